@@ -1,0 +1,1 @@
+"""A cycle-level simulator of VLIW SIMD tile arrays."""

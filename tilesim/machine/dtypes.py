@@ -1,0 +1,73 @@
+"""Element types, and how their values lie in memory and in NumPy arrays."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim.spec.schema import choose
+
+
+@dataclass(frozen=True)
+class DType:
+    """In arrays, a complex integer is a last axis of 2 and bfloat16 is float32."""
+
+    name: str
+    bits: int  # of a whole element, both parts of a complex one
+    array: str  # the NumPy type of one part
+    parts: int = 1
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def bytes(self) -> int:
+        return self.bits // 8
+
+    @property
+    def is_float(self) -> bool:
+        return self.array == "float32"
+
+    @property
+    def is_complex(self) -> bool:
+        return self.parts == 2
+
+    def shaped(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape of an array that holds `shape` elements."""
+        return (*shape, 2) if self.is_complex else shape
+
+    def pack(self, values: NDArray[Any]) -> NDArray[np.uint8]:
+        """The bytes of `values` in memory. bfloat16 rounds to nearest even."""
+        flat = np.ascontiguousarray(values, self.array).reshape(-1)
+        if self == bfloat16:
+            bits = flat.view(np.uint32)
+            rounded = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
+            flat = np.where(np.isnan(flat), (bits >> 16) | 0x40, rounded).astype(np.uint16)
+        return flat.view(np.uint8)
+
+    def unpack(self, memory: NDArray[np.uint8]) -> NDArray[Any]:
+        """The elements that `memory` holds, in a row."""
+        if self == bfloat16:
+            return (memory.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+        return memory.view(self.array).reshape(self.shaped((-1,)))
+
+
+int8 = DType("int8", 8, "int8")
+uint8 = DType("uint8", 8, "uint8")
+int16 = DType("int16", 16, "int16")
+uint16 = DType("uint16", 16, "uint16")
+int32 = DType("int32", 32, "int32")
+uint32 = DType("uint32", 32, "uint32")
+cint16 = DType("cint16", 32, "int16", parts=2)
+cint32 = DType("cint32", 64, "int32", parts=2)
+bfloat16 = DType("bfloat16", 16, "float32")
+float32 = DType("float32", 32, "float32")
+
+DTYPES = {
+    dtype.name: dtype
+    for dtype in (int8, uint8, int16, uint16, int32, uint32, cint16, cint32, bfloat16, float32)
+}
+_ALIASES = {"bf16": bfloat16, "float": float32, "fp32": float32}
+
+DTypeField = Annotated[DType, choose(DTYPES | _ALIASES, "a type")]

@@ -1,0 +1,1 @@
+"""YAML to located values: units, expressions and diagnostics. Knows no hardware."""
