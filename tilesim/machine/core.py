@@ -1,7 +1,129 @@
 """The VLIW core as a table: slots, latencies, multiplier shapes and registers."""
 
-from tilesim.spec.schema import Bytes, Schema
+from collections.abc import Iterator
+from math import prod
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tilesim.spec.diagnostics import suggest
+from tilesim.spec.schema import Bytes, Count, Natural, OneOrMore, Schema, Words, one_of
+
+Form = Literal["matrix", "elementwise", "sliding"]
+_DIMENSIONS: dict[Form, int] = {"matrix": 3, "elementwise": 2, "sliding": 2}
+
+
+def _is_power_of_two(number: int) -> bool:
+    return number.bit_count() == 1
+
+
+def _width(bits: int) -> int:
+    if not (_is_power_of_two(bits) and 32 <= bits <= 4096):
+        raise ValueError(f"{bits} is not a power of two from 32 to 4,096")
+    return bits
+
+
+Width = Annotated[Count, AfterValidator(_width)]
+Cycles = Annotated[Natural, Field(le=1000)]
+Steps = Annotated[Count, Field(le=1000)]
+Accumulator = Annotated[str, one_of("acc32", "acc64", "cacc64", "accfloat")]
+
+
+class Timing(Schema):
+    """One kind of instruction. The comment in configs/parts/aie-ml-core.yaml explains the keys."""
+
+    slots: Annotated[OneOrMore[Words], Field(min_length=1)]
+    latency: Steps
+    chained: Steps | None = None
+    memory: Cycles = 0
+    blocks: Cycles = 0
+    bits: Width | None = None
+    repeat: Steps = 1
+
+
+class Mode(NamedTuple):
+    """One configuration of the multiplier."""
+
+    shape: tuple[int, ...]
+    accumulator: str
+
+
+class Pair(Schema):
+    """What the multiplier does with one pair of operand types."""
+
+    passes: Steps = 1
+    matrix: dict[str, Accumulator] = Field(default_factory=dict)
+    elementwise: dict[str, Accumulator] = Field(default_factory=dict)
+    sliding: dict[str, Accumulator] = Field(default_factory=dict)
+
+    def modes(self, form: Form) -> Iterator[Mode]:
+        for shape, accumulator in getattr(self, form).items():
+            yield Mode(tuple(map(int, shape.split("x"))), accumulator)
+
+    @property
+    def peak(self) -> int:
+        """Multiply-accumulates a cycle."""
+        sizes = [prod(mode.shape) for form in _DIMENSIONS for mode in self.modes(form)]
+        return max(sizes, default=0) // self.passes
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        for form, dimensions in _DIMENSIONS.items():
+            for shape in getattr(self, form):
+                sizes = [int(size) if size.isdecimal() else 0 for size in shape.split("x")]
+                if len(sizes) != dimensions or not all(map(_is_power_of_two, sizes)):
+                    raise ValueError(
+                        f"the {form} shape `{shape}` is not {dimensions} powers of two joined by x"
+                    )
+        return self
+
+
+class Registers(Schema):
+    scalar: Count
+    vector: Count
+    accumulator: Count
+
+
+class BundleBits(Schema):
+    least: Count
+    most: Count
+
+
+class Control(Schema):
+    delay_slots: Cycles
+    loop_setup: Cycles
+    loop_distance: Cycles
+    loop_dimensions: Count
+    port_setup: Cycles
 
 
 class Core(Schema):
     program_memory: Bytes
+    cascade_bits: Count
+    stream_bits: Width
+    vector_bits: Width
+    access_bits: Width
+    short_access_bits: Width
+    lookup_lanes: Count
+    slots: OneOrMore[Words]
+    bundle_bits: BundleBits
+    registers: Registers
+    control: Control
+    instructions: dict[str, Timing]
+    conversions: dict[str, OneOrMore[Count]]
+    multiplier: dict[str, Pair]
+    float32_products: dict[str, Count] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_consistency(self) -> Self:
+        if not self.short_access_bits <= self.access_bits <= self.vector_bits:
+            raise ValueError(
+                "short_access_bits, access_bits and vector_bits must not decrease, in that order"
+            )
+        for kind, timing in self.instructions.items():
+            for slot in timing.slots:
+                if slot not in self.slots:
+                    raise ValueError(
+                        f"`{kind}` issues in `{slot}`, which is no slot{suggest(slot, self.slots)}"
+                    )
+        return self

@@ -1,0 +1,70 @@
+"""The kernel language. One Python text gives a kernel's values and its cycles.
+
+    @kernel
+    def scale(k: Builder, size: int, factor: int) -> None:
+        x, y = k.input("in", int16, size), k.output("out", int16, size)
+        for i in k.loop(0, size, 32):
+            y.store(i, mul(x.load(i, 32), factor).narrow(int16))
+
+The names below are public; the modules behind them are not. docs/kernel-language.md is the manual.
+"""
+
+from tilesim.dsl.builder import Array, Builder
+from tilesim.dsl.elements import Accuracy, Rounding, Saturation, acc32, acc64, accfloat, cacc64, int4, uint4
+from tilesim.dsl.multiplier import mac, mmul, mul, sliding_mac
+from tilesim.dsl.ports import Buffer, Stream
+from tilesim.dsl.trace import Kernel, kernel
+from tilesim.dsl.value import Index, Value, Variable, concat, maximum, minimum, select
+from tilesim.machine.dtypes import (
+    DType,
+    bfloat16,
+    cint16,
+    cint32,
+    float32,
+    int8,
+    int16,
+    int32,
+    uint8,
+    uint16,
+    uint32,
+)
+
+__all__ = [
+    "Accuracy",
+    "Array",
+    "Buffer",
+    "Builder",
+    "DType",
+    "Index",
+    "Kernel",
+    "Rounding",
+    "Saturation",
+    "Stream",
+    "Value",
+    "Variable",
+    "acc32",
+    "acc64",
+    "accfloat",
+    "bfloat16",
+    "cacc64",
+    "cint16",
+    "cint32",
+    "concat",
+    "float32",
+    "int4",
+    "int8",
+    "int16",
+    "int32",
+    "kernel",
+    "mac",
+    "maximum",
+    "minimum",
+    "mmul",
+    "mul",
+    "select",
+    "sliding_mac",
+    "uint4",
+    "uint8",
+    "uint16",
+    "uint32",
+]

@@ -1,0 +1,203 @@
+"""The first argument of every kernel: it declares ports and memory, and opens loops and branches."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tilesim.dsl import convert, lanewise, multiplier
+from tilesim.dsl.elements import ACCUMULATORS, limits
+from tilesim.dsl.ir import Affine, Branch, Counter, Loop, Operand, Register, Role, reads, walk
+from tilesim.dsl.ports import Buffer, Stream
+from tilesim.dsl.recorder import Mistake, Recorder, caller, misplaced, mistyped, uncarried
+from tilesim.dsl.shuffle import is_scalar
+from tilesim.dsl.value import Index, Position, Value, Variable, operand
+from tilesim.machine.core import Form
+from tilesim.machine.dtypes import DTYPES, DType, int32
+
+MAX_ELEMENTS = 2**24
+MAX_PASSES = 2**31
+
+
+@runtime_checkable
+class Array(Protocol):
+    """An array among a kernel's arguments: a file, a list or a generator in the workload."""
+
+    def read(self, dtype: DType, shape: tuple[int, ...]) -> NDArray[Any]:
+        """Its values, rounded to `dtype`. Complex integers gain a last axis of 2; bfloat16 is float32."""
+
+    def length(self, dtype: DType) -> int | None:
+        """How many elements it has, or None for a generator, which gives any number."""
+
+
+class Builder:
+    """Passed to a kernel as `k`. Sizes count elements, per call."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._operands: dict[str, Buffer | Stream] = {}
+        self._notes: list[str] = []
+        self._useful_macs: int | None = None
+        self._branches = 0
+
+    def input(self, name: str, dtype: DType, size: int) -> Buffer:
+        """A buffer port that is full when the call begins."""
+        return self._buffer(name, "in", dtype, size)
+
+    def output(self, name: str, dtype: DType, size: int, *, calls: int = 1) -> Buffer:
+        """A buffer port that holds stale data at first, and is sent on after every `calls` calls."""
+        self.require(calls >= 1, f"`{name}` is sent after {calls} calls; that must be at least 1")
+        return self._buffer(name, "out", dtype, size, calls=calls)
+
+    def constant(self, name: str, dtype: DType, values: ArrayLike) -> Buffer:
+        """A read-only table, filled from `values` in C order."""
+        array = _elements(name, dtype, values)
+        return self._buffer(name, "constant", dtype, array.size // dtype.parts, dtype.pack(array).tobytes())
+
+    def scratch(self, name: str, dtype: DType, size: int) -> Buffer:
+        """Working memory. A call cannot rely on what it holds at first."""
+        return self._buffer(name, "scratch", dtype, size)
+
+    def state(self, name: str, dtype: DType, size: int, initial: ArrayLike | None = None) -> Buffer:
+        """Memory that keeps its contents from call to call. It starts as `initial`, or as zeros."""
+        data = None if initial is None else dtype.pack(_elements(name, dtype, initial)).tobytes()
+        if data is not None and len(data) != size * dtype.bytes:
+            raise mistyped(f"`{name}` has {size:,} elements, but `initial` has {len(data) // dtype.bytes:,}")
+        return self._buffer(name, "state", dtype, size, data)
+
+    def stream_in(self, name: str, dtype: DType) -> Stream:
+        return self._stream(name, "stream_in", dtype)
+
+    def stream_out(self, name: str, dtype: DType) -> Stream:
+        return self._stream(name, "stream_out", dtype)
+
+    def cascade_in(self, name: str, dtype: DType) -> Stream:
+        return self._stream(name, "cascade_in", dtype)
+
+    def cascade_out(self, name: str, dtype: DType) -> Stream:
+        return self._stream(name, "cascade_out", dtype)
+
+    def loop(
+        self, start: int, stop: int | None = None, step: int = 1, *, pipeline: bool = True
+    ) -> Iterator[Index]:
+        """Like `range`, but it stays a loop on the core, and its body is traced once."""
+        passes = range(start) if stop is None else range(start, stop, step)
+        if len(passes) <= 1:
+            yield from passes
+            return
+        recorder, frame = self._recorder, caller()
+        if len(passes) * recorder.region.runs > MAX_PASSES:
+            raise misplaced(f"this loop would make over {MAX_PASSES:,} passes in a call")
+        before = {name: value for name, value in frame.f_locals.items() if type(value) in (Value, Variable)}
+        counter = Counter(recorder.number(), len(passes))
+        region = recorder.open(counter)
+        yield Position(recorder, Affine(passes.start, ((counter, passes.step),)))
+        loop = Loop(counter, recorder.close(region), pipeline, region.location)
+        recorder.region.statements.append(loop)
+        _check_carried(loop, before, frame.f_locals)
+
+    @contextmanager
+    def when(self, condition: Value, *, taken: float = 0.5) -> Iterator[None]:
+        """Run the block if a scalar is not zero. A run without data assumes that share of it is `taken`."""
+        recorder, register = self._recorder, operand(condition)
+        if not (isinstance(register, Register) and is_scalar(register)):
+            raise mistyped(
+                f"`when` tests a scalar, not {condition!r}; use `select` for lanes, `if` for numbers"
+            )
+        if not 0 <= taken <= 1:
+            raise mistyped(f"`taken` is a share from 0 to 1, not {taken}")
+        (register,) = lanewise.words(recorder, register)
+        recorder.check_reach([register])
+        number, self._branches = self._branches, self._branches + 1
+        region = recorder.open(None)
+        yield
+        branch = Branch(number, register, taken, recorder.close(region), region.location)
+        recorder.region.statements.append(branch)
+
+    def variable(self, initial: Value | int) -> Variable:
+        """A value that lasts from one pass of a loop to the next, and beyond a loop or a branch."""
+        return Variable(initial if isinstance(initial, Value) else self.scalar(initial))
+
+    def scalar(self, number: complex, dtype: DType = int32) -> Value:
+        return Value(self._recorder, convert.constant(self._recorder, number, dtype, 1, scalar=True))
+
+    def full(self, dtype: DType, lanes: int, number: complex) -> Value:
+        """A vector or an accumulator with `number` in every lane."""
+        return Value(self._recorder, convert.constant(self._recorder, number, dtype, lanes))
+
+    def zeros(self, dtype: DType, lanes: int) -> Value:
+        return self.full(dtype, lanes, 0)
+
+    def lanes(self, dtype: DType) -> int:
+        """How many elements one load or store moves on this core."""
+        return self._recorder.core.access_bits // dtype.bits
+
+    def shapes(self, form: Form, a: DType, b: DType) -> dict[tuple[int, ...], DType]:
+        """This core's `matrix`, `elementwise` or `sliding` shapes for `a` x `b`, with their accumulators.
+
+        The widest accumulator comes first.
+        """
+        return multiplier.shapes(self._recorder.core, form, a, b)
+
+    def require(self, condition: bool, message: str) -> None:
+        """Reject the kernel's arguments, at the workload's line, unless `condition` holds."""
+        if not condition:
+            raise Mistake("kernel-argument", message)
+
+    def note(self, fact: str) -> None:
+        """Add a line about this kernel to the report."""
+        self._notes.append(str(fact))
+
+    def count_macs(self, macs: int) -> None:
+        """State the multiply-accumulates that a call needs, so that padding doesn't count as utilisation."""
+        self._useful_macs = int(macs)
+
+    def _buffer(
+        self, name: str, role: Role, dtype: DType, size: int, initial: bytes | None = None, calls: int = 1
+    ) -> Buffer:
+        self._check_declaration(name, dtype, DTYPES)
+        fits = isinstance(size, Integral) and 1 <= size <= MAX_ELEMENTS
+        self.require(fits, f"`{name}` would have {size} elements; a buffer has from 1 to {MAX_ELEMENTS:,}")
+        declared = Operand(name, role, dtype, int(size), int(size) * dtype.bytes, initial, calls)
+        buffer = self._operands[name] = Buffer(self._recorder, declared)
+        return buffer
+
+    def _stream(self, name: str, role: Role, dtype: DType) -> Stream:
+        self._check_declaration(name, dtype, DTYPES | ACCUMULATORS if role.startswith("cascade") else DTYPES)
+        stream = self._operands[name] = Stream(self._recorder, Operand(name, role, dtype, 0, 0))
+        return stream
+
+    def _check_declaration(self, name: str, dtype: DType, allowed: dict[str, DType]) -> None:
+        if not (isinstance(name, str) and name.isidentifier()):
+            raise Mistake("kernel-port", f"a port or a buffer is named by an identifier, not {name!r}")
+        if name in self._operands:
+            raise Mistake("kernel-port", f"`{name}` is declared twice")
+        if dtype not in allowed.values():
+            raise mistyped(
+                f"`{name}` cannot hold {dtype!r}; import one of {', '.join(allowed)} from tilesim.dsl"
+            )
+
+
+def _elements(name: str, dtype: DType, values: ArrayLike) -> NDArray[Any]:
+    array = np.asarray(values)
+    if dtype.is_complex and np.iscomplexobj(array):
+        array = np.stack([array.real, array.imag], axis=-1)
+    if array.dtype.kind not in "biuf" or (dtype.is_complex and array.shape[-1:] != (2,)):
+        raise mistyped(f"the values of `{name}` are not {dtype} numbers; an `Array` must be `read` first")
+    low, high = limits(dtype)
+    if not dtype.is_float and not np.all((array == np.round(array)) & (low <= array) & (array <= high)):
+        raise mistyped(f"the values of `{name}` must be whole numbers from {low:,} to {high:,}")
+    return array
+
+
+def _check_carried(loop: Loop, before: dict[str, Value], after: dict[str, Any]) -> None:
+    """Catch `acc = mac(acc, ...)`, which would read the first `acc` in every pass."""
+    rebound = {name: value for name, value in before.items() if after.get(name, value) is not value}
+    if rebound:
+        used = {register for statement in walk(loop.body) for register in reads(statement)}
+        for name, value in rebound.items():
+            if value._register in used:
+                raise uncarried(name)

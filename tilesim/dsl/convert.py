@@ -1,0 +1,155 @@
+"""Operations that change a value's type, and the constants that they and others need."""
+
+from numbers import Integral, Real
+from typing import get_args
+
+import numpy as np
+
+from tilesim.dsl.elements import (
+    ACCUMULATORS,
+    Rounding,
+    Saturation,
+    acc32,
+    acc64,
+    accfloat,
+    cacc64,
+    limits,
+    mask,
+)
+from tilesim.dsl.ir import Register
+from tilesim.dsl.recorder import Recorder, mistyped
+from tilesim.dsl.shuffle import describe, is_scalar
+from tilesim.machine.dtypes import DType, bfloat16, float32
+from tilesim.spec.diagnostics import suggest
+
+Shift = int | Register
+
+# In float32 the low bits of 1.5 * 2**23 count ones, so an integer added to its bits is added to its value.
+_ONES_BITS = 0x4B400000
+
+
+def constant(rec: Recorder, number: object, dtype: DType, lanes: int, scalar: bool = False) -> Register:
+    """`number` in every lane. `detail` is the bit pattern of each part of an element."""
+    parts = _bit_patterns(number, dtype)
+    instructions: tuple[str, ...] = ("immediate",) if scalar else ("immediate", "shuffle")
+    if dtype.name in ACCUMULATORS:
+        instructions = ("immediate", "shuffle", "move") if any(parts) else ("clear",)
+    return rec.compute("constant", (), (dtype, lanes, scalar), instructions, parts)
+
+
+def _bit_patterns(number: object, dtype: DType) -> tuple[int, ...]:
+    if dtype.is_float and isinstance(number, Real):
+        with np.errstate(over="ignore"):
+            value = np.array([number], np.float32)
+        rounded = bfloat16.unpack(bfloat16.pack(value)) if dtype == bfloat16 else value
+        return (int(rounded.view(np.uint32)[0]),)
+    low, high = limits(dtype)
+    if dtype.is_complex and isinstance(number, complex):
+        if all(part.is_integer() and low <= part <= high for part in (number.real, number.imag)):
+            return int(number.real), int(number.imag)
+    elif isinstance(number, Integral) and low <= int(number) <= high:
+        return (int(number), 0)[: dtype.parts]
+    raise mistyped(f"{number!r} is not a value of {dtype}")
+
+
+def view(rec: Recorder, source: Register, dtype: DType) -> Register:
+    if source.dtype == dtype:
+        return source
+    scalar = is_scalar(source)
+    reshapes_scalar = scalar and (dtype.bits != source.bits or dtype.name in ACCUMULATORS)
+    if mask in (source.dtype, dtype) or source.bits % dtype.bits or reshapes_scalar:
+        raise mistyped(f"{describe(source)} cannot be viewed as {dtype}")
+    maker = rec.producer.get(source)
+    if maker and maker.opcode == "view":
+        return view(rec, maker.inputs[0], dtype)
+    changes_file = (source.file == "accumulator") != (dtype.name in ACCUMULATORS)
+    kind = (dtype, source.bits // dtype.bits, scalar)
+    return rec.compute("view", (source,), kind, ("move",) if changes_file else ())
+
+
+def resize(rec: Recorder, source: Register, dtype: DType) -> Register:
+    """An integer in another integer type: extended by its own sign, or cut to the low bits."""
+    if source.dtype == dtype:
+        return source
+    for side in (source.dtype, dtype):
+        if side.is_float or side is mask or side.name in ACCUMULATORS or source.dtype.parts != dtype.parts:
+            hint = "use `widen`, `narrow` or `to_float`"
+            raise mistyped(
+                f"{describe(source)} cannot be cast to {dtype}: casts are between integers; {hint}"
+            )
+    scalar = is_scalar(source)
+    doublings = abs(source.dtype.bits.bit_length() - dtype.bits.bit_length())
+    instructions = ("scalar",) * (dtype.bits < source.dtype.bits) if scalar else ("shuffle",) * doublings
+    return rec.compute("widen", (source,), (dtype, source.lanes, scalar), instructions, 0)
+
+
+def accumulator_for(dtype: DType) -> DType:
+    if dtype.is_float:
+        return accfloat
+    return cacc64 if dtype.is_complex else acc32 if dtype.bits <= 16 else acc64
+
+
+def widen(rec: Recorder, source: Register, dtype: DType | None, shift: Shift = 0) -> Register:
+    if source.file != "vector":
+        raise mistyped(f"`widen` takes a vector, not {describe(source)}")
+    dtype = dtype or accumulator_for(source.dtype)
+    _check_path(dtype, source.dtype, shift)
+    if source.dtype.bits == dtype.bits and shift == 0:
+        return view(rec, source, dtype)
+    instructions: tuple[str, ...] = ("widen_float",) if dtype.is_float else ("widen",)
+    if not _is_direct(rec, dtype, source.dtype):
+        instructions = ("widen", "narrow", "widen")
+    inputs, amount = _with_shift(source, shift)
+    return rec.compute("widen", inputs, (dtype, source.lanes, False), instructions, amount)
+
+
+def narrow(
+    rec: Recorder, source: Register, dtype: DType, shift: Shift, rounding: Rounding, saturation: Saturation
+) -> Register:
+    if source.file != "accumulator":
+        raise mistyped(f"`narrow` takes an accumulator, not {describe(source)}")
+    _check_path(source.dtype, dtype, shift)
+    for mode, choices in ((rounding, get_args(Rounding)), (saturation, get_args(Saturation))):
+        if mode not in choices:
+            raise mistyped(f"`{mode}` is not a mode{suggest(str(mode), choices)}")
+    unclamped = saturation == "none" or (saturation == "saturate" and limits(dtype) == limits(source.dtype))
+    if dtype == float32 or (dtype.bits == source.dtype.bits and shift == 0 and unclamped):
+        return view(rec, source, dtype)
+    instructions: tuple[str, ...] = ("narrow_float",) if dtype.is_float else ("narrow",)
+    if not _is_direct(rec, source.dtype, dtype):
+        instructions = ("narrow", "widen", "narrow")
+    inputs, amount = _with_shift(source, shift)
+    kind = (dtype, source.lanes, False)
+    return rec.compute("narrow", inputs, kind, instructions, (amount, rounding, saturation))
+
+
+def _check_path(accumulator: DType, vector: DType, shift: Shift) -> None:
+    alike = (accumulator.is_float, accumulator.parts) == (vector.is_float, vector.parts)
+    if not alike or accumulator.name not in ACCUMULATORS or vector.name in ACCUMULATORS or vector.bits < 8:
+        raise mistyped(f"{accumulator} is not an accumulator for {vector}")
+    most = 0 if accumulator.is_float else accumulator.bits // accumulator.parts - 1
+    if isinstance(shift, Register):
+        if not (most and is_scalar(shift)) or shift.dtype.is_float or shift.dtype.is_complex:
+            raise mistyped(f"{accumulator} cannot be shifted by {describe(shift)}")
+    elif not 0 <= shift <= most:
+        raise mistyped(f"the shift of {accumulator} is {f'from 0 to {most}' if most else 0}, not {shift}")
+
+
+def _is_direct(rec: Recorder, accumulator: DType, vector: DType) -> bool:
+    widths = rec.core.conversions.get(accumulator.name, ())
+    return accumulator.is_float or vector.bits // vector.parts in widths
+
+
+def _with_shift(source: Register, shift: Shift) -> tuple[tuple[Register, ...], int | None]:
+    """A run-time shift is a second input, and leaves None in the detail."""
+    return ((source, shift), None) if isinstance(shift, Register) else ((source,), shift)
+
+
+def to_float(rec: Recorder, source: Register) -> Register:
+    if source.file != "vector" or source.dtype.is_float or source.dtype.bits not in (8, 16):
+        raise mistyped(f"`to_float` takes a vector of 8- or 16-bit integers, not {describe(source)}")
+    lanes = source.lanes
+    ones = constant(rec, _ONES_BITS, acc32, lanes)
+    bits = rec.compute("add", (widen(rec, source, acc32), ones), (acc32, lanes, False), ("accumulate",))
+    inputs = (view(rec, bits, accfloat), view(rec, ones, accfloat))
+    return rec.compute("subtract", inputs, (accfloat, lanes, False), ("accumulate_float",))

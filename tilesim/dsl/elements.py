@@ -1,0 +1,52 @@
+"""Element types that exist only in registers, and the names of the narrowing modes."""
+
+from typing import Literal
+
+from tilesim.machine.dtypes import DType, cint16, cint32, int8, int16, int32
+
+int4 = DType("int4", 4, "int8")
+uint4 = DType("uint4", 4, "uint8")
+mask = DType("mask", 1, "uint8")
+
+acc32 = DType("acc32", 32, "int32")
+acc64 = DType("acc64", 64, "int64")
+cacc64 = DType("cacc64", 128, "int64", parts=2)
+accfloat = DType("accfloat", 32, "float32")
+
+ACCUMULATORS = {dtype.name: dtype for dtype in (acc32, acc64, cacc64, accfloat)}
+
+Rounding = Literal[
+    "floor",
+    "ceil",
+    "symmetric_floor",
+    "symmetric_ceil",
+    "negative_inf",
+    "positive_inf",
+    "symmetric_zero",
+    "symmetric_inf",
+    "conv_even",
+    "conv_odd",
+]
+Saturation = Literal["none", "saturate", "symmetric"]
+Accuracy = Literal["low", "fast", "safe"]
+
+_REAL_PART = {cint16: int16, cint32: int32, cacc64: acc64}
+_SIGNED = {4: int4, 8: int8, 16: int16, 32: int32}
+
+
+def real_part(dtype: DType) -> DType:
+    return _REAL_PART.get(dtype, dtype)
+
+
+def is_unsigned(dtype: DType) -> bool:
+    return dtype.array.startswith("u")
+
+
+def signed(dtype: DType) -> DType:
+    return _SIGNED.get(dtype.bits, dtype) if is_unsigned(dtype) else dtype
+
+
+def limits(dtype: DType) -> tuple[int, int]:
+    """The least and the greatest value of an integer type, or of each part of a complex one."""
+    bits = dtype.bits // dtype.parts
+    return (0, 2**bits - 1) if is_unsigned(dtype) else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)

@@ -1,0 +1,270 @@
+"""The multiplier's forms: elementwise, matrix and sliding. Each is a table of which lanes meet."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+from math import prod
+from numbers import Integral
+from typing import NamedTuple
+
+from tilesim.dsl import convert
+from tilesim.dsl.elements import ACCUMULATORS, Accuracy, accfloat, signed
+from tilesim.dsl.ir import Term
+from tilesim.dsl.recorder import mistyped, unsupported
+from tilesim.dsl.shuffle import is_scalar
+from tilesim.dsl.value import Value, concat, recorder_of
+from tilesim.machine.core import Core, Form, Mode, Pair
+from tilesim.machine.dtypes import DType, bfloat16, float32
+from tilesim.spec.diagnostics import listing, suggest
+
+Factor = Value | complex
+Shape = tuple[int, int, int]
+
+# Products of the bfloat16 pieces of two float32 numbers, from the largest down.
+_PIECES = sorted(product(range(3), repeat=2), key=lambda pair: (sum(pair), max(pair)))
+
+
+class _Product(NamedTuple):
+    a: Value
+    b: Value
+    sign: int = 1
+
+
+class _Plan(NamedTuple):
+    """How the core multiplies two types: natively, or as several products of bfloat16 pieces."""
+
+    name: str
+    pair: Pair
+    pieces: Sequence[tuple[int, int]] | None
+
+    @property
+    def peak(self) -> int:
+        return self.pair.peak // len(self.pieces or [None])
+
+    def mode(
+        self, form: Form, accumulator: DType | None = None, shape: tuple[int, ...] | None = None
+    ) -> Mode:
+        modes = list(self.pair.modes(form))
+        for mode in sorted(modes, key=lambda mode: ACCUMULATORS[mode.accumulator].bits):
+            if shape in (None, mode.shape) and (accumulator is None or mode.accumulator == accumulator.name):
+                return mode
+        wanted = f"{_spell(shape)} " if shape else ""
+        into = f" into {accumulator}" if accumulator else ""
+        offered = listing(f"{_spell(mode.shape)} into {mode.accumulator}" for mode in modes) or "none"
+        raise unsupported(f"the core has no {wanted}{form} multiply of {self.name}{into}; it has {offered}")
+
+
+def _spell(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape))
+
+
+def _pair(core: Core, a: DType, b: DType) -> Pair | None:
+    return core.multiplier.get("_".join(signed(float32 if t == accfloat else t).name for t in (a, b)))
+
+
+def _plan(core: Core, a: DType, b: DType, accuracy: Accuracy = "fast", commutes: bool = False) -> _Plan:
+    name = f"{a} x {b}"
+    if pair := _pair(core, a, b) or (commutes and _pair(core, b, a)):
+        return _Plan(name, pair, None)
+    if a.is_float and b.is_float and core.float32_products and (pair := _pair(core, bfloat16, bfloat16)):
+        if accuracy not in core.float32_products:
+            raise mistyped(f"`{accuracy}` is not an accuracy{suggest(str(accuracy), core.float32_products)}")
+        wanted = _PIECES[: core.float32_products[accuracy]]
+        pieces = [(i, j) for i, j in wanted if not (i and a == bfloat16) and not (j and b == bfloat16)]
+        return _Plan(name, pair, pieces[::-1])
+    pairs = listing((key.replace("_", " x ") for key in core.multiplier), most=16)
+    raise unsupported(f"the core cannot multiply {name}; it has {pairs}")
+
+
+def shapes(core: Core, form: Form, a: DType, b: DType) -> dict[tuple[int, ...], DType]:
+    """Native shapes and their accumulators: the widest accumulator first, then the tallest shape."""
+    modes = _plan(core, a, b, commutes=form == "elementwise").pair.modes(form)
+    ranked = sorted(modes, key=lambda mode: (ACCUMULATORS[mode.accumulator].bits, mode.shape), reverse=True)
+    return {mode.shape: ACCUMULATORS[mode.accumulator] for mode in ranked}
+
+
+def mul(
+    a: Factor | Sequence[Factor],
+    b: Factor | Sequence[Factor],
+    into: DType | None = None,
+    *,
+    accuracy: Accuracy = "fast",
+) -> Value:
+    """`a * b` in each lane, in an accumulator of type `into`: by default the core's narrowest."""
+    return _elementwise(None, into, _products(a, b, 1), False, accuracy)
+
+
+def mac(
+    acc: Value | None,
+    a: Factor | Sequence[Factor],
+    b: Factor | Sequence[Factor],
+    *,
+    sign: int | Sequence[int] = 1,
+    conjugate: bool = False,
+    accuracy: Accuracy = "fast",
+) -> Value:
+    """`acc + sign * a * b` in each lane; `acc` may be None. `conjugate` applies to `b`.
+
+    Lists in `a`, `b` and `sign` add several products, which the multiplier takes two at a time if it can.
+    """
+    return _elementwise(acc, _type_of(acc), _products(a, b, sign), conjugate, accuracy)
+
+
+def mmul(acc: Value | None, a: Value, b: Value, shape: Shape, *, accuracy: Accuracy = "fast") -> Value:
+    """`acc + a @ b` for row-major tiles in a native `shape`: rows, inner, columns. `acc` may be None."""
+    plan = _plan(recorder_of(a).core, a.dtype, b.dtype, accuracy)
+    mode = plan.mode("matrix", _type_of(acc), tuple(shape))
+    rows, inner, columns = mode.shape
+    _check_lanes(f"a {_spell(shape)} multiply", a=(a, rows * inner), b=(b, inner * columns))
+    return _issue(acc, [_Product(a, b)], plan, "matrix", mode, rows * columns)
+
+
+def sliding_mac(acc: Value | None, data: Value, taps: Value, lanes: int) -> Value:
+    """`acc[i] + sum(data[i + j] * taps[j])` for `lanes` values of i, in a native shape. `acc` may be None."""
+    plan = _plan(recorder_of(data).core, data.dtype, taps.dtype)
+    mode = plan.mode("sliding", _type_of(acc), (lanes, taps.lanes))
+    if data.lanes < lanes + taps.lanes - 1:
+        raise mistyped(f"{taps.lanes} taps slide over {lanes + taps.lanes - 1} lanes, but `data` is {data}")
+    return _issue(acc, [_Product(data, taps)], plan, "sliding", mode, lanes)
+
+
+def _type_of(acc: Value | None) -> DType | None:
+    if acc is not None and not (isinstance(acc, Value) and acc.dtype.name in ACCUMULATORS):
+        raise mistyped(f"the first operand is an accumulator or None, not {acc!r}")
+    return None if acc is None else acc.dtype
+
+
+def _check_lanes(what: str, **operands: tuple[Value, int]) -> None:
+    for name, (value, lanes) in operands.items():
+        if value.lanes != lanes:
+            raise mistyped(f"{what} takes {lanes} lanes in `{name}`, not {value.lanes}")
+
+
+def _products(
+    a: Factor | Sequence[Factor], b: Factor | Sequence[Factor], sign: int | Sequence[int]
+) -> list[_Product]:
+    left, right = ([*side] if isinstance(side, Sequence) else [side] for side in (a, b))
+    signs = [*sign] if isinstance(sign, Sequence) else [sign] * len(left)
+    if not 0 < len(left) == len(right) == len(signs) or not set(signs) <= {1, -1}:
+        raise mistyped("`a`, `b` and `sign` must be equally long, and each sign 1 or -1")
+    return [_Product(_vector(x, y), _vector(y, x), s) for x, y, s in zip(left, right, signs, strict=True)]
+
+
+def _vector(factor: Factor, other: Factor) -> Value:
+    """A number takes the other factor's type; a scalar keeps its own. Both fill the other's lanes."""
+    recorder = recorder_of(factor, other)
+    lanes = other.lanes if isinstance(other, Value) else 1
+    if isinstance(factor, Value):
+        return factor.broadcast(lanes) if is_scalar(factor._register) else factor
+    assert isinstance(other, Value)
+    dtype = float32 if other.dtype == accfloat else other.dtype
+    if isinstance(factor, Integral) and int(factor) < 0:
+        dtype = signed(dtype)
+    return Value(recorder, convert.constant(recorder, factor, dtype, lanes))
+
+
+def _elementwise(
+    acc: Value | None, into: DType | None, products: list[_Product], conjugate: bool, accuracy: Accuracy
+) -> Value:
+    first = products[0]
+    for a, b, _ in products:
+        _check_lanes("this multiply", a=(a, first.a.lanes), b=(b, first.a.lanes))
+        if (a.dtype, b.dtype) != (first.a.dtype, first.b.dtype):
+            raise mistyped("products that are added together must have the same types")
+    plan = _plan(first.a._recorder.core, first.a.dtype, first.b.dtype, accuracy, commutes=True)
+    mode = plan.mode("elementwise", into)
+    width, together = mode.shape
+    lanes = first.a.lanes
+    if acc is not None:
+        _check_lanes("this multiply", acc=(acc, lanes))
+    sums = []
+    for start in range(0, lanes, width):
+        count = min(width, lanes - start)
+        total = None if acc is None else acc.extract(start, count)
+        cut = [_Product(a.extract(start, count), b.extract(start, count), sign) for a, b, sign in products]
+        for index in range(0, len(cut), together):
+            total = _issue(total, cut[index : index + together], plan, "elementwise", mode, count, conjugate)
+        assert total is not None
+        sums.append(total)
+    return concat(total.grow(sums[0].lanes) for total in sums).extract(0, lanes)
+
+
+def _issue(
+    acc: Value | None,
+    products: list[_Product],
+    plan: _Plan,
+    form: Form,
+    mode: Mode,
+    lanes: int,
+    conjugate: bool = False,
+) -> Value:
+    """One use of the multiplier or, for float32, one for each product of pieces."""
+    recorder, dtype = products[0].a._recorder, ACCUMULATORS[mode.accumulator]
+    if acc is not None:
+        _check_lanes("this multiply", acc=(acc, lanes))
+    shape = (lanes,) if form == "elementwise" else mode.shape
+    terms = _terms(form, shape, tuple(sign for *_, sign in products), dtype.is_complex, conjugate)
+    instructions = ("mac_float" if dtype.is_float else "mac",) * plan.pair.passes
+    macs = prod(shape) * len(products)
+    recorder.work[plan.peak] += macs * recorder.region.runs
+    for factors in _passes(products, plan):
+        inputs = tuple(value._read() for value in (factors if acc is None else [*factors, acc]))
+        result = recorder.compute("products", inputs, (dtype, lanes, False), instructions, terms, macs)
+        acc, macs = Value(recorder, result), 0
+    assert acc is not None
+    return acc
+
+
+def _passes(products: list[_Product], plan: _Plan) -> list[list[Value]]:
+    if plan.pieces is None:
+        return [[factor for a, b, _ in products for factor in (a, b)]]
+    return [[piece for a, b, _ in products for piece in (_piece(a, i), _piece(b, j))] for i, j in plan.pieces]
+
+
+def _piece(number: Value, index: int) -> Value:
+    """One of the three bfloat16 numbers that add up to a float32."""
+    if number.dtype == bfloat16:
+        return number
+    rest = number.view(accfloat)
+    for _ in range(index):
+        rest -= _piece(rest, 0)
+    return rest.narrow(bfloat16, rounding="conv_even")
+
+
+@cache
+def _terms(
+    form: Form, shape: tuple[int, ...], signs: tuple[int, ...], is_complex: bool, conjugate: bool
+) -> tuple[Term, ...]:
+    """Factors are the operation's inputs in pairs; an input after them is the accumulator."""
+    terms = [
+        Term(2 * index, tuple(a_lanes), 2 * index + 1, tuple(b_lanes), (sign,))
+        for index, sign in enumerate(signs)
+        for a_lanes, b_lanes in _meetings(form, shape)
+    ]
+    return tuple(part for term in terms for part in _complex(term, conjugate)) if is_complex else tuple(terms)
+
+
+def _meetings(form: Form, shape: tuple[int, ...]) -> list[tuple[Sequence[int], Sequence[int]]]:
+    """For each product that a result lane adds, in order: the lanes of `a` and of `b`."""
+    if form == "elementwise":
+        return [(range(shape[0]), range(shape[0]))]
+    if form == "sliding":
+        lanes, taps = shape
+        return [(range(tap, tap + lanes), [tap] * lanes) for tap in range(taps)]
+    rows, inner, columns = shape
+    cells = list(product(range(rows), range(columns)))
+    return [([i * inner + k for i, _ in cells], [k * columns + j for _, j in cells]) for k in range(inner)]
+
+
+def _complex(term: Term, conjugate: bool) -> tuple[Term, Term]:
+    """(p + qj)(r + sj) is p * (r, s) + q * (-s, r)."""
+
+    def parts(lanes: tuple[int, ...], first: int, second: int) -> tuple[int, ...]:
+        return tuple(2 * lane + part for lane in lanes for part in (first, second))
+
+    (sign,) = term.signs
+    sign_of_s = -sign if conjugate else sign
+    return (
+        Term(term.a, parts(term.a_lanes, 0, 0), term.b, parts(term.b_lanes, 0, 1), (sign, sign_of_s)),
+        Term(term.a, parts(term.a_lanes, 1, 1), term.b, parts(term.b_lanes, 1, 0), (-sign_of_s, sign)),
+    )

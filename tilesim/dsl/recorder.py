@@ -1,0 +1,174 @@
+"""Collects the statements that a kernel's function makes as it runs."""
+
+import sys
+from collections import Counter as Tally
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from tilesim.dsl.elements import ACCUMULATORS, mask
+from tilesim.dsl.ir import Access, Affine, Counter, File, Op, Register, Statement
+from tilesim.machine.core import Core
+from tilesim.machine.dtypes import DType
+from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, Refused, Rejected
+
+MAX_STATEMENTS = 50_000
+MAX_DEPTH = 16  # Python itself compiles no more than 20 nested blocks
+MAX_BITS = 8192
+
+_LANGUAGE = str(Path(__file__).parent)
+_CARRY_HINT = "keep it in `k.variable(...)` and change it with `.set(...)`"
+
+
+class Mistake(Exception):
+    """A fault in a kernel. `trace` finds its line from the traceback."""
+
+    def __init__(self, code: str, message: str, verdict: type[Rejected] = Invalid) -> None:
+        super().__init__(message)
+        self.code, self.message, self.verdict = code, message, verdict
+
+    def at(self, location: Location) -> Rejected:
+        return self.verdict(Diagnostic(self.code, self.message, location))
+
+
+def mistyped(message: str) -> Mistake:
+    return Mistake("kernel-type", message)
+
+
+def unsupported(message: str) -> Mistake:
+    return Mistake("kernel-unsupported", message, Refused)
+
+
+def misplaced(message: str) -> Mistake:
+    return Mistake("kernel-control", message)
+
+
+def uncarried(name: str) -> Mistake:
+    return misplaced(f"`{name}` changes in this loop, whose body is traced only once; {_CARRY_HINT}")
+
+
+def caller() -> FrameType:
+    """The innermost frame that is not the language's own."""
+    frame = sys._getframe(1)
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_LANGUAGE) or frame.f_globals.get("__name__") == "contextlib"
+    ):
+        frame = frame.f_back
+    return frame
+
+
+_location = lru_cache(maxsize=4096)(Location)
+
+
+def here() -> Location:
+    frame = caller()
+    return _location(frame.f_code.co_filename, frame.f_lineno)
+
+
+@dataclass(eq=False)
+class Region:
+    """The kernel's top level, or the body of a loop or a branch."""
+
+    location: Location
+    runs: int = 1  # times in a call, if every branch is taken
+    conditional: bool = False
+    counter: Counter | None = None
+    statements: list[Statement] = field(default_factory=list)
+    known: dict[Any, Register] = field(default_factory=dict)  # results, so that none is computed twice
+
+
+class Recorder:
+    def __init__(self, core: Core, location: Location) -> None:
+        self.core = core
+        self.regions = [Region(location)]
+        self.producer: dict[Register, Op] = {}
+        self.work: Tally[int] = Tally()  # multiply-accumulates in a call, by their operand pair's peak rate
+        self.epoch = 0  # advances wherever paths of control part or meet
+        self._home: dict[Register, Region] = {}
+        self._numbers = count()
+
+    @property
+    def region(self) -> Region:
+        return self.regions[-1]
+
+    def number(self) -> int:
+        number = next(self._numbers)
+        if number > MAX_STATEMENTS:
+            message = f"the kernel has over {MAX_STATEMENTS:,} operations; `range` unrolls, `k.loop` does not"
+            raise Mistake("kernel-program-size", message, Refused)
+        return number
+
+    def register(self, dtype: DType, lanes: int, scalar: bool = False) -> Register:
+        if lanes < 1 or lanes * dtype.bits > MAX_BITS:
+            raise mistyped(f"a value holds from 1 lane to {MAX_BITS:,} bits, not {lanes:,} lanes of {dtype}")
+        file: File = "accumulator" if dtype.name in ACCUMULATORS else "vector"
+        register = Register(self.number(), dtype, lanes, "scalar" if scalar or dtype is mask else file)
+        self._home[register] = self.region
+        return register
+
+    def compute(
+        self,
+        opcode: str,
+        inputs: tuple[Register, ...],
+        kind: tuple[DType, int, bool],
+        instructions: tuple[str, ...],
+        detail: Any = None,
+        macs: int = 0,
+    ) -> Register:
+        """Record an operation with no side effect. `kind` is the result's type, lanes and scalarness."""
+        key = (opcode, inputs, kind, detail)
+        if key not in self.region.known:
+            result = self.region.known[key] = self.register(*kind)
+            self.producer[result] = self.record(opcode, result, inputs, instructions, detail, macs=macs)
+        return self.region.known[key]
+
+    def record(
+        self,
+        opcode: str,
+        result: Register | None,
+        inputs: tuple[Register, ...],
+        instructions: tuple[str, ...] = (),
+        detail: Any = None,
+        access: Access | None = None,
+        macs: int = 0,
+    ) -> Op:
+        self.check_reach(inputs if result is None else (*inputs, result))
+        if result is None:
+            self.number()
+        op = Op(opcode, result, inputs, detail, instructions, here(), access, macs)
+        self.region.statements.append(op)
+        return op
+
+    def check_reach(self, registers: Iterable[Register]) -> None:
+        for register in registers:
+            home = self._home.get(register)
+            if home is None:
+                raise misplaced("this value belongs to another kernel")
+            if home not in self.regions:
+                line = home.location.line
+                raise misplaced(f"this value was made in the loop or branch of line {line}; {_CARRY_HINT}")
+
+    def check_counters(self, affine: Affine) -> None:
+        running = [region.counter for region in self.regions]
+        if any(counter not in running for counter, _ in affine.terms):
+            raise misplaced("this index belongs to a loop that has ended")
+
+    def open(self, counter: Counter | None) -> Region:
+        """Begin a loop over `counter`, or else a branch."""
+        if len(self.regions) > MAX_DEPTH:
+            raise misplaced(f"loops and branches nest at most {MAX_DEPTH} deep")
+        runs = self.region.runs * (counter.trips if counter else 1)
+        self.regions.append(Region(here(), runs, self.region.conditional or not counter, counter))
+        self.epoch += 1
+        return self.region
+
+    def close(self, region: Region) -> tuple[Statement, ...]:
+        if self.region is not region:
+            line = self.region.location.line
+            raise misplaced(f"the loop of line {line} was left early; a `k.loop` always runs to its end")
+        self.epoch += 1
+        return tuple(self.regions.pop().statements)

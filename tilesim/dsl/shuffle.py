@@ -1,0 +1,91 @@
+"""Operations that move lanes. Each is a table of lane numbers, in a pattern that the shuffle unit has."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from tilesim.dsl.elements import mask
+from tilesim.dsl.ir import JUNK, Register
+from tilesim.dsl.recorder import Mistake, Recorder, mistyped
+
+
+def describe(register: Register) -> str:
+    if is_scalar(register):
+        return f"a scalar {register.dtype}"
+    return f"{register.lanes} lane{'s' * (register.lanes != 1)} of {register.dtype}"
+
+
+def is_scalar(register: Register) -> bool:
+    return register.file == "scalar" and register.dtype is not mask
+
+
+def _permute(
+    rec: Recorder, sources: Sequence[Register], lanes: Sequence[int], scalar: bool = False
+) -> Register:
+    """`lanes` number the lanes of all `sources` in a row."""
+    first, table = sources[0], tuple(lanes)
+    if first.dtype is mask or first.dtype.bits < 8:
+        raise mistyped(f"lanes of {first.dtype} cannot be moved")
+    if len(sources) == 1 and table == tuple(range(first.lanes)) and scalar == is_scalar(first):
+        return first
+    return rec.compute("permute", tuple(sources), (first.dtype, len(table), scalar), ("shuffle",), table)
+
+
+def extract(rec: Recorder, source: Register, start: int, lanes: int, scalar: bool = False) -> Register:
+    if not (isinstance(start, int) and isinstance(lanes, int)):
+        raise mistyped("lanes are chosen by Python integers; to choose at run time, load from memory")
+    if not 0 <= start < start + lanes <= source.lanes:
+        raise Mistake(
+            "kernel-bounds", f"lanes {start} to {start + lanes - 1} are not all in {describe(source)}"
+        )
+    if scalar and source.file == "accumulator":
+        raise mistyped("an accumulator's lane is no scalar; `narrow` it first")
+    return _permute(rec, [source], range(start, start + lanes), scalar)
+
+
+def grow(rec: Recorder, source: Register, lanes: int) -> Register:
+    if lanes < source.lanes:
+        raise mistyped(f"{describe(source)} cannot grow to {lanes}")
+    return _permute(rec, [source], [*range(source.lanes), *[JUNK] * (lanes - source.lanes)])
+
+
+def broadcast(rec: Recorder, source: Register, lanes: int) -> Register:
+    if lanes % source.lanes or source.lanes.bit_count() != 1:
+        raise mistyped(f"{describe(source)} cannot be repeated to fill {lanes}; it needs a power of two")
+    group: Sequence[int] = range(source.lanes)
+    maker = rec.producer.get(source)
+    if maker and maker.opcode == "permute" and len(maker.inputs) == 1 and _is_aligned_slice(maker.detail):
+        source, group = maker.inputs[0], maker.detail  # one instruction extracts and broadcasts
+    return _permute(rec, [source], [*group] * (lanes // len(group)))
+
+
+def _is_aligned_slice(lanes: tuple[int, ...]) -> bool:
+    return lanes[0] % len(lanes) == 0 and lanes == tuple(range(lanes[0], lanes[0] + len(lanes)))
+
+
+def concat(rec: Recorder, pieces: Sequence[Register]) -> Register:
+    first = pieces[0]
+    for piece in pieces:
+        if (piece.dtype, piece.lanes) != (first.dtype, first.lanes):
+            raise mistyped(f"`concat` joins like pieces, not {describe(first)} and {describe(piece)}")
+    if len(pieces) > 1 and first.lanes.bit_count() != 1 and first.bits % rec.core.access_bits:
+        raise mistyped(f"`concat` cannot join pieces of {first.lanes} lanes; `grow` them to a power of two")
+    return _permute(rec, pieces, range(first.lanes * len(pieces)))
+
+
+def transpose(rec: Recorder, source: Register, rows: int, columns: int) -> Register:
+    if source.lanes.bit_count() != 1 or min(rows, columns) < 1 or source.lanes % (rows * columns):
+        raise mistyped(f"{describe(source)} is no {rows} x {columns} matrix with powers of two for sides")
+    return _permute(rec, [source], _transposed(source.lanes, rows, columns))
+
+
+@cache
+def _transposed(lanes: int, rows: int, columns: int) -> tuple[int, ...]:
+    chunk = lanes // (rows * columns)
+    starts = [(row * columns + column) * chunk for column in range(columns) for row in range(rows)]
+    return tuple(start + lane for start in starts for lane in range(chunk))
+
+
+def swap_pairs(rec: Recorder, source: Register) -> Register:
+    if source.lanes % 2:
+        raise mistyped(f"{describe(source)} is not made of pairs")
+    return _permute(rec, [source], [lane ^ 1 for lane in range(source.lanes)])

@@ -1,0 +1,305 @@
+"""The values that a kernel computes with. Each use of one records an operation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Complex, Integral
+from typing import NoReturn, TypeAlias
+
+from tilesim.dsl import convert, lanewise, shuffle
+from tilesim.dsl.elements import Rounding, Saturation, real_part
+from tilesim.dsl.ir import Affine, Register
+from tilesim.dsl.recorder import Recorder, misplaced, mistyped, unsupported
+from tilesim.machine.dtypes import DType, int32
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[Value, Value | complex], Value]:
+    def apply(self: Value, other: Value | complex) -> Value:
+        return _binary(name, other, self) if reflected else _binary(name, self, other)
+
+    return apply
+
+
+class Value:
+    """A scalar, a vector, an accumulator or a mask. It has no content until the kernel runs."""
+
+    __array_ufunc__ = None  # so that a NumPy number on the left defers to our operators
+
+    def __init__(self, recorder: Recorder, register: Register) -> None:
+        self._recorder, self._register = recorder, register
+
+    def _read(self) -> Register:
+        return self._register
+
+    def _with(self, register: Register) -> Value:
+        return Value(self._recorder, register)
+
+    @property
+    def dtype(self) -> DType:
+        return self._register.dtype
+
+    @property
+    def lanes(self) -> int:
+        return self._register.lanes
+
+    def __repr__(self) -> str:
+        return f"<{shuffle.describe(self._register)}>"
+
+    def widen(self, dtype: DType | None = None, shift: Index = 0) -> Value:
+        """This vector in an accumulator, shifted left: AMD's upshift."""
+        return self._with(convert.widen(self._recorder, self._read(), dtype, _shift(shift)))
+
+    def narrow(
+        self, dtype: DType, shift: Index = 0, rounding: Rounding = "floor", saturation: Saturation = "none"
+    ) -> Value:
+        """This accumulator as a vector, shifted right, rounded and saturated: AMD's SRS."""
+        return self._with(
+            convert.narrow(self._recorder, self._read(), dtype, _shift(shift), rounding, saturation)
+        )
+
+    def cast(self, dtype: DType) -> Value:
+        """These integers in another integer type, wrapped if it is narrower."""
+        return self._with(convert.resize(self._recorder, self._read(), dtype))
+
+    def view(self, dtype: DType) -> Value:
+        """The same bits as lanes of another type."""
+        return self._with(convert.view(self._recorder, self._read(), dtype))
+
+    def to_float(self) -> Value:
+        """These 8- or 16-bit integers as accfloat, exactly."""
+        return self._with(convert.to_float(self._recorder, self._read()))
+
+    def __getitem__(self, lane: int) -> Value:
+        """One lane, as a scalar."""
+        return self._with(shuffle.extract(self._recorder, self._read(), lane, 1, scalar=True))
+
+    def extract(self, start: int, lanes: int) -> Value:
+        """`lanes` neighbouring lanes, from `start` on."""
+        return self._with(shuffle.extract(self._recorder, self._read(), start, lanes))
+
+    def split(self, lanes: int) -> list[Value]:
+        """This value cut into pieces of `lanes`; the last may be shorter."""
+        return [self.extract(start, min(lanes, self.lanes - start)) for start in range(0, self.lanes, lanes)]
+
+    def grow(self, lanes: int) -> Value:
+        """A longer vector, at no cost. Its new lanes hold junk."""
+        return self._with(shuffle.grow(self._recorder, self._read(), lanes))
+
+    def broadcast(self, lanes: int) -> Value:
+        """This scalar or short vector, repeated to fill `lanes`."""
+        return self._with(shuffle.broadcast(self._recorder, self._read(), lanes))
+
+    def transpose(self, rows: int, columns: int) -> Value:
+        """Take the lanes as a row-major matrix of `rows` x `columns` equal chunks, and transpose it."""
+        return self._with(shuffle.transpose(self._recorder, self._read(), rows, columns))
+
+    def swap(self) -> Value:
+        """Exchange the two parts of each complex lane, or else each pair of lanes."""
+        parts = self.view(real_part(self.dtype))
+        return self._with(shuffle.swap_pairs(self._recorder, parts._read())).view(self.dtype)
+
+    def sum(self) -> Value:
+        """The sum of all lanes, in one lane: the upper half is added to the lower until one is left."""
+        return self._fold("add")
+
+    def max(self) -> Value:
+        """The greatest lane, in one lane."""
+        return self._fold("maximum")
+
+    def min(self) -> Value:
+        """The least lane, in one lane."""
+        return self._fold("minimum")
+
+    def _fold(self, name: str) -> Value:
+        if self.lanes.bit_count() != 1:
+            raise mistyped(f"a reduction takes a power of two of lanes, not {self.lanes}")
+        return self if self.lanes == 1 else _binary(name, *self.split(self.lanes // 2))._fold(name)
+
+    def __add__(self, other: Value | complex) -> Value:
+        return _binary("add", self, other)
+
+    def __sub__(self, other: Value | complex) -> Value:
+        return _binary("subtract", self, other)
+
+    def __mul__(self, other: Index) -> Value:
+        return _binary("multiply", self, other)
+
+    def __radd__(self, other: complex) -> Value:
+        return self + other
+
+    def __rsub__(self, other: complex) -> Value:
+        return _binary("subtract", other, self)
+
+    def __rmul__(self, other: int) -> Value:
+        return self.__mul__(other)
+
+    def __neg__(self) -> Value:
+        return 0 - self
+
+    def __floordiv__(self, divisor: int) -> Value:
+        return self >> _exponent(divisor)
+
+    def __mod__(self, divisor: int) -> Value:
+        return self & ((1 << _exponent(divisor)) - 1)
+
+    __and__ = __rand__ = _operator("and")
+    __or__ = __ror__ = _operator("or")
+    __xor__ = __rxor__ = _operator("xor")
+    __lshift__, __rlshift__ = _operator("shift_left"), _operator("shift_left", reflected=True)
+    __rshift__, __rrshift__ = _operator("shift_right"), _operator("shift_right", reflected=True)
+    __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
+    __eq__, __ne__ = _operator("=="), _operator("!=")  # type: ignore[assignment]
+
+    def __bool__(self) -> NoReturn:
+        raise misplaced("Python cannot test a run-time value; use `with k.when(...)`, `select` or `maximum`")
+
+    def __index__(self) -> NoReturn:
+        raise misplaced(
+            "Python needs a number here, but this is known only at run time; `range` unrolls a loop"
+        )
+
+
+Index: TypeAlias = int | Value
+
+
+class Variable(Value):
+    """A value that a loop or a branch can change. Each use reads what it holds at that point."""
+
+    def __init__(self, initial: Value) -> None:
+        recorder, first = initial._recorder, initial._read()
+        super().__init__(recorder, recorder.register(first.dtype, first.lanes, shuffle.is_scalar(first)))
+        self.set(initial)
+
+    def set(self, value: Value | complex) -> None:
+        recorder, own, new = self._recorder, self._register, operand(value)
+        if not isinstance(new, Register):
+            new = convert.constant(recorder, new, own.dtype, own.lanes, shuffle.is_scalar(own))
+        if shuffle.is_scalar(own) and shuffle.is_scalar(new):
+            new = convert.resize(recorder, new, own.dtype)
+        if (new.dtype, new.lanes, new.file) != (own.dtype, own.lanes, own.file):
+            raise mistyped(f"this variable holds {shuffle.describe(own)}, not {shuffle.describe(new)}")
+        recorder.record("copy", own, (new,))
+        self._held, self._epoch = new, recorder.epoch
+
+    def get(self) -> Value:
+        """What it holds now, unaffected by a later `set`."""
+        return self._with(self._read())
+
+    def _read(self) -> Register:
+        recorder, own = self._recorder, self._register
+        if self._epoch != recorder.epoch:
+            self._held = recorder.register(own.dtype, own.lanes, shuffle.is_scalar(own))
+            self._epoch = recorder.epoch
+            recorder.record("copy", self._held, (own,))
+        return self._held
+
+
+class Position(Value):
+    """A sum of multiples of loop counters. The address generators follow it, so as an index it is free."""
+
+    _register = Register(-1, int32, 1, "scalar")
+
+    def __init__(self, recorder: Recorder, affine: Affine) -> None:
+        self._recorder, self.affine = recorder, affine
+
+    def _read(self) -> Register:
+        self._recorder.check_counters(self.affine)
+        return self._recorder.compute("index", (), (int32, 1, True), ("scalar",), self.affine)
+
+    def __add__(self, other: Value | complex) -> Value:
+        affine = affine_of(other)
+        return Position(self._recorder, self.affine.plus(affine)) if affine else super().__add__(other)
+
+    def __sub__(self, other: Value | complex) -> Value:
+        return self + other * -1 if affine_of(other) else super().__sub__(other)
+
+    def __rsub__(self, other: complex) -> Value:
+        return self * -1 + other
+
+    def __mul__(self, other: Index) -> Value:
+        if isinstance(other, Integral):
+            return Position(self._recorder, self.affine.times(int(other)))
+        return super().__mul__(other)
+
+    def __floordiv__(self, divisor: int) -> Value:
+        quotient = self._quotient(divisor)
+        return super().__floordiv__(divisor) if quotient is None else quotient
+
+    def __mod__(self, divisor: int) -> Value:
+        quotient = self._quotient(divisor)
+        return super().__mod__(divisor) if quotient is None else self - quotient * divisor
+
+    def _quotient(self, divisor: int) -> Value | None:
+        """The quotient, if the terms that `divisor` doesn't divide never carry into it."""
+        if not isinstance(divisor, int) or divisor < 1:
+            return None
+        whole = tuple(
+            (counter, step // divisor) for counter, step in self.affine.terms if step % divisor == 0
+        )
+        low, high = self.affine.plus(Affine(0, whole).times(-divisor)).extremes
+        carries = low // divisor != high // divisor
+        return None if carries else Position(self._recorder, Affine(low // divisor, whole))
+
+
+def affine_of(index: object) -> Affine | None:
+    if isinstance(index, Position):
+        return index.affine
+    return Affine(int(index)) if isinstance(index, Integral) else None
+
+
+def operand(value: object) -> lanewise.Operand:
+    if isinstance(value, Value):
+        return value._read()
+    if isinstance(value, Complex):
+        return value  # type: ignore[return-value]
+    raise mistyped(f"expected a value or a number, found {type(value).__name__}")
+
+
+def recorder_of(*values: object) -> Recorder:
+    for value in values:
+        if isinstance(value, Value):
+            return value._recorder
+    raise mistyped(f"expected a value of the kernel, found {' and '.join(type(v).__name__ for v in values)}")
+
+
+def _binary(name: str, a: Value | complex, b: Value | complex) -> Value:
+    recorder = recorder_of(a, b)
+    return Value(recorder, lanewise.binary(recorder, name, operand(a), operand(b)))
+
+
+def _shift(amount: Index) -> convert.Shift:
+    if not isinstance(amount, Value | Integral):
+        raise mistyped(f"a shift is an integer or a scalar, not {amount!r}")
+    return amount._read() if isinstance(amount, Value) else int(amount)
+
+
+def _exponent(divisor: int) -> int:
+    if not isinstance(divisor, int) or divisor < 1 or divisor.bit_count() != 1:
+        raise unsupported("the core has no divider: a run-time value divides only by a power of two")
+    return divisor.bit_length() - 1
+
+
+def maximum(a: Value | float, b: Value | float) -> Value:
+    """In each lane, `a` if it is greater than `b`, else `b`."""
+    return _binary("maximum", a, b)
+
+
+def minimum(a: Value | float, b: Value | float) -> Value:
+    """In each lane, `a` if it is less than `b`, else `b`."""
+    return _binary("minimum", a, b)
+
+
+def select(condition: Value | Sequence[bool], a: Value | complex, b: Value | complex) -> Value:
+    """`a` where `condition` holds, else `b`. It is a comparison's result, a scalar, or a list of bools."""
+    recorder = recorder_of(condition, a, b)
+    chosen = condition._read() if isinstance(condition, Value) else lanewise.lane_mask(recorder, condition)
+    return Value(recorder, lanewise.select(recorder, chosen, operand(a), operand(b)))
+
+
+def concat(pieces: Iterable[Value]) -> Value:
+    """Values of one type and length, end to end."""
+    values = list(pieces)
+    if not values or not all(isinstance(value, Value) for value in values):
+        raise mistyped("`concat` takes a list of one or more values")
+    recorder = recorder_of(*values)
+    return Value(recorder, shuffle.concat(recorder, [value._read() for value in values]))

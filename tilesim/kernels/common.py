@@ -1,0 +1,93 @@
+"""What the library's kernels share."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim.dsl import Array, Buffer, Builder, DType, Index, Rounding, Saturation, Value, concat, select
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Narrowing:
+    """How a kernel's accumulators become its output."""
+
+    dtype: DType
+    shift: int
+    rounding: Rounding
+    saturation: Saturation
+
+    def __call__(self, acc: Value) -> Value:
+        return acc.narrow(self.dtype, self.shift, self.rounding, self.saturation)
+
+
+def require_positive(k: Builder, **arguments: int | tuple[int, ...]) -> None:
+    for name, value in arguments.items():
+        shown = list(value) if isinstance(value, tuple) else value
+        k.require(np.min(value) >= 1, f"`{name}` must be at least 1, not {shown}")
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
+def batched(items: Sequence[T], size: int) -> list[list[T]]:
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]
+
+
+def strips(k: Builder, total: int, step: int, unroll: bool = False) -> Iterator[tuple[Index, int]]:
+    """The start and length of each piece of a range: a loop over the whole steps, then what is left."""
+    whole = total - total % step
+    for start in range(0, whole, step) if unroll else k.loop(0, whole, step):
+        yield start, step
+    if whole < total:
+        yield whole, total - whole
+
+
+def load(buffer: Buffer, index: Index, count: int, lanes: int | None = None) -> Value:
+    """`count` elements from anywhere, in a vector of `lanes` whose other lanes hold junk."""
+    return buffer.load(index, count, aligned=False).grow(lanes or count)
+
+
+def store(buffer: Buffer, index: Index, value: Value, count: int | None = None) -> None:
+    """Write the first `count` lanes anywhere."""
+    buffer.store(index, value.extract(0, count or value.lanes), aligned=False)
+
+
+def padded(value: Value, count: int, filler: float) -> Value:
+    """`value` with `filler` in every lane from `count` on."""
+    return value if count == value.lanes else select([n < count for n in range(value.lanes)], value, filler)
+
+
+def tiles_of(k: Builder, rows: Sequence[Value], width: int) -> list[Value]:
+    """Cut a matrix, given by rows, into row-major tiles of all its rows and `width` columns."""
+    lanes = max(power_of_two(rows[0].lanes), width)
+    if lanes > width:  # rows that fill their registers are joined for free
+        lanes = max(lanes, k.lanes(rows[0].dtype))
+    matrix = concat(row.grow(lanes) for row in rows).transpose(len(rows), lanes // width)
+    return matrix.split(len(rows) * width)[: ceil_div(rows[0].lanes, width)]
+
+
+def rows_of(tiles: Sequence[Value], height: int) -> list[Value]:
+    """The rows of a matrix given as row-major tiles side by side. Lanes past the last tile are junk."""
+    count = power_of_two(len(tiles))
+    matrix = concat(tiles).grow(count * tiles[0].lanes).transpose(count, height)
+    return matrix.split(matrix.lanes // height)
+
+
+def pad_to(array: NDArray[Any], *multiples: int) -> NDArray[Any]:
+    """Add zeros until each of the first axes is a multiple of its number."""
+    widths = [(0, -size % multiple) for size, multiple in zip(array.shape, multiples, strict=False)]
+    return np.pad(array, widths + [(0, 0)] * (array.ndim - len(widths)))
+
+
+def read_or_zeros(array: Array | None, dtype: DType, size: int) -> NDArray[Any]:
+    return np.zeros(size, dtype.array) if array is None else array.read(dtype, (size,))
