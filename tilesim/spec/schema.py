@@ -56,6 +56,8 @@ def read(kind: Any, node: Node, scope: Scope | None = None, name: str = "") -> A
     except ValidationError as error:
         found = [_diagnose(detail, node, name) for detail in error.errors(include_url=False)]
         raise Invalid(*context.faults, *found) from None
+    except Invalid as nested:
+        raise Invalid(*context.faults, *nested.diagnostics) from None
     if context.faults:
         raise Invalid(*context.faults)
     return value
@@ -80,6 +82,10 @@ class Schema(BaseModel):
     def where(self, key: str = "") -> Location:
         """The line of `key`, or of the whole mapping if it has no such key."""
         return self._source.where(key)
+
+    def written(self, key: str) -> Node | None:
+        """The value of `key` as it was written."""
+        return self._source.get(key)
 
     @classmethod
     def keys(cls) -> list[str]:
@@ -218,6 +224,15 @@ def one_of(*words: str) -> PlainValidator:
     return choose({word.lower(): word for word in words}, "a choice here")
 
 
+def or_word(word: str, least: int) -> PlainValidator:
+    """A whole number, or None where `word` stands for "without end"."""
+
+    def convert(text: str, scope: Scope) -> int | None:
+        return None if scope.text(text).lower() == word else whole(text, scope, least)
+
+    return scalar(convert, f"a whole number or `{word}`")
+
+
 def _listed(node: Any) -> Any:
     return node if isinstance(node, list) else [node]
 
@@ -234,6 +249,8 @@ Natural = Annotated[int, scalar(lambda text, scope: whole(text, scope, least=0),
 Count = Annotated[int, scalar(lambda text, scope: whole(text, scope, least=1), "a whole number")]
 Bytes = Annotated[int, scalar(lambda text, scope: whole(text, scope, 0, "bytes"), "a size")]
 Number = Annotated[Fraction, scalar(_measure, "a number")]
+Real = Annotated[float, scalar(lambda text, scope: float(_measure(text, scope)), "a number")]
+Seconds = Annotated[Fraction, scalar(lambda text, scope: _measure(text, scope, "time"), "a time")]
 Clock = Annotated[Fraction, scalar(_clock, "a clock such as `500 MHz`")]
 Rate = Annotated[Fraction, _rate("frequency", "125 MSa/s")]
 Bandwidth = Annotated[Fraction, _rate("bandwidth", "25.6 GB/s")]

@@ -26,6 +26,9 @@ class Scope:
         self._texts: dict[str, str] = {}
         self._resolving: list[str] = []
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.params or name in self._variables
+
     def binding(self, variables: Mapping[str, Quantity]) -> Self:
         inner = copy(self)
         inner._variables = {**self._variables, **variables}

@@ -1,0 +1,219 @@
+"""A tile array as tables. The values, with their sources, are in configs/."""
+
+from fractions import Fraction
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from tilesim.machine.core import Core
+from tilesim.spec.schema import Bandwidth, Bytes, Clock, Count, Format, Natural, Schema, Words, one_of
+
+MAX_TILES = 16_384
+
+Direction = Literal["north", "south", "east", "west"]
+Via = Literal["plio", "dram", "rtp"]
+Way = Literal["mm2s", "s2mm"]
+
+STEPS: dict[Direction, tuple[int, int]] = {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
+
+Size = Annotated[Bytes, Field(gt=0)]
+DirectionField = Annotated[Direction, one_of(*STEPS)]
+
+
+class Tile(NamedTuple):
+    column: int
+    row: int  # 0 is the interface row
+
+    def __str__(self) -> str:
+        return f"({self.column}, {self.row})"
+
+    def toward(self, direction: Direction) -> "Tile":
+        east, north = STEPS[direction]
+        return Tile(self.column + east, self.row + north)
+
+    def distance(self, other: "Tile") -> int:
+        return abs(self.column - other.column) + abs(self.row - other.row)
+
+
+class Dma(Schema):
+    """Lengths, steps, wraps and padding count words."""
+
+    mm2s: Annotated[Natural, Field(le=256)]
+    s2mm: Annotated[Natural, Field(le=256)]
+    descriptors: Count
+    pools: Count = 1  # channel n draws its descriptors from pool n % pools
+    reaching: Natural = 0  # how many channels each way, from channel 0, reach the west and east tiles
+    dimensions: Annotated[Count, Field(le=8)]
+    length: Count
+    step: Count
+    wrap: Count
+    padding: tuple[Natural, ...] = ()  # on each side, by dimension; reads only
+    iterations: Count  # runs of a task over which a descriptor's address can advance
+    repeats: Count  # of a task
+
+    def channels(self, way: Way) -> int:
+        return self.mm2s if way == "mm2s" else self.s2mm
+
+
+class Switch(Schema):
+    """Streams that can leave a tile in each direction."""
+
+    north: Natural
+    south: Natural
+    east: Natural
+    west: Natural
+
+
+class TileKind(Schema):
+    locks: Natural
+    dma: Dma
+    switch: Switch
+
+
+class MarginCopy(Schema):
+    setup: Natural
+    bytes_per_cycle: Size
+
+
+class ComputeTiles(TileKind):
+    rows: Count
+    memory: Size
+    bank_pair: Size
+    alignment: Size
+    stack: Bytes
+    reach: tuple[DirectionField, ...]  # neighbours whose memory and locks the core uses
+    streams_in: Natural
+    streams_out: Natural
+    margin_copy: MarginCopy
+
+    @model_validator(mode="after")
+    def _few_banks(self) -> Self:
+        if not 1 <= self.memory / self.bank_pair <= 256:
+            raise ValueError("`memory` must hold from 1 to 256 of `bank_pair`")
+        return self
+
+
+class MemoryTiles(TileKind):
+    rows: Natural
+    memory: Size
+
+
+class Plio(Schema):
+    columns: tuple[Natural, ...]
+    inputs: Natural  # in each column, each of `width` bits
+    outputs: Natural
+    width: Count
+    bits: tuple[Count, ...]
+    default_bits: Count
+    default_clock: Clock
+    crossing_latency: Natural
+    crossing_words: Natural
+
+
+class Dram(Schema):
+    columns: tuple[Natural, ...]
+    bandwidth: Bandwidth
+    burst: Size
+    read_latency: Natural
+    write_latency: Natural
+
+
+class InterfaceTiles(TileKind):
+    default: Annotated[Via, one_of("plio", "dram")]
+    plio: Plio | None = None
+    dram: Dram | None = None
+
+
+class Locks(Schema):
+    max_value: Count
+    core_interval: Natural  # from one of a core's lock operations to its next
+    core_stall: Natural  # that each costs, even when the lock is free
+    core_latency: Count  # from a release until a core can take the credit
+    dma_latency: Count
+
+
+class Transfers(Schema):
+    word: Size
+    descriptor_gap: Natural
+
+
+class Streams(Schema):
+    """A beat is `width` bytes, and a port carries one a cycle."""
+
+    width: Size
+    hop_latency: Count
+    hop_beats: Count
+    local_latency: Count
+    local_beats: Count
+    packet_ids: Count
+    arbitration: Count  # from one packet's end to the next one's grant
+
+
+class Cascade(Schema):
+    directions: tuple[Annotated[Direction, one_of("south", "east")], ...]
+    latency: Count
+    beats: Count
+
+
+class Host(Schema):
+    task_queue: Count  # tasks that a channel holds, the running one included
+    command_cycles: Natural  # from one push or lock operation to the next
+    rtp_latency: Count
+
+
+class Machine(Schema):
+    format: Format = 1
+    name: Words
+    clock: Clock
+    columns: Count
+    core: Core
+    compute: ComputeTiles
+    memory_tile: MemoryTiles
+    interface: InterfaceTiles
+    locks: Locks
+    dma: Transfers
+    stream: Streams
+    cascade: Cascade
+    host: Host
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.columns * self.rows > MAX_TILES:
+            raise ValueError(f"{self.columns * self.rows:,} tiles is past the limit of {MAX_TILES:,}")
+        return self
+
+    @property
+    def rows(self) -> int:
+        return 1 + self.memory_tile.rows + self.compute.rows
+
+    @property
+    def memory_rows(self) -> range:
+        return range(1, 1 + self.memory_tile.rows)
+
+    @property
+    def compute_rows(self) -> range:
+        return range(1 + self.memory_tile.rows, self.rows)
+
+    @property
+    def word_period(self) -> Fraction:
+        """Cycles from one word on a stream to the next."""
+        return Fraction(self.dma.word, self.stream.width)
+
+    def holds(self, tile: Tile) -> bool:
+        return 0 <= tile.column < self.columns and 0 <= tile.row < self.rows
+
+    def tiles(self, rows: range) -> list[Tile]:
+        return [Tile(column, row) for row in rows for column in range(self.columns)]
+
+    def kind(self, tile: Tile) -> TileKind:
+        if tile.row == 0:
+            return self.interface
+        return self.memory_tile if tile.row <= self.memory_tile.rows else self.compute
+
+    def kind_name(self, tile: Tile) -> str:
+        return "interface" if tile.row == 0 else "memory" if tile.row in self.memory_rows else "compute"
+
+    def reach(self, core: Tile) -> list[Tile]:
+        """The tiles whose memory and locks a core can use, its own first."""
+        neighbours = [core.toward(direction) for direction in self.compute.reach]
+        return [core, *(tile for tile in neighbours if self.holds(tile) and tile.row in self.compute_rows)]

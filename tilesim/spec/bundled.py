@@ -1,0 +1,31 @@
+"""Finds the machines and workloads that ship with tilesim."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from tilesim.spec.diagnostics import Location, invalid, suggest
+
+Folder = Literal["configs", "workloads"]
+
+
+def bundled(folder: Folder) -> dict[str, Path]:
+    package = Path(__file__).parents[1]
+    # A wheel carries the folders inside the package; a checkout has them beside it.
+    root = package / "bundled" if (package / "bundled").is_dir() else package.parent
+    return {path.stem: path for path in sorted((root / folder).glob("*.yaml"))}
+
+
+def locate(
+    name: str | PathLike[str], folder: Folder, base: Path = Path(), named_at: Location | None = None
+) -> Path:
+    """A path relative to `base`, or else the bundled file of that bare name."""
+    path = base / name
+    if not str(name).replace("-", "_").isidentifier() or len(str(name)) > 255 or path.is_file():
+        return path
+    files = bundled(folder)
+    if str(name) not in files:
+        kind = "machine" if folder == "configs" else "workload"
+        message = f"`{name}` is neither a file nor a bundled {kind}{suggest(str(name), files)}"
+        raise invalid("file", message, named_at)
+    return files[str(name)]
