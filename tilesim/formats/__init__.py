@@ -1,0 +1,1 @@
+"""Users' files: .npy, PLIO text and traffic CSV."""
