@@ -1,0 +1,1 @@
+"""Ports, buffers, kernels and links, with their access patterns and rates."""

@@ -1,0 +1,131 @@
+"""The keys of a workload file, as written. docs/workloads.md says what each means."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, PlainValidator, ValidationInfo
+
+from tilesim.graph.arrays import ArrayField
+from tilesim.graph.patterns import PatternField
+from tilesim.machine.dtypes import DTypeField
+from tilesim.machine.model import Tile, Via
+from tilesim.spec.document import Items, Node
+from tilesim.spec.schema import (
+    Clock,
+    Count,
+    Flag,
+    Format,
+    Natural,
+    OneOrMore,
+    Rate,
+    Raw,
+    Real,
+    Schema,
+    Words,
+    one_of,
+    or_word,
+    read,
+    scalar,
+    scope_of,
+)
+
+MAX_ITERATIONS = 10**9
+MAX_DEPTH = 1024
+
+
+def _tile(node: Node, info: ValidationInfo) -> Tile:
+    if not isinstance(node, Items) or len(node) != 2:
+        raise ValueError("expected `[column, row]`")
+    return Tile(*(read(Natural, item, scope_of(info), "at") for item in node))
+
+
+At = Annotated[Tile, PlainValidator(_tile, json_schema_input_type=tuple[int | str, int | str])]
+Depth = Annotated[Count, Field(le=MAX_DEPTH)]
+Iterations = Annotated[Count, Field(le=MAX_ITERATIONS)]
+Reference = Annotated[str, scalar(lambda text, _: text, "a name")]
+
+
+class NodeEntry(Schema):
+    at: At | None = None
+
+
+class PortEntry(NodeEntry):
+    via: Annotated[Via, one_of("plio", "dram", "rtp")] | None = None
+    bits: Count | None = None
+    clock: Clock | None = None
+    rate: Rate | None = None
+
+
+class InputEntry(PortEntry):
+    dtype: DTypeField
+    size: Count
+    data: ArrayField | None = None
+
+
+class OutputEntry(PortEntry):
+    dtype: DTypeField | None = None
+    size: Count | None = None
+    shape: Annotated[OneOrMore[Count], Field(max_length=16)] | None = None
+    file: Words | None = None
+    expect: ArrayField | None = None
+    tolerance: Annotated[Real, Field(ge=0)] = 0.0
+    print: Annotated[Literal["values", "argmax"], one_of("values", "argmax")] | None = None
+
+
+class BufferEntry(NodeEntry):
+    dtype: DTypeField
+    size: Count
+    depth: Depth = 1
+    passes: Count | None = None
+
+
+class SketchPort(Schema):
+    dtype: DTypeField
+    size: Count
+
+
+class KernelEntry(NodeEntry):
+    use: Words | None = None
+    arguments: dict[str, Raw] = Field({}, alias="with")
+    cycles: Natural | None = None
+    firings: Count | None = None
+    inputs: dict[str, SketchPort] = Field({}, alias="in")
+    outputs: dict[str, SketchPort] = Field({}, alias="out")
+    steps: Raw | None = None
+    memories: dict[str, Raw] | None = None
+
+
+class LinkEntry(Schema):
+    source: Reference = Field(alias="from")
+    to: Annotated[OneOrMore[Reference], Field(min_length=1)]
+    read: PatternField | None = None
+    write: PatternField | None = None
+    depth: Annotated[OneOrMore[Depth], Field(min_length=1, max_length=2)] | None = None
+    hold: Annotated[int | None, or_word("run", least=1)] = 1
+    overlap: Natural = 0
+    history: Annotated[Literal["carry", "restart"], one_of("carry", "restart")] = "carry"
+    packet: Natural | None = None
+    arbiter: Words | None = None
+
+
+class Bounds(Schema):
+    min: Real | None = None
+    max: Real | None = None
+
+
+class WorkloadEntry(Schema):
+    format: Format = 1
+    name: Words | None = None
+    params: dict[str, Raw] = Field({})
+    iterations: Iterations = 1
+    borrow_neighbours: Flag = True
+    inputs: dict[str, Raw] = Field({})
+    buffers: dict[str, Raw] = Field({})
+    kernels: dict[str, Raw] = Field({})
+    outputs: dict[str, Raw] = Field({})
+    links: tuple[Raw, ...] = ()
+    expect: dict[str, Bounds] = Field({})
+    memories: dict[str, Raw] = Field({})
+    locks: dict[str, Raw] = Field({})
+    channels: dict[str, Raw] = Field({})
+    cores: dict[str, Raw] = Field({})
+    host: Raw | None = None
