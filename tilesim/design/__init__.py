@@ -1,0 +1,1 @@
+"""What the hardware would be loaded with, as plain tables."""

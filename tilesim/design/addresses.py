@@ -1,0 +1,40 @@
+"""A descriptor's addresses as a NumPy view of its memory."""
+
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim.design.ops import Access
+
+T = TypeVar("T", bound=np.generic)
+
+
+def window(words: NDArray[T], access: Access) -> NDArray[T]:
+    """The words that the access touches, in its order, without the padding. NumPy checks the bounds."""
+    outer_first, size = access.dimensions[::-1], words.itemsize
+    shape, strides = [d.wrap for d in outer_first], [d.step * size for d in outer_first]
+    return np.ndarray(shape, words.dtype, words, access.offset * size, strides)
+
+
+def padded(words: NDArray[T], access: Access) -> NDArray[T]:
+    """What a `window` sends, as a row with its zeros in place."""
+    outer_first = access.dimensions[::-1]
+    sent = np.zeros([d.length for d in outer_first], words.dtype)
+    sent[tuple(slice(d.before, d.before + d.wrap) for d in outer_first)] = words
+    return sent.reshape(-1)
+
+
+def touched(accesses: list[Access], words: int) -> NDArray[np.bool_]:
+    """Which of a memory's words any of the accesses touches."""
+    mask = np.zeros(words, np.bool_)
+    for access in set(accesses):
+        window(mask, access)[...] = True
+    return mask
+
+
+def covers_once(accesses: list[Access], words: int) -> bool:
+    """Whether the accesses together touch every word exactly once."""
+    if sum(access.words for access in accesses) != words or any(access.end > words for access in accesses):
+        return False
+    return len(accesses) == len(accesses[0].dimensions) == 1 or bool(touched(accesses, words).all())

@@ -1,0 +1,1 @@
+"""Graph to Design: placement, banks, locks, descriptors and routes, within every hardware limit."""

@@ -1,0 +1,144 @@
+"""A kernel's blocks in data memory: their copies, their locks, and the DMA channels that serve them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from math import ceil, gcd
+
+from tilesim.design.addresses import covers_once
+from tilesim.design.ops import Acquire, Loop, Ops, Release, Task
+from tilesim.design.tables import Binding, Memory
+from tilesim.dsl.ir import Operand
+from tilesim.graph.model import End, Kernel, Link, Node
+from tilesim.graph.patterns import Pattern, linear
+from tilesim.machine.model import Machine, Tile
+from tilesim.mapping.wiring import Group, Wiring, copy_names, locked
+
+PRIVATE = ("constant", "scratch", "state")
+
+
+@dataclass(frozen=True)
+class Handle:
+    """How a core gets at one operand."""
+
+    binding: Binding
+    takes: str | None = None  # the lock that it acquires
+    gives: str | None = None
+
+
+@dataclass(eq=False)
+class Blocks:
+    group: Group
+    handles: dict[tuple[Kernel, str], Handle] = field(default_factory=dict)
+
+
+def can_share(link: Link) -> bool:
+    """Whether neighbouring cores could pass this link's blocks in place."""
+    source, (target, *others) = link.source, link.targets
+    if others or link.packet is not None or (source.role, target.role) != ("out", "in"):
+        return False
+    return source.pattern == target.pattern and not (source.shaped or target.shaped or target.overlap)
+
+
+def is_shared(link: Link, cores: Mapping[Node, Tile], machine: Machine) -> bool:
+    if not can_share(link):
+        return False
+    producer, consumer = cores[link.source.node], cores[link.targets[0].node]
+    return producer in machine.reach(consumer) or consumer in machine.reach(producer)
+
+
+def private_operands(kernel: Kernel) -> Iterator[Operand]:
+    """Constants, scratch and state that the workload leaves to the mapper."""
+    given = kernel.rotations or {}
+    return (o for o in kernel.operands.values() if o.role in PRIVATE and o.name not in given)
+
+
+def wire_private(kernel: Kernel, operand: Operand) -> Blocks:
+    name = f"{kernel.name}.{operand.name}"
+    memory = Memory(
+        name=name,
+        owner=name,
+        location=kernel.location,
+        dtype=operand.dtype,
+        nbytes=operand.nbytes,
+        initial=operand.initial,
+    )
+    return Blocks(
+        Group([memory]), {(kernel, operand.name): Handle(Binding(operand.name, operand.role, (name,)))}
+    )
+
+
+def wire_shared(link: Link, wiring: Wiring) -> Blocks:
+    depth = 1 if link.targets[0].hold is None else max(end.depth for end in link.ends)
+    blocks, free, full = _blocks(link.source, wiring.depths.get(link.source.name, depth), wiring)
+    _add_handle(blocks, link.source, free, full, wiring)
+    _add_handle(blocks, link.targets[0], full, free, wiring)
+    return blocks
+
+
+def wire_by_dma(link: Link, end: End, wiring: Wiring) -> Blocks:
+    assert end.pattern and end.operand
+    dma, sending = wiring.machine.compute.dma, end is link.source
+    chain = wiring.chain(link, end, end.pattern, dma)
+    words = end.operand.nbytes // wiring.word(link)
+    unsafe = end.shaped and not sending and not covers_once(list(chain), words)
+    depth = 1 if link in wiring.graph.rates.once and wiring.blocks(link, end) == 1 else end.depth
+    depth = wiring.depths.get(end.name, depth)
+    blocks, free, full = _blocks(end, depth, wiring, unsafe)
+    takes, gives = (full, free) if sending else (free, full)
+    _add_handle(blocks, end, gives, takes, wiring)
+
+    def task(pattern: Pattern, first: int, count: int) -> Task:
+        accesses, release = wiring.chain(link, end, pattern, dma), Release(gives, ends=(takes, 1))
+        slots = [blocks.group.memories[(first + n) % depth].name for n in range(min(count, depth))]
+        ring = [
+            bd
+            for slot in slots
+            for bd in locked(Acquire(takes), wiring.transfers(link, end, slot, accesses), release)
+        ]
+        return Task(tuple(ring), count * len(accesses))
+
+    program: Ops = (task(end.pattern, 0, wiring.blocks(link, end)),)
+    if end.restart:
+        # Each iteration's first block comes whole from the stream. The copies come round to the first again
+        # only after some iterations.
+        count, rounds = wiring.graph.rates.blocks.get(end, 1), wiring.graph.rounds(link)
+        whole, period = linear(end.operand.size, end.location), depth // gcd(depth, count)
+        tasks = [
+            t
+            for n in range(period)
+            for t in (task(whole, n * count, 1), task(end.pattern, n * count + 1, count - 1))
+        ]
+        program = Loop(rounds // period, tuple(tasks)), *tasks[: 2 * (rounds % period)]
+    blocks.group.channels[end] = wiring.channel(link, end, program)
+    return blocks
+
+
+def _blocks(end: End, depth: int, wiring: Wiring, watched: bool = False) -> tuple[Blocks, str, str]:
+    assert end.operand
+    memory = Memory(
+        name="",
+        owner=end.name,
+        location=end.location,
+        dtype=end.operand.dtype,
+        nbytes=end.operand.nbytes,
+        watched=watched,
+    )
+    group = Group([replace(memory, name=name) for name in copy_names(end.name, depth)])
+    wiring.check_credits(end.name, depth, end.location)
+    return Blocks(group), group.lock("free", "free", depth), group.lock("full", "full", 0)
+
+
+def _add_handle(blocks: Blocks, end: End, takes: str, gives: str, wiring: Wiring) -> None:
+    assert end.operand and isinstance(end.node, Kernel)
+    copies = tuple(memory.name for memory in blocks.group.memories)
+    restart = wiring.graph.rates.blocks.get(end, 1) if end.restart else 0
+    binding = bind(end.operand, copies, end.hold, end.overlap, restart, wiring.machine)
+    blocks.handles[end.node, end.operand.name] = Handle(binding, takes, gives)
+
+
+def bind(
+    operand: Operand, copies: tuple[str, ...], hold: int | None, overlap: int, restart: int, machine: Machine
+) -> Binding:
+    nbytes, copy = overlap * operand.dtype.bytes, machine.compute.margin_copy
+    cycles = copy.setup + ceil(nbytes / copy.bytes_per_cycle) if nbytes else 0
+    return Binding(operand.name, operand.role, copies, operand.nbytes, hold, nbytes, cycles, restart)
