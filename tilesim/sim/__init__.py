@@ -1,0 +1,1 @@
+"""The SimPy model: cores, DMA channels, locks, streams, memories and the host."""

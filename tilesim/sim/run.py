@@ -1,0 +1,85 @@
+"""What a run leaves behind: counters and final states, with no conclusions drawn."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim.design.ops import Acquire, Move, Push, Transfer, Wait
+from tilesim.design.tables import Design
+from tilesim.sim.code import Serve
+from tilesim.sim.lock import LockRecord
+
+
+@dataclass
+class Account:
+    """Every cycle of a kernel or a channel has one reason: `busy`, a stall's name, or else it is idle."""
+
+    name: str
+    cycles: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    calls: int = 0
+    words: int = 0
+    macs: int = 0
+    peak_cycles: float = 0  # that those would take at the core's peak rate
+
+
+class Need(NamedTuple):
+    """Something that any one of some actors must do."""
+
+    able: tuple[str, ...]  # those whose remaining steps do it
+    ever: tuple[str, ...]  # those whose programs do it at all
+    end: int | None  # of a stream
+
+
+class Blocked(NamedTuple):
+    op: Acquire | Transfer | Move | Wait | Serve
+    since: int
+    moved: int  # words of the transfer
+    needs: tuple[Need, ...]  # all of them
+
+
+class Hazard(NamedTuple):
+    kind: Literal["unwritten", "overwritten", "race"]
+    memory: str
+    start: int  # bytes
+    stop: int
+    cycle: int
+    actor: str
+    others: tuple[str, ...]
+    turns: tuple[int, ...]  # which of the actor's transfers or calls did it, from 1; only the first few
+
+
+class Overflow(NamedTuple):
+    lock: str
+    actor: str
+    cycle: int
+    value: int
+
+
+class Drop(NamedTuple):
+    push: Push
+    number: int  # among the pushes to its channel, from 1
+    cycle: int
+
+
+@dataclass(frozen=True)
+class Run:
+    design: Design
+    cycles: int
+    finished: bool  # whether every output arrived
+    first_input: int  # cycle
+    ends: Mapping[int, int]  # the cycles at which the first, the middle and the last iteration ended
+    longest_iteration: int
+    delivered: Mapping[str, int]  # bytes of each output
+    outputs: Mapping[str, NDArray[np.uint8]] | None  # a row an iteration; None if only time was simulated
+    stamps: Mapping[str, list[Fraction]]  # the cycle of each word, for the outputs that keep it
+    accounts: Mapping[str, Mapping[str, Account]]  # by actor, then by the kernel that it ran or its own name
+    locks: Mapping[str, LockRecord]
+    blocked: Mapping[str, Blocked]
+    hazards: tuple[Hazard, ...]
+    overflows: tuple[Overflow, ...]
+    drops: tuple[Drop, ...]

@@ -1,0 +1,92 @@
+"""Who is waiting for whom."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from tilesim.design.ops import Acquire, Move, Push, Release, Transfer, Wait
+from tilesim.sim.actor import Actor
+from tilesim.sim.channel import Channel
+from tilesim.sim.code import Again, Done, Finish, Line, Serve
+from tilesim.sim.run import Blocked, Need
+
+Deed = tuple[str, str, int | None]  # what is done, to which lock, stream or channel, and at which end
+
+
+def blocked(actors: Iterable[Actor]) -> dict[str, Blocked]:
+    able: dict[Deed | None, dict[str, None]] = defaultdict(dict)
+    ever: dict[Deed | None, dict[str, None]] = defaultdict(dict)
+    stuck = []
+    for actor in actors:
+        remaining = _remaining(actor)
+        for index, line in enumerate(actor.code):
+            ever[_provides(line, actor)][actor.name] = None
+            if index in remaining:
+                able[_provides(line, actor)][actor.name] = None
+        stuck += [actor] if actor.blocked else []
+    found = {}
+    for actor in stuck:
+        op, moved, wanted = _waiting(actor)
+        needs = tuple(Need(tuple(able[key]), tuple(ever[key]), key[2]) for key in wanted)
+        found[actor.name] = Blocked(op, actor.now, moved, needs)
+    return found
+
+
+def alive(actors: Iterable[Actor], waits: Mapping[str, Blocked]) -> set[str]:
+    """The actors that are running, and those that the running ones might yet wake."""
+    living = {actor.name for actor in actors if actor.alarm and actor.name not in waits}
+    while woken := {
+        name
+        for name, wait in waits.items()
+        if name not in living and all(living.intersection(need.able) for need in wait.needs)
+    }:
+        living |= woken
+    return living
+
+
+def _remaining(actor: Actor) -> range:
+    """The lines that an actor may still run: those ahead, and the loops that have laps to go."""
+    if actor.alarm is None:
+        return range(0)
+    start, code = actor.pc, actor.code
+    for index in range(actor.pc, len(code)):
+        line = code[index]
+        if isinstance(line, Done):
+            return range(len(code))
+        if isinstance(line, Again) and (line.count is None or actor.counters[index] + 1 < line.count):
+            start = min(start, line.start)
+            if line.count is None:
+                return range(start, index)
+    return range(start, len(code))
+
+
+def _provides(line: Line, actor: Actor) -> Deed | None:
+    if isinstance(line, Release):
+        return "credit", line.lock, None
+    if isinstance(line, Transfer | Move):
+        return "words", line.stream, line.end
+    if isinstance(line, Push):
+        return "task", line.channel, None
+    return ("done", actor.name, None) if isinstance(line, Done) else None
+
+
+def _waiting(actor: Actor) -> tuple[Acquire | Transfer | Move | Wait | Serve, int, list[Deed]]:
+    # The host and an idle channel sleep before their line, to try it again; the others sleep after theirs.
+    ahead = actor.code[actor.pc] if actor.pc < len(actor.code) else None
+    queues = actor.world.queues
+    if isinstance(ahead, Serve):
+        return ahead, 0, [("task", actor.name, None)]
+    if isinstance(ahead, Wait) and queues[ahead.channel].host is actor.alarm:
+        return ahead, 0, [("done", ahead.channel, None)]
+    line = ahead.op if isinstance(ahead, Finish) else actor.code[actor.pc - 1]
+    if isinstance(line, Acquire):
+        return line, 0, [("credit", line.lock, None)]
+    assert isinstance(line, Transfer | Move)
+    flow = actor.world.pipes[line.stream].flow
+    behind = [
+        end for end, words in enumerate(flow.posted) if words + flow.depths[end] < flow.posted[line.end]
+    ]
+    # Only the end that is furthest behind holds the stream up; the others may be waiting for it too.
+    least = min(flow.posted[end] + flow.depths[end] for end in behind)
+    holding = [end for end in behind if flow.posted[end] + flow.depths[end] == least]
+    moved = flow.certain(line.end) - actor.first if isinstance(actor, Channel) else 0
+    return line, moved, [("words", line.stream, end) for end in holding]
