@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: run test lint regression baseline
+
+run: $(READY)
+	$(BIN)/tilesim run configs/aie.yaml workloads/cnn.yaml
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+regression: $(READY)
+	$(BIN)/python benchmarks/regression.py
+
+baseline: $(READY)
+	$(BIN)/python benchmarks/regression.py --renew
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

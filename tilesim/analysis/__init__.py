@@ -1,0 +1,1 @@
+"""Reads a Run: stalls, locks, outputs, hazards and the cause of a deadlock."""

@@ -1,0 +1,147 @@
+"""Looks for the least depth that cures a deadlock, and proves it by running again."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from tilesim.analysis.deadlock import Deadlock, find_cause
+from tilesim.design.tables import Design
+from tilesim.graph.entries import MAX_DEPTH
+from tilesim.graph.handwritten import Lock
+from tilesim.graph.model import Buffer, Graph
+from tilesim.graph.names import family
+from tilesim.machine.model import Machine
+from tilesim.mapping.mapper import map_graph
+from tilesim.sim.engine import simulate
+from tilesim.sim.run import Run
+from tilesim.spec.diagnostics import Diagnostic, Faults, Refused
+
+Depths = dict[str, int]  # by family: the copies that one `for` makes change together
+
+_SPARE_ITERATIONS = 3  # that a trial runs beyond the one which stuck
+_ROOMY = 2**20
+
+
+@dataclass(frozen=True)
+class Cure:
+    depths: Depths
+    fits: bool
+    cycles: int  # of the run that proves it
+    refusal: str | None
+
+
+def find_cure(run: Run, deadlock: Deadlock, graph: Graph, machine: Machine) -> Cure | None:
+    """None if no depth helps."""
+    done = min(run.delivered[array.name] // array.nbytes for array in run.design.outputs)
+    for iterations in dict.fromkeys([min(graph.iterations, done + _SPARE_ITERATIONS), graph.iterations]):
+        search = _Search(run.design, replace(graph, iterations=iterations), machine)
+        options = search.options(deadlock)
+        if not options:
+            return None
+        cures = [cure for depths in options if (cure := search.prove(depths, graph))]
+        if cures:
+            return min(cures, key=lambda cure: not cure.fits)
+    return None
+
+
+class _Search:
+    """Trials run on the same machine with no limit to its memories, so that depth alone is tested."""
+
+    def __init__(self, design: Design, graph: Graph, machine: Machine) -> None:
+        self._graph, self._machine, self._roomy = graph, machine, _roomy(machine)
+        by_hand = {lock.name for lock in graph.every(Lock)}
+        self._owners = [lock.owner for lock in design.locks.values() if lock.name not in by_hand]
+        copies = Counter(memory.owner for memory in design.memories.values())
+        self._given = {family(owner): copies[owner] for owner in self._owners}
+        self._bytes = {family(memory.owner): memory.nbytes for memory in design.memories.values()}
+
+    def options(self, deadlock: Deadlock) -> list[Depths]:
+        """Cures that change one thing, cheapest first; or else one that changes several."""
+        grown = self._grow(deadlock, None)
+        if grown is None:
+            return []
+        alone = [depths for name in grown if (depths := self._grow(deadlock, name))] if len(grown) > 1 else []
+        return sorted(map(self._least, alone or [grown]), key=self._cost)
+
+    def prove(self, depths: Depths, graph: Graph) -> Cure | None:
+        machine, refusal = self._machine, None
+        try:
+            map_graph(graph, machine, Faults(), self._by_owner(depths))
+        except Refused as refused:
+            machine, refusal = self._roomy, refused.diagnostics[0].message
+        run = simulate(map_graph(graph, machine, Faults(), self._by_owner(depths)), values=False)
+        return Cure(depths, refusal is None, run.cycles, refusal) if run.finished else None
+
+    def _grow(self, deadlock: Deadlock, only: str | None) -> Depths | None:
+        """Doubles whatever has no room in the cause, until the run finishes (after Parks' bounded scheduling)."""
+        depths: Depths = {}
+        while True:
+            full = [
+                name
+                for name in dict.fromkeys(map(family, deadlock.full))
+                if name in self._given and only in (None, name)
+            ]
+            deeper = {name: 2 * depths.get(name, self._given[name]) for name in full}
+            if not deeper or min(deeper.values()) > MAX_DEPTH:
+                return None
+            depths |= deeper
+            if (run := self._trial(depths)).finished:
+                return depths
+            deadlock = find_cause(run)
+
+    def _least(self, depths: Depths) -> Depths:
+        for name in sorted(depths, key=lambda name: -self._bytes[name]):
+            depths = depths | {name: self._least_of(name, depths)}
+        return {name: depth for name, depth in depths.items() if depth > self._given[name]}
+
+    def _least_of(self, name: str, depths: Depths) -> int:
+        tried = range(self._given[name], depths[name])
+        return tried.start + bisect_left(tried, True, key=lambda n: self._trial(depths | {name: n}).finished)
+
+    def _cost(self, depths: Depths) -> int:
+        return sum((depth - self._given[name]) * self._bytes[name] for name, depth in depths.items())
+
+    def _trial(self, depths: Depths) -> Run:
+        return simulate(map_graph(self._graph, self._roomy, Faults(), self._by_owner(depths)), values=False)
+
+    def _by_owner(self, depths: Depths) -> Mapping[str, int]:
+        return {owner: depths[family(owner)] for owner in self._owners if family(owner) in depths}
+
+
+def _roomy(machine: Machine) -> Machine:
+    changes: dict[str, object] = {"locks": machine.locks.model_copy(update={"max_value": _ROOMY})}
+    for key in "compute", "memory_tile":
+        kind = getattr(machine, key)
+        room = {
+            "memory": kind.memory * _ROOMY,
+            "locks": _ROOMY,
+            "dma": kind.dma.model_copy(update={"descriptors": _ROOMY}),
+        }
+        changes[key] = kind.model_copy(
+            update=room | ({"bank_pair": room["memory"]} if key == "compute" else {})
+        )
+    return machine.model_copy(update=changes)
+
+
+def describe_cure(cure: Cure | None, deadlock: Deadlock, run: Run, graph: Graph) -> Diagnostic:
+    if cure is None:
+        if any(isinstance(graph.nodes.get(owner), Lock) for owner in deadlock.full):
+            why = "the locks in the cycle are hand-written, so their copies and credits are yours to change"
+        elif deadlock.full:
+            why = f"with up to {MAX_DEPTH:,} copies of each full block, it still sticks"
+        else:
+            why = "nothing in the cause is waiting for room"
+        return Diagnostic("cure", f"no depth helps: {why}", severity="note")
+    changes = [
+        f"`depth: {depth}` for `{name}`"
+        + ("" if any(family(b.name) == name for b in graph.every(Buffer)) else "'s end of its link")
+        for name, depth in cure.depths.items()
+    ]
+    fit = "and that fits" if cure.fits else f"but that doesn't fit: {cure.refusal}"
+    message = f"the least that cures it is {' and '.join(changes)}. "
+    message += f"A run with that finished in {cure.cycles:,} cycles, {fit}"
+    name, depth = next(iter(cure.depths.items()))
+    copies = [memory for memory in run.design.memories.values() if family(memory.owner) == name]
+    given = sum(memory.owner == copies[0].owner for memory in copies)
+    return Diagnostic("cure", message, copies[0].location, depth, given, "copies", "note")

@@ -1,0 +1,158 @@
+"""Finds the cause of a deadlock, by following the waits from an output that is still owed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tilesim.design.ops import Acquire, Move, Transfer, Wait
+from tilesim.sim.run import Blocked, Run
+from tilesim.spec.diagnostics import Diagnostic, Location, listing
+
+_NOUNS = {"core": "core ", "dma": "channel ", "port": "port ", "host": "the "}
+_SHOWN_VICTIMS = 8
+
+
+@dataclass(frozen=True)
+class Hop:
+    actor: str
+    text: str
+    file: str
+    line: int | None
+
+
+@dataclass(frozen=True)
+class Deadlock:
+    kind: Literal["cycle", "finished"]
+    cause: list[Hop]  # a wait cycle, each for the next; or what has finished, and then who waits for that
+    victims: list[Hop]
+    full: list[str]  # the buffers and kernel ports in the cause that have no room
+
+
+def find_cause(run: Run) -> Deadlock:
+    design = run.design
+    whole = {
+        array.name: design.iterations * sum(array.shares.values()) * design.word for array in design.outputs
+    }
+    owed = min(design.outputs, key=lambda array: run.delivered[array.name] / whole[array.name])
+    current: str | None = min(
+        owed.shares, key=lambda name: run.accounts[name][name].words / owed.shares[name]
+    )
+    trail: list[str] = []
+    while current and current not in trail:
+        trail.append(current)
+        current = _awaited(current, run)
+    # The trail runs from the output toward the cause.
+    cause = trail[trail.index(current) :] if current else trail[:-3:-1]
+    if current:
+        cause = _from_fullest(cause, run)
+    victims = [name for name in dict.fromkeys([*reversed(trail), *run.blocked]) if name not in cause]
+    full = [owner for name in cause if (owner := _lacks_room(name, run))] if current else []
+    hops = [[_hop(name, run) for name in names] for names in (cause, victims)]
+    return Deadlock("cycle" if current else "finished", hops[0], hops[1], full)
+
+
+def _awaited(name: str, run: Run) -> str | None:
+    """Whom an actor waits for: one who still could help, or else one who has finished."""
+    if name not in run.blocked:
+        return None
+    wait = run.blocked[name]
+    need = min(wait.needs, key=lambda need: bool(need.able))
+    helpers = [other for other in need.able if other != name] or need.able or need.ever
+    if isinstance(wait.op, Acquire):
+        record = run.locks[wait.op.lock]
+        if run.design.locks[wait.op.lock].kind == "arbiter" and record.holders:
+            return next(iter(record.holders))
+        return min(helpers, key=lambda other: record.released.get(other, 0), default=None)
+    return next(iter(helpers), None)
+
+
+def _lacks_room(name: str, run: Run) -> str | None:
+    op = run.blocked[name].op
+    lock = run.design.locks[op.lock] if isinstance(op, Acquire) else None
+    return lock.owner if lock and lock.kind == "free" else None
+
+
+def _from_fullest(cycle: list[str], run: Run) -> list[str]:
+    """A cycle reads best from where something has no room, as that is usually what to change."""
+    start = next((n for n, name in enumerate(cycle) if _lacks_room(name, run)), 0)
+    return cycle[start:] + cycle[:start]
+
+
+def _hop(name: str, run: Run) -> Hop:
+    actor = run.design.actors[name]
+    if name in run.blocked:
+        state = _waiting(name, run.blocked[name], run)
+    else:
+        accounts = run.accounts[name].values()
+        calls, nbytes = sum(a.calls for a in accounts), sum(a.words for a in accounts) * run.design.word
+        state = "has finished" + (
+            f", after {calls:,} calls" if calls else f", after {nbytes:,} bytes" if nbytes else ""
+        )
+    label = "the host" if actor.kind == "host" else f"{_NOUNS[actor.kind]}`{name}`"
+    return Hop(name, f"{label} {state}", actor.location.file, actor.location.line)
+
+
+def _waiting(name: str, wait: Blocked, run: Run) -> str:
+    op, other = wait.op, _awaited(name, run)
+    whom = f"`{other}`" if other else "nobody"
+    if isinstance(op, Acquire):
+        return _on_lock(name, op, other, run)
+    if isinstance(op, Transfer):
+        stream = run.design.streams[op.stream]
+        memory = run.design.memories.get(op.memory) or run.design.arrays[op.memory]
+        moved, total = (words * stream.word // memory.dtype.bytes for words in (wait.moved, op.access.words))
+        amount = f"{moved:,} of {total:,} elements"
+        if not op.end:
+            return f"has sent {amount} of `{memory.owner}`, and {whom} takes no more"
+        starved = any(need.end == 0 and other in need.ever for need in wait.needs)
+        reason = f"waits for {whom} to send more" if starved else f"{whom} holds up the broadcast"
+        return f"has received {amount} for `{memory.owner}`, and {reason}"
+    if isinstance(op, Move):
+        return f"waits at its port `{op.operand}` for {whom}"
+    return (
+        f"waits for `{op.channel}` to finish a task"
+        if isinstance(op, Wait)
+        else "waits for the host to push a task"
+    )
+
+
+def _on_lock(name: str, op: Acquire, other: str | None, run: Run) -> str:
+    lock, record = run.design.locks[op.lock], run.locks[op.lock]
+    if lock.kind == "arbiter":
+        return f"waits for the arbiter `{lock.owner}`, which `{other}` keeps until its packet ends"
+    plural = "s" * (op.count > 1)
+    if lock.owner == lock.name:
+        wanted = f"{op.count} credit{plural} of the lock `{lock.name}`, which has {record.value}"
+    else:
+        copies = sum(memory.owner == lock.owner for memory in run.design.memories.values())
+        wanted = f"{'room in' if lock.kind == 'free' else 'data in'} `{lock.owner}` (depth {copies}"
+        wanted += f"; it wants {op.count} and {record.value} are there)" if op.count > 1 else ")"
+    siblings = [
+        row.name for row in run.design.locks.values() if row.owner == lock.owner and row.name != lock.name
+    ]
+    holds = [(actor, n) for key in (lock.name, *siblings) for actor, n in run.locks[key].holders.items()]
+    held = "".join(f"; {'it' if actor == name else f'`{actor}`'} holds {count}" for actor, count in holds)
+    return f"waits for {wanted}" + (f", from `{other}`" if other else ", and nothing ever releases it") + held
+
+
+def describe_deadlock(deadlock: Deadlock, run: Run) -> Diagnostic:
+    design = run.design
+    counts = {
+        array.name: (
+            run.delivered[array.name] // array.dtype.bytes,
+            design.iterations * array.nbytes // array.dtype.bytes,
+        )
+        for array in design.outputs
+    }
+    short = [name for name, (got, wanted) in counts.items() if got < wanted] or list(counts)
+    got, wanted = (sum(counts[name][n] for name in short) for n in (0, 1))
+    opening = "Each of these waits for the next:" if deadlock.kind == "cycle" else "The waits end here:"
+    lines = [
+        f"deadlock in cycle {run.cycles:,}: {got:,} of the {wanted:,} elements of {listing(short)} arrived. {opening}"
+    ]
+    lines += [f"  {hop.text}" for hop in deadlock.cause]
+    if deadlock.victims:
+        lines += ["Stuck behind that:", *(f"  {hop.text}" for hop in deadlock.victims[:_SHOWN_VICTIMS])]
+    if (more := len(deadlock.victims) - _SHOWN_VICTIMS) > 0:
+        lines.append(f"  and {more:,} more")
+    first = deadlock.cause[0]
+    return Diagnostic("deadlock", "\n".join(lines), Location(first.file, first.line), wanted, got, "elements")

@@ -1,0 +1,111 @@
+"""Everything that a command found out, ready to be drawn."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from fractions import Fraction
+
+from tilesim.analysis.cure import Cure, describe_cure, find_cure
+from tilesim.analysis.deadlock import Deadlock, describe_deadlock, find_cause
+from tilesim.analysis.expectations import Outcome, check_bounds, check_outputs
+from tilesim.analysis.hazards import mishaps
+from tilesim.analysis.outputs import Arrays, OutputSummary, summarise
+from tilesim.analysis.resources import Resources, Use, count_resources, uses
+from tilesim.analysis.timing import Timing, measure
+from tilesim.design.tables import Design
+from tilesim.graph.arrays import Series
+from tilesim.graph.model import Graph, Kernel, Output
+from tilesim.graph.names import family
+from tilesim.machine.model import Machine, Tile
+from tilesim.sim.run import Run
+from tilesim.spec.diagnostics import Diagnostic
+
+
+@dataclass(frozen=True)
+class Placed:
+    tile: Tile | None
+    runs: int  # a kernel's firings or a buffer's passes, in an iteration
+
+
+@dataclass(frozen=True)
+class Findings:
+    status: str
+    diagnostics: tuple[Diagnostic, ...]
+    machine: str | None = None
+    workload: str | None = None
+    clock: Fraction | None = None
+    iterations: int | None = None
+    resources: Resources | None = None
+    uses: list[Use] = field(default_factory=list)
+    nodes: dict[str, Placed] = field(default_factory=dict)
+    timing: Timing | None = None
+    outputs: dict[str, OutputSummary] = field(default_factory=dict)
+    expectations: list[Outcome] = field(default_factory=list)
+    deadlock: Deadlock | None = None
+    cure: Cure | None = None
+
+
+def of_design(design: Design, graph: Graph, machine: Machine) -> Findings:
+    tiles = {memory.owner: memory.tile for memory in reversed(list(design.memories.values()))}
+    tiles |= {name: kernel.tile for name, kernel in design.kernels.items()}
+    return Findings(
+        status="ok",
+        diagnostics=(*design.remarks, *_kernel_notes(graph, timing_only=False)),
+        machine=machine.name,
+        workload=design.name,
+        clock=design.clock,
+        iterations=design.iterations,
+        resources=count_resources(design, machine),
+        uses=uses(design, machine),
+        nodes={
+            node.name: Placed(tiles[node.name], graph.rates.runs[node])
+            for node in graph.nodes.values()
+            if node in graph.rates.runs
+        },
+    )
+
+
+def of_run(
+    run: Run, arrays: Arrays, expected: Mapping[Output, Series], graph: Graph, machine: Machine
+) -> Findings:
+    findings = of_design(run.design, graph, machine)
+    findings = replace(findings, timing=measure(run), outputs=summarise(run, arrays, graph))
+    troubles = list(mishaps(run, graph))
+    if not run.finished and not run.overflows:
+        stuck = find_cause(run)
+        remedy = find_cure(run, stuck, graph, machine)
+        troubles += describe_deadlock(stuck, run), describe_cure(remedy, stuck, run, graph)
+        findings = replace(findings, status="deadlock", deadlock=stuck, cure=remedy)
+    verdicts = list(check_outputs(expected, arrays, graph, run.design))
+    if graph.expectations:
+        figures = _figures(findings)
+        verdicts += [check_bounds(expectation, figures, run.finished) for expectation in graph.expectations]
+    troubles += [fault for _, fault in verdicts if fault]
+    failed = findings.status == "ok" and any(trouble.severity == "error" for trouble in troubles)
+    return replace(
+        findings,
+        status="failed" if failed else findings.status,
+        diagnostics=(*run.design.remarks, *_kernel_notes(graph, run.outputs is None), *troubles),
+        expectations=[outcome for outcome, _ in verdicts],
+    )
+
+
+def _figures(findings: Findings) -> dict[str, object]:
+    """The parts of the report that `expect` can bound."""
+    assert findings.timing and findings.resources and findings.clock
+    outputs = {name: asdict(output) for name, output in findings.outputs.items()}
+    rest = {"clock_hz": float(findings.clock), "resources": asdict(findings.resources), "outputs": outputs}
+    return asdict(findings.timing) | rest
+
+
+def _kernel_notes(graph: Graph, timing_only: bool) -> list[Diagnostic]:
+    notes = []
+    for kernel in graph.every(Kernel):
+        if kernel.code:
+            name, assumed = family(kernel.name), kernel.code.schedule.assumption
+            notes += [
+                Diagnostic("remark", f"`{name}`: {note}", kernel.location, severity="note")
+                for note in kernel.code.program.notes
+            ]
+            if timing_only and assumed and kernel.cycles is None:
+                notes.append(Diagnostic("assumed", f"`{name}`: {assumed}", kernel.location, severity="note"))
+    return list(dict.fromkeys(notes))

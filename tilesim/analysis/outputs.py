@@ -1,0 +1,76 @@
+"""The outputs as arrays, and whether they were really computed."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from numpy.typing import NDArray
+
+from tilesim.design.ops import Call, Move, Transfer, walk
+from tilesim.design.tables import Design
+from tilesim.graph.model import Graph, Output
+from tilesim.sim.run import Run
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class OutputSummary:
+    elements: int
+    sha256: str | None
+    printed: list[Any] | None  # what the output's `print` asks for
+
+
+def arrays_of(run: Run) -> Arrays:
+    """Each computed output, with the shape (iterations, *shape)."""
+    if run.outputs is None or not run.finished:
+        return {}
+    design, unknown = run.design, _uncomputed(run.design)
+    return {
+        array.name: array.dtype.unpack(run.outputs[array.name].reshape(-1)).reshape(
+            array.dtype.shaped((design.iterations, *array.shape))
+        )
+        for array in design.outputs
+        if ("memory", array.name) not in unknown
+    }
+
+
+def summarise(run: Run, arrays: Arrays, graph: Graph) -> dict[str, OutputSummary]:
+    summaries = {}
+    for output in graph.every(Output):
+        row, values = run.design.arrays[output.name], arrays.get(output.name)
+        whole = run.design.iterations * row.nbytes
+        elements = (whole if run.finished else min(whole, run.delivered[output.name])) // row.dtype.bytes
+        if values is None:
+            summaries[output.name] = OutputSummary(elements, None, None)
+        else:
+            shown = values.argmax(-1) if output.print == "argmax" else values
+            printed = shown.reshape(len(values), -1).tolist() if output.print else None
+            summaries[output.name] = OutputSummary(elements, sha256(values.data).hexdigest(), printed)
+    return summaries
+
+
+def _uncomputed(design: Design) -> set[tuple[str, str]]:
+    """All that lies downstream of a sketch."""
+    leads_to: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+
+    def join(upstream: tuple[str, str], downstream: tuple[str, str], reverse: bool) -> None:
+        leads_to[downstream if reverse else upstream].append(upstream if reverse else downstream)
+
+    for _, op, _ in design.operations():
+        if isinstance(op, Transfer):
+            join(("memory", op.memory), ("stream", op.stream), reverse=op.end > 0)
+        elif isinstance(op, Call):
+            for move in (inner for inner, _ in walk(op.body) if isinstance(inner, Move)):
+                join(("kernel", op.kernel), ("stream", move.stream), reverse=move.end > 0)
+            for binding in design.kernels[op.kernel].bindings:
+                for copy in binding.copies:
+                    join(("kernel", op.kernel), ("memory", copy), reverse=binding.role != "out")
+    waiting = [("kernel", name) for name, kernel in design.kernels.items() if kernel.program is None]
+    reached = set(waiting)
+    while waiting:
+        fresh = set(leads_to[waiting.pop()]) - reached
+        reached |= fresh
+        waiting += fresh
+    return reached

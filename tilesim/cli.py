@@ -1,0 +1,99 @@
+"""The command line: it picks a command, and turns its status into an exit code."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+from keyword import iskeyword
+from typing import NoReturn
+
+from tilesim.spec.diagnostics import Invalid, invalid
+
+COMMANDS = {
+    "run": "simulate a workload",
+    "check": "see whether it fits and its rates balance, without running",
+    "kernel": "show one kernel's schedule",
+    "explain": "say what limits the speed, and try remedies",
+    "sweep": "run over lists or ranges of values",
+    "diff": "compare two reports",
+    "import": "make a workload from an ONNX model",
+    "init": "start a project from a bundled example",
+    "list": "show the bundled machines, workloads and kernels",
+}
+EXIT_CODES = {"ok": 0, "invalid": 2, "refused": 3, "deadlock": 4, "failed": 5}
+INTERNAL_ERROR, INTERRUPTED, BROKEN_PIPE = 1, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise invalid("option", f"{message}; see `{self.prog} --help`")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"tilesim {version('tilesim')}")
+        parser.exit()
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    """Only the chosen command is imported, as most of a short run is start-up."""
+    parser = _Parser(
+        prog="tilesim",
+        description="A cycle-level simulator of VLIW SIMD tile arrays. Try: tilesim run aie cnn",
+        epilog="exit codes: " + ", ".join(f"{code} {status}" for status, code in EXIT_CODES.items()),
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        command = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        if name == chosen:
+            module = import_module(f"tilesim.commands.{name}{'_' * iskeyword(name)}")
+            module.add_options(command)
+            command.set_defaults(execute=module.execute)
+    return parser
+
+
+def _execute(arguments: Sequence[str]) -> str:
+    try:
+        options = _parser(next(iter(arguments), None)).parse_args(arguments)
+    except Invalid as misuse:
+        # The report is owed on failure too, so find --json among whatever else was typed.
+        salvage = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        salvage.add_argument("--json", nargs="?")
+        options = salvage.parse_known_args(arguments)[0]
+        options.execute = partial(_reject, misuse)
+    from tilesim.commands.common import respond
+
+    return respond(options.execute, options)
+
+
+def _reject(misuse: Invalid, _: argparse.Namespace) -> NoReturn:
+    raise misuse
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        status = _execute(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("tilesim: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python complains again as it exits
+        return BROKEN_PIPE
+    except Exception as error:
+        if os.environ.get("TILESIM_DEBUG"):
+            raise
+        print(
+            f"tilesim: internal error: {error!r}. Please report it; TILESIM_DEBUG=1 shows where.",
+            file=sys.stderr,
+        )
+        return INTERNAL_ERROR
+    return EXIT_CODES[status]

@@ -1,0 +1,93 @@
+"""What commands share: their usual options, their answer, and where its words go."""
+
+import sys
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tilesim import api
+from tilesim.api import Result
+from tilesim.report.data import as_json
+from tilesim.report.files import write_report
+from tilesim.report.text import diagnostics_text, summary_text
+from tilesim.spec.diagnostics import Rejected
+
+_QUIET_SECONDS = 1.0  # a shorter run shows no progress bar
+
+
+class Answer(NamedTuple):
+    result: Result
+    text: str | None = None  # instead of the result's summary
+    extra: dict[str, Any] | None = None  # for the JSON report
+
+
+def add_design_options(parser: ArgumentParser) -> None:
+    parser.add_argument("machine", metavar="MACHINE", help="a machine file, or a bundled name such as `aie`")
+    parser.add_argument(
+        "workload", metavar="WORKLOAD", help="a workload file, or a bundled name such as `cnn`"
+    )
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        type=assignment,
+        metavar="NAME=VALUE",
+        help="a workload param, or a machine value as machine.a.b",
+    )
+    parser.add_argument(
+        "--json", metavar="FILE", help="write the report as JSON; with `-`, print nothing else"
+    )
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise ArgumentTypeError(f"`{text}` is not NAME=VALUE")
+    return name.strip(), value
+
+
+def respond(execute: Callable[[Namespace], Answer], options: Namespace) -> str:
+    """Runs a command: results go to standard output and diagnostics to standard error. Returns its status."""
+    try:
+        with redirect_stdout(sys.stderr):  # a user's kernel file may print
+            result, text, extra = execute(options)
+    except Rejected as rejection:
+        result, text, extra = Answer(api.rejected(rejection))
+    json = getattr(options, "json", None)
+    report = result.report | (extra or {}) if json else {}
+    if json and json != "-":
+        result = api.saving(result, lambda: write_report(Path(json), report))
+    findings = result._findings
+    if diagnostics := diagnostics_text(findings):
+        print(diagnostics, file=sys.stderr)
+    if json == "-":
+        print(as_json(report), end="")
+    else:
+        print(text or summary_text(findings, getattr(options, "all", False)))
+    return result.status
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None] | None]:
+    """On a terminal only, and only once the work has turned out to be long."""
+    began = time.monotonic()
+    bar = None
+
+    def show(done: float) -> None:
+        nonlocal bar
+        if bar is None and time.monotonic() - began > _QUIET_SECONDS:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = stack.enter_context(
+                Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            )
+            bar.add_task(label, total=1)
+        if bar is not None:
+            bar.update(bar.task_ids[0], completed=done)
+
+    with ExitStack() as stack:
+        yield show if sys.stderr.isatty() else None

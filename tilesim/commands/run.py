@@ -1,0 +1,34 @@
+"""`tilesim run`."""
+
+from argparse import ArgumentParser, Namespace
+
+from tilesim import api
+from tilesim.commands.common import Answer, add_design_options, progress_bar
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_design_options(parser)
+    parser.add_argument("--iterations", metavar="N", help="instead of the workload's own number")
+    parser.add_argument(
+        "--timing-only", action="store_true", help="skip the values, and count the same cycles"
+    )
+    parser.add_argument(
+        "--jitter", type=int, metavar="SEED", help="shake start times and latencies, to flush out races"
+    )
+    parser.add_argument("--out", metavar="DIR", help="write report.json and outputs.npz there")
+    parser.add_argument("--all", action="store_true", help="show every row of each table")
+
+
+def execute(options: Namespace) -> Answer:
+    with progress_bar("Simulating") as progress:
+        result = api.run(
+            options.machine,
+            options.workload,
+            set=dict(options.set),
+            iterations=options.iterations,
+            timing_only=options.timing_only,
+            jitter=options.jitter,
+            out=options.out,
+            progress=progress,
+        )
+    return Answer(result)

@@ -1,0 +1,1 @@
+"""Draws findings as text and JSON. It computes none."""

@@ -1,0 +1,73 @@
+"""Findings as the JSON report. docs/reports.md defines every key."""
+
+import json
+from dataclasses import fields, is_dataclass
+from math import isfinite
+from typing import Any
+
+from tilesim.analysis.findings import Findings
+from tilesim.spec.diagnostics import Diagnostic
+
+FORMAT = 1
+
+_UNTIMED: dict[str, Any] = {
+    "cycles": None,
+    "latency_cycles": None,
+    "period_cycles": None,
+    "kernels": {},
+    "channels": {},
+    "locks": {},
+}
+
+
+def as_data(findings: Findings) -> dict[str, Any]:
+    report: dict[str, Any] = {
+        "format": FORMAT,
+        "status": findings.status,
+        "machine": findings.machine,
+        "workload": findings.workload,
+        "clock_hz": findings.clock and float(findings.clock),
+        "iterations": findings.iterations,
+        "diagnostics": [_diagnostic(diagnostic) for diagnostic in findings.diagnostics],
+        "expectations": findings.expectations,
+        "resources": findings.resources,
+        **(vars(findings.timing) if findings.timing else _UNTIMED),
+        "outputs": findings.outputs,
+        "nodes": findings.nodes,
+        "usage": [{**vars(use), "fullest": use.fullest._asdict()} for use in findings.uses],
+        "deadlock": findings.deadlock and {**vars(findings.deadlock), "cure": findings.cure},
+    }
+    return {key: _plain(value) for key, value in report.items()}
+
+
+def as_json(report: dict[str, Any]) -> str:
+    return json.dumps(report, indent=2, allow_nan=False) + "\n"
+
+
+def _diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:
+    where = diagnostic.location
+    return {
+        "severity": diagnostic.severity,
+        "code": diagnostic.code,
+        "message": diagnostic.message,
+        "file": where and where.file,
+        "line": where and where.line,
+        "needed": diagnostic.needed,
+        "available": diagnostic.available,
+        "unit": diagnostic.unit,
+    }
+
+
+def _plain(value: Any) -> Any:
+    """Only what JSON has: no tuples, no infinities, and whole numbers without a point."""
+    if isinstance(value, float):
+        return None if not isfinite(value) else int(value) if value.is_integer() else value
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    return value
