@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import prod
 from operator import gt, lt
 from typing import Any, Literal
 
@@ -31,7 +30,7 @@ Verdict = tuple[Outcome, Diagnostic | None]
 def expected_series(graph: Graph, design: Design) -> dict[Output, Series]:
     """Reads the expected arrays, so that a bad file is reported before the run and not after it."""
     rows = {output: design.arrays[output.name] for output in graph.every(Output)}
-    return {o: o.expect.iterations(row.dtype, prod(row.shape)) for o, row in rows.items() if o.expect}
+    return {o: o.expect.iterations(row.dtype, row.size) for o, row in rows.items() if o.expect}
 
 
 def check_outputs(
@@ -42,7 +41,7 @@ def check_outputs(
         if output.name not in arrays:
             yield Outcome(name, "skipped", max=output.tolerance), None
             continue
-        size = prod(shape)
+        size = design.arrays[output.name].size
         wanted = series.take(0, size * graph.iterations)
         got = arrays[output.name].reshape(wanted.shape)
         with np.errstate(invalid="ignore"):
@@ -63,7 +62,9 @@ def check_outputs(
             f"`{output.name}` differs from its `expect` in {len(wrong):,} of {len(got):,} elements. The first is "
             f"{place} of iteration {iteration:,}: {got[first].tolist()}, not {wanted[first].tolist()}. It came by"
         )
-        message += "".join(f"\n  {hop}" for hop in path_to(output, iteration, index, size, graph))
+        message += "".join(
+            f"\n  {hop}" for hop in path_to(output, iteration, index, size + output.pad, graph)
+        )
         assert output.expect
         yield outcome, Diagnostic("expect", message, output.expect.location, output.tolerance, worst)
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.design.ops import Call, Move, Transfer, walk
-from tilesim.design.tables import Design
+from tilesim.design.tables import Design, HostArray
 from tilesim.graph.model import Graph, Output
 from tilesim.sim.run import Run
 
@@ -28,20 +29,26 @@ def arrays_of(run: Run) -> Arrays:
         return {}
     design, unknown = run.design, _uncomputed(run.design)
     return {
-        array.name: array.dtype.unpack(run.outputs[array.name].reshape(-1)).reshape(
-            array.dtype.shaped((design.iterations, *array.shape))
-        )
+        array.name: _values(array, run.outputs[array.name])
         for array in design.outputs
         if ("memory", array.name) not in unknown
     }
+
+
+def _values(array: HostArray, rows: NDArray[np.uint8]) -> NDArray[Any]:
+    unpadded = np.ascontiguousarray(rows[:, : array.size * array.dtype.bytes])
+    return array.dtype.unpack(unpadded.reshape(-1)).reshape(array.dtype.shaped((len(rows), *array.shape)))
 
 
 def summarise(run: Run, arrays: Arrays, graph: Graph) -> dict[str, OutputSummary]:
     summaries = {}
     for output in graph.every(Output):
         row, values = run.design.arrays[output.name], arrays.get(output.name)
-        whole = run.design.iterations * row.nbytes
-        elements = (whole if run.finished else min(whole, run.delivered[output.name])) // row.dtype.bytes
+        whole = run.design.iterations * row.size
+        done, part = divmod(run.delivered[output.name], row.nbytes)
+        elements = (
+            whole if run.finished else min(whole, done * row.size + min(row.size, part // row.dtype.bytes))
+        )
         if values is None:
             summaries[output.name] = OutputSummary(elements, None, None)
         else:

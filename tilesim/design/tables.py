@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from math import prod
 from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
@@ -45,11 +46,15 @@ class HostArray(Part):
 
     dtype: DType
     shape: tuple[int, ...]
-    nbytes: int
+    nbytes: int  # with any padding after the elements of `shape`
     shares: Mapping[str, int]  # words that each of its actors moves in an iteration
     feed: Feed | None = None  # None for an output
     once: bool = False
     stamped: bool = False  # whether the time of each word is kept
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

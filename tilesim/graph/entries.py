@@ -30,6 +30,7 @@ from tilesim.spec.schema import (
 
 MAX_ITERATIONS = 10**9
 MAX_DEPTH = 1024
+MAX_PAD = 2**20
 
 
 def _tile(node: Node, info: ValidationInfo) -> Tile:
@@ -53,6 +54,7 @@ class PortEntry(NodeEntry):
     bits: Count | None = None
     clock: Clock | None = None
     rate: Rate | None = None
+    pad: Annotated[Natural, Field(le=MAX_PAD)] = 0
 
 
 class InputEntry(PortEntry):

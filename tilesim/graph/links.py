@@ -102,7 +102,9 @@ class _LinkReader:
             if rtp != (
                 end.node.rtp if isinstance(end.node, Channel) else rtp and end.role == "in" and not end.shaped
             ):
-                message = "only a `via: rtp` input goes to an `rtp` channel, and it fills a kernel's block whole"
+                message = (
+                    "only a `via: rtp` input goes to an `rtp` channel, and it fills a kernel's block whole"
+                )
                 raise invalid("link", message, entry.where("to"))
         if entry.arbiter and entry.packet is None:
             raise invalid("link", "`arbiter` is for a link with a `packet` ID", entry.where("arbiter"))

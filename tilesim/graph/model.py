@@ -80,6 +80,7 @@ class Port(Node):
     bits: int = 0  # of a PLIO
     clock: Fraction = Fraction(0)
     rate: Fraction | None = None  # elements a second
+    pad: int = 0  # elements at the end of `size` that the host adds as zeros, or drops
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -32,10 +32,18 @@ def make_input(name: str, where: Location, entry: InputEntry, machine: Machine, 
             "they are read in order all the same"
         )
         faults.add(Diagnostic("data-width", message, beat[0], numbers, beat[1], "numbers", "warning"))
-    if series.samples and series.samples.stalls and keys["via"] != "plio":
-        raise invalid("value", "STALL rows count PL clock cycles, so they need `via: plio`", source.location)
+    if series.samples and series.samples.stalls and (keys["via"] != "plio" or entry.pad):
+        raise invalid(
+            "value", "STALL rows count PL clock cycles, so they need a PLIO with no `pad`", source.location
+        )
     return Input(
-        name=name, location=where, dtype=entry.dtype, size=entry.size, source=source, series=series, **keys
+        name=name,
+        location=where,
+        dtype=entry.dtype,
+        size=entry.size + entry.pad,
+        source=source,
+        series=series,
+        **keys,
     )
 
 
@@ -48,6 +56,8 @@ def make_output(name: str, where: Location, entry: OutputEntry, machine: Machine
         size = Stated(prod(entry.shape), entry.where("shape"))
     if size and size.count > MAX_ELEMENTS:
         raise too_many(size.count, size.location, f"an iteration of `{name}` has")
+    if entry.pad and not size:
+        raise invalid("missing-key", "an output with `pad` needs a `size` or a `shape`", entry.where("pad"))
     if entry.via == "rtp":
         raise invalid("value", "`via: rtp` is for inputs", entry.where("via"))
     file = beside(where, entry.file) if entry.file else None
@@ -57,7 +67,7 @@ def make_output(name: str, where: Location, entry: OutputEntry, machine: Machine
         name=name,
         location=where,
         dtype=entry.dtype,
-        size=size,
+        size=size and Stated(size.count + entry.pad, size.location),
         shape=entry.shape,
         file=file,
         expect=entry.expect,
@@ -70,7 +80,7 @@ def make_output(name: str, where: Location, entry: OutputEntry, machine: Machine
 def _port_keys(entry: PortEntry, machine: Machine) -> dict[str, Any]:
     interface = machine.interface
     via = entry.via or ("plio" if entry.bits or entry.clock else interface.default)
-    keys = {"at": entry.at, "via": via, "rate": entry.rate}
+    keys = {"at": entry.at, "via": via, "rate": entry.rate, "pad": entry.pad}
     if via != "rtp" and getattr(interface, via) is None:
         raise Refused(Diagnostic("port", f"`{machine.name}` has no `{via}` ports", entry.where("via")))
     if via != "plio":

@@ -61,7 +61,7 @@ def wire_port(
         owner=port.name,
         location=port.location,
         dtype=dtype,
-        shape=port.shape if isinstance(port, Output) and port.shape else (size,),
+        shape=port.shape if isinstance(port, Output) and port.shape else (size - port.pad,),
         nbytes=size * dtype.bytes,
         shares={
             name: sum(t.access.words * runs for t, runs in transfers) for name, transfers in moved.items()
@@ -128,7 +128,7 @@ def _stream_port(port: Port, link: Link, end: End, size: int, wiring: Wiring) ->
         legal = ceil(nbytes / word) * word
         message = (
             f"a stream moves whole {word}-byte words, but an iteration of `{port.name}` is {nbytes:,} bytes; "
-            f"the next legal size is {legal // link.dtype.bytes:,} elements"
+            f"the next legal size is {legal // link.dtype.bytes:,} elements, which `pad` can make up"
         )
         wiring.faults.add(Diagnostic("alignment", message, port.location, legal, nbytes, "bytes"))
     (whole,) = wiring.transfers(link, end, port.name, [contiguous(ceil(nbytes / word))])

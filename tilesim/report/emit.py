@@ -143,13 +143,18 @@ class _Emitter:
         actor = self._design.actors.get(port.name)
         clock, rate = (value and f"({value}) Hz" for value in (port.clock, port.rate))
         return _given(
-            via=port.via, bits=port.bits or None, clock=clock or None, rate=rate, at=actor and _at(actor)
+            via=port.via,
+            bits=port.bits or None,
+            clock=clock or None,
+            rate=rate,
+            pad=port.pad or None,
+            at=actor and _at(actor),
         )
 
     def _input(self, port: Input) -> Entry:
         return {
             "dtype": port.dtype.name,
-            "size": port.size,
+            "size": port.size - port.pad,
             "data": self._value(port.source),
             **self._port(port),
         }

@@ -29,8 +29,8 @@ class Feeds:
 
 def _iteration(array: HostArray, number: int) -> Bytes:
     assert array.feed
-    size = array.nbytes // array.dtype.bytes
-    return array.dtype.pack(array.feed.take(number * size, size))
+    data = array.dtype.pack(array.feed.take(number * array.size, array.size))
+    return np.pad(data, (0, array.nbytes - len(data))) if len(data) < array.nbytes else data
 
 
 class Drains:
