@@ -52,10 +52,12 @@ def uncarried(name: str) -> Mistake:
 
 
 def caller() -> FrameType:
-    """The innermost frame that is not the language's own."""
+    """The innermost frame that is neither the language's own nor in a module that asks to be hidden."""
     frame = sys._getframe(1)
     while frame.f_back and (
-        frame.f_code.co_filename.startswith(_LANGUAGE) or frame.f_globals.get("__name__") == "contextlib"
+        frame.f_code.co_filename.startswith(_LANGUAGE)
+        or frame.f_globals.get("__name__") == "contextlib"
+        or "__tracebackhide__" in frame.f_globals
     ):
         frame = frame.f_back
     return frame

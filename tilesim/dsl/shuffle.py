@@ -23,10 +23,10 @@ def _permute(
 ) -> Register:
     """`lanes` number the lanes of all `sources` in a row."""
     first, table = sources[0], tuple(lanes)
-    if first.dtype is mask or first.dtype.bits < 8:
-        raise mistyped(f"lanes of {first.dtype} cannot be moved")
     if len(sources) == 1 and table == tuple(range(first.lanes)) and scalar == is_scalar(first):
         return first
+    if first.dtype.bits < 8:
+        raise mistyped(f"lanes of {first.dtype} cannot be moved")
     return rec.compute("permute", tuple(sources), (first.dtype, len(table), scalar), ("shuffle",), table)
 
 
@@ -39,7 +39,20 @@ def extract(rec: Recorder, source: Register, start: int, lanes: int, scalar: boo
         )
     if scalar and source.file == "accumulator":
         raise mistyped("an accumulator's lane is no scalar; `narrow` it first")
-    return _permute(rec, [source], range(start, start + lanes), scalar)
+    if lanes == source.lanes and scalar == is_scalar(source):
+        return source
+    origin, offset = _sliced_from(rec, source)
+    return _permute(rec, [origin], range(offset + start, offset + start + lanes), scalar)
+
+
+def _sliced_from(rec: Recorder, source: Register) -> tuple[Register, int]:
+    """The vector that `source` was extracted from, and where. Reading that saves a shuffle."""
+    maker = rec.producer.get(source)
+    if maker and maker.opcode == "permute" and len(maker.inputs) == 1 and maker.inputs[0].file != "scalar":
+        start = maker.detail[0]
+        if maker.detail == tuple(range(start, start + source.lanes)) and start != JUNK:
+            return maker.inputs[0], start
+    return source, 0
 
 
 def grow(rec: Recorder, source: Register, lanes: int) -> Register:
@@ -51,15 +64,10 @@ def grow(rec: Recorder, source: Register, lanes: int) -> Register:
 def broadcast(rec: Recorder, source: Register, lanes: int) -> Register:
     if lanes % source.lanes or source.lanes.bit_count() != 1:
         raise mistyped(f"{describe(source)} cannot be repeated to fill {lanes}; it needs a power of two")
-    group: Sequence[int] = range(source.lanes)
-    maker = rec.producer.get(source)
-    if maker and maker.opcode == "permute" and len(maker.inputs) == 1 and _is_aligned_slice(maker.detail):
-        source, group = maker.inputs[0], maker.detail  # one instruction extracts and broadcasts
-    return _permute(rec, [source], [*group] * (lanes // len(group)))
-
-
-def _is_aligned_slice(lanes: tuple[int, ...]) -> bool:
-    return lanes[0] % len(lanes) == 0 and lanes == tuple(range(lanes[0], lanes[0] + len(lanes)))
+    origin, offset = _sliced_from(rec, source)
+    if offset % source.lanes:  # one instruction extracts and broadcasts, but only an aligned group
+        origin, offset = source, 0
+    return _permute(rec, [origin], [*range(offset, offset + source.lanes)] * (lanes // source.lanes))
 
 
 def concat(rec: Recorder, pieces: Sequence[Register]) -> Register:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from tilesim.dsl import Kernel
-from tilesim.kernels import convolution, dense, elementwise, pooling, softmax
+from tilesim.kernels import convolution, dense, elementwise, fft, fir, matmul, pooling, softmax
 
 _KERNELS = (
     elementwise.copy,
@@ -17,6 +17,9 @@ _KERNELS = (
     dense.dense,
     softmax.softmax,
     softmax.bias_softmax,
+    matmul.matmul,
+    fft.fft,
+    fir.fir,
 )
 
 LIBRARY: Mapping[str, Kernel] = MappingProxyType({each.name: each for each in _KERNELS})

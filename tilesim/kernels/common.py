@@ -9,7 +9,11 @@ from numpy.typing import NDArray
 
 from tilesim.dsl import Array, Buffer, Builder, DType, Index, Rounding, Saturation, Value, concat, select
 
+__tracebackhide__ = True  # listings give the lines that call these helpers
+
 T = TypeVar("T")
+
+_ROWS_PER_SHUFFLE = 4  # it reads two registers, and a loaded row is half of one
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Narrowing:
         return acc.narrow(self.dtype, self.shift, self.rounding, self.saturation)
 
 
-def require_positive(k: Builder, **arguments: int | tuple[int, ...]) -> None:
+def require_positive(k: Builder, /, **arguments: int | tuple[int, ...]) -> None:
     for name, value in arguments.items():
         shown = list(value) if isinstance(value, tuple) else value
         k.require(np.min(value) >= 1, f"`{name}` must be at least 1, not {shown}")
@@ -69,6 +73,9 @@ def padded(value: Value, count: int, filler: float) -> Value:
 
 def tiles_of(k: Builder, rows: Sequence[Value], width: int) -> list[Value]:
     """Cut a matrix, given by rows, into row-major tiles of all its rows and `width` columns."""
+    if len(rows) > _ROWS_PER_SHUFFLE and rows[0].lanes > width:
+        halves = [tiles_of(k, half, width) for half in batched(rows, len(rows) // 2)]
+        return [concat(pair) for pair in zip(*halves, strict=True)]
     lanes = max(power_of_two(rows[0].lanes), width)
     if lanes > width:  # rows that fill their registers are joined for free
         lanes = max(lanes, k.lanes(rows[0].dtype))

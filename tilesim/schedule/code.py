@@ -77,12 +77,12 @@ class Block:
 
 @dataclass(eq=False)
 class Compound:
-    """A loop that closes with a jump or, if it has a `branch`, code that a jump may skip."""
+    """A loop over `counter` that closes with a jump or, if it has a `branch`, code that a jump may skip."""
 
     location: Location
     body: list["Node"]
     phis: list[Phi]
-    trips: int = 1
+    counter: Counter | None = None
     branch: Branch | None = None
 
 

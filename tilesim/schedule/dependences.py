@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from tilesim.dsl.ir import Affine, Counter
@@ -55,15 +55,18 @@ def _through_memory(block: Block) -> Iterator[Edge]:
         )
 
     for same_operand in touches.values():
-        for (i, first), (j, second) in combinations(same_operand, 2):
-            if not (first.writes or second.writes):
-                continue
-            if _overlap(first, second):
-                yield edge(i, j, 0)
-            elif distance := _passes_to_overlap(first, second, block.counters):
-                yield edge(i, j, distance)
-            if distance := _passes_to_overlap(second, first, block.counters):
-                yield edge(j, i, distance)
+        for place, (j, second) in enumerate(same_operand):
+            for i, first in reversed(same_operand[:place]):
+                if not (first.writes or second.writes):
+                    continue
+                if _overlap(first, second):
+                    yield edge(i, j, 0)
+                elif distance := _passes_to_overlap(first, second, block.counters):
+                    yield edge(i, j, distance)
+                if distance := _passes_to_overlap(second, first, block.counters):
+                    yield edge(j, i, distance)
+                if not block.counters and first.writes and first[:3] == second[:3]:
+                    break  # whatever else must come first is already ordered before that store
 
 
 def _overlap(first: Touch, second: Touch) -> bool:

@@ -58,7 +58,7 @@ class _Lowering:
         remaining = selector.emit("scalar", "loop", where, (), (Part("scalar"),)).writes
         return [
             entry,
-            Compound(where, [*body, self.jump("loop", where, remaining)], phis, loop.counter.trips),
+            Compound(where, [*body, self.jump("loop", where, remaining)], phis, loop.counter),
         ]
 
     def _folded(self, loop: Loop) -> tuple[tuple[Counter, ...], Loop]:

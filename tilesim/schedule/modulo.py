@@ -24,7 +24,7 @@ class Placement(NamedTuple):
 
 def place_loop(problem: Problem) -> Placement:
     recurrence = problem.recurrence_bound()
-    bounds = sorted([*problem.resource_bounds, *filter(None, [recurrence])], key=lambda bound: -bound.cycles)
+    bounds = sorted([*filter(None, [recurrence]), *problem.resource_bounds], key=lambda bound: -bound.cycles)
     if not problem.block.pipeline or not bounds:
         serial = _one_pass_at_a_time(problem)
         return serial._replace(bounds=(Bound("unpipelined", "", serial.interval), *bounds))

@@ -48,9 +48,12 @@ class Problem:
 
         An operand lies in one bank pair, so it takes one access a cycle.
         """
-        groups = list(dict.fromkeys(each.timing.slots for each in self.code))
+        # The multiplier comes first, so that a tie is put down to it: that loop cannot do better.
+        groups = list(
+            dict.fromkeys(each.timing.slots for each in sorted(self.code, key=lambda each: -each.macs))
+        )
         within = {slots: [group for group in groups if set(slots) <= set(group)] for slots in groups}
-        issues: Tally[tuple[str, ...]] = Tally()
+        issues = dict.fromkeys(groups, 0)
         accesses: Tally[str] = Tally()
         progress, cycles = [], 0
         for instruction in self.code:
@@ -61,7 +64,7 @@ class Problem:
                 accesses[instruction.touch.operand] += 1
                 cycles = max(cycles, accesses[instruction.touch.operand])
             progress.append(cycles - 1)
-        bounds = [Bound("slot", " and ".join(sorted(g)), -(-count // len(g))) for g, count in issues.items()]
+        bounds = [Bound("slot", "/".join(sorted(g)), -(-count // len(g))) for g, count in issues.items()]
         return progress, bounds + [Bound("bank", operand, count) for operand, count in accesses.items()]
 
     def earliest(self, release: Sequence[int], interval: int) -> list[int] | None:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from tilesim.dsl.ir import Branch
 from tilesim.machine.core import Core
-from tilesim.schedule.code import Block, Instruction, Node, Part, Phi
+from tilesim.schedule.code import Block, Compound, Instruction, Node, Part, Phi
 from tilesim.schedule.modulo import Placement, place_loop, place_straight
 from tilesim.schedule.problem import Bound, Problem
-from tilesim.spec.diagnostics import Location
 
 
 class Issue(NamedTuple):
@@ -63,10 +62,16 @@ class Segment:
 class Nest:
     """Code that runs `trips` times or, if it has a `branch`, whenever that is taken."""
 
-    location: Location
+    compound: Compound
     body: tuple["Piece", ...]
-    trips: int
-    branch: Branch | None
+
+    @property
+    def trips(self) -> int:
+        return self.compound.counter.trips if self.compound.counter else 1
+
+    @property
+    def branch(self) -> Branch | None:
+        return self.compound.branch
 
 
 Piece = Segment | Nest
@@ -81,9 +86,11 @@ class Sequencer:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._in_flight: dict[Part, tuple[Instruction, int]] = {}  # its writer, and how many cycles ago
+        self._memory_busy = 0  # cycles until a new access can neither meet nor overtake an earlier block's
+        self._soonest = min((t.memory for t in core.instructions.values() if t.memory), default=0)
 
-    def place(self, code: Sequence[Node], carried: Sequence[Phi] = ()) -> tuple[Piece, ...]:
-        """`carried` are the phis of the loop that `code` is the body of."""
+    def place(self, code: Sequence[Node], carried: Sequence[Phi] | None = None) -> tuple[Piece, ...]:
+        """If `code` is the body of a loop, `carried` are that loop's phis."""
         pieces: list[Piece] = []
         for node in code:
             if isinstance(node, Block):
@@ -91,19 +98,20 @@ class Sequencer:
                 segment = (
                     self._loop(node)
                     if node.counters
-                    else self._straight(node, carried if node is code[-1] else ())
+                    else self._straight(node, carried if node is code[-1] else None)
                 )
                 self._advance(segment)
                 pieces.append(segment)
             elif node.branch:
-                skipped = dict(self._in_flight)
-                pieces.append(Nest(node.location, self.place(node.body), 1, node.branch))
+                skipped, busy = dict(self._in_flight), self._memory_busy
+                pieces.append(Nest(node, self.place(node.body)))
                 self._in_flight.update(skipped)
+                self._memory_busy = max(self._memory_busy, busy)
                 self._alias({phi.part: phi.before for phi in node.phis})
                 self._alias({phi.part: phi.after for phi in node.phis})
             else:
                 self._alias({phi.part: phi.before for phi in node.phis})
-                pieces.append(Nest(node.location, self.place(node.body, node.phis), node.trips, None))
+                pieces.append(Nest(node, self.place(node.body, node.phis)))
         return tuple(pieces)
 
     def _alias(self, sources: dict[Part, Part]) -> None:
@@ -113,9 +121,16 @@ class Sequencer:
 
     def _ready(self, reader: Instruction) -> int:
         flights = [self._in_flight[part] for part in reader.reads if part in self._in_flight]
-        return max([0, *(writer.latency_to(reader) - age for writer, age in flights)])
+        waits = [writer.latency_to(reader) - age for writer, age in flights]
+        return max([self._memory_busy if reader.touch else 0, *waits])
+
+    def _memory_free(self, issues: Sequence[Issue]) -> int:
+        timings = [(time, instruction.timing) for time, _, instruction in issues if instruction.touch]
+        return max([0, *(time + max(t.blocks, t.memory - self._soonest + 1) for time, t in timings)])
 
     def _advance(self, segment: Segment) -> None:
+        overhang = self._memory_free(segment.issues) - segment.length
+        self._memory_busy = max(0, self._memory_busy - segment.cycles, overhang)
         flights = {part: (writer, age + segment.cycles) for part, (writer, age) in self._in_flight.items()}
         for time, _, instruction in segment.issues:
             flights.update(dict.fromkeys(instruction.writes, (instruction, segment.length - time)))
@@ -130,14 +145,15 @@ class Sequencer:
         wait = max(0, self._core.control.loop_distance - to_loop_end, *waits)
         return Segment(block, issues, placement.interval, length, wait, placement.bounds)
 
-    def _straight(self, block: Block, carried: Sequence[Phi]) -> Segment:
+    def _straight(self, block: Block, carried: Sequence[Phi] | None) -> Segment:
         placement = place_straight(
             Problem(block, self._core, [self._ready(each) for each in block.instructions])
         )
         issues, length = _issues(block, placement), placement.interval
-        results = {phi.after for phi in carried}  # the next pass is scheduled as if these had landed
+        results = {phi.after for phi in carried or ()}  # the next pass is scheduled as if these had landed
         landings = [t + each.timing.latency for t, _, each in issues if results.intersection(each.writes)]
-        length = max([length, *landings])
+        landings += [w.timing.latency - age for part, (w, age) in self._in_flight.items() if part in results]
+        length = max([length, *landings, 0 if carried is None else self._memory_free(issues)])
         if issues and issues[-1].instruction.kind == "jump":
             jump = self._last_possible(issues, length)
             issues, length = (*issues[:-1], jump), jump.time + 1 + self._core.control.delay_slots

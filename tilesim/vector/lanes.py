@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from tilesim.dsl.elements import ACCUMULATORS, int4, is_unsigned, limits, mask, uint4
+from tilesim.dsl.elements import ACCUMULATORS, acc32, int4, is_unsigned, limits, mask, uint4
 from tilesim.dsl.ir import JUNK, Term
 from tilesim.machine.dtypes import DTYPES, DType, bfloat16
 
@@ -288,20 +288,54 @@ class Emitter:
     # The multiplier
 
     def _products(self, *inputs: Lanes) -> Llvm:
-        """Floats add in the terms' order, each sum rounded as IEEE 754 does. Integers wrap."""
-        b, is_float = self._b, self._dtype.is_float
-        total = inputs[-1].value if len(inputs) % 2 else None
-        factors = [
-            each.value if is_float else self._resized(each.value, self._type.element, is_unsigned(each.dtype))
-            for each in inputs
-        ]
-        multiply, add = (b.fmul, b.fadd) if is_float else (b.mul, b.add)
-        for term in map(Term._make, self._detail):
-            product = multiply(
-                self._shuffled(factors[term.a], term.a_lanes), self._shuffled(factors[term.b], term.b_lanes)
-            )
-            if -1 in term.signs:
-                signs = list(term.signs) * (self._type.count // len(term.signs))
-                product = multiply(product, ir.Constant(self._type, signs))
-            total = product if total is None else add(total, product)
+        """Products are exact, and are added in the terms' order. Integers wrap; floats round as in IEEE 754."""
+        terms = [Term(*term) for term in self._detail]
+        nothing = _full(self._type, -0.0 if self._dtype.is_float else 0)
+        total = inputs[-1].value if len(inputs) % 2 else nothing
+        fit_shorts = all(limits(each.dtype)[1] < 2**15 for each in inputs[:2])
+        if (
+            self._dtype == acc32
+            and fit_shorts
+            and len(terms) % 2 == 0
+            and all(t.signs == (1,) for t in terms)
+        ):
+            for first, second in zip(terms[::2], terms[1::2], strict=True):
+                total = self._b.add(total, self._two_products(inputs, first, second))
+        else:
+            for term in terms:
+                total = self._add_product(total, inputs, term)
         return total
+
+    def _factor(self, source: Lanes, lanes: Sequence[int], element: Llvm) -> Llvm:
+        if source.dtype.is_float:
+            return self._shuffled(source.value, lanes)
+        return self._shuffled(self._resized(source.value, element, is_unsigned(source.dtype)), lanes)
+
+    def _add_product(self, total: Llvm, inputs: Sequence[Lanes], term: Term) -> Llvm:
+        b, vector = self._b, self._type
+        left = self._factor(inputs[term.a], term.a_lanes, vector.element)
+        right = self._factor(inputs[term.b], term.b_lanes, vector.element)
+        if self._dtype.is_float:
+            name, signature = f"llvm.fma.v{vector.count}f32", ir.FunctionType(vector, [vector] * 3)
+            fused = b.module.declare_intrinsic(name, fnty=signature)
+            return b.call(fused, [b.fneg(left) if term.signs == (-1,) else left, right, total])
+        product = b.mul(left, right)
+        if -1 in term.signs:
+            product = b.mul(
+                product, ir.Constant(vector, list(term.signs) * (vector.count // len(term.signs)))
+            )
+        return b.add(total, product)
+
+    def _two_products(self, inputs: Sequence[Lanes], first: Term, second: Term) -> Llvm:
+        """The sum of two terms, in the form that hosts have one instruction for (x86's pmaddwd)."""
+        count = self._type.count
+        alternate = [lane + half * count for lane in range(count) for half in (0, 1)]
+        factors = []
+        for sides in (
+            ((first.a, first.a_lanes), (second.a, second.a_lanes)),
+            ((first.b, first.b_lanes), (second.b, second.b_lanes)),
+        ):
+            one, other = (self._factor(inputs[source], lanes, _SHORT) for source, lanes in sides)
+            factors.append(self._resized(self._shuffled(one, alternate, other), _WORD))
+        products = self._b.mul(*factors)
+        return self._b.add(*(self._shuffled(products, range(start, 2 * count, 2)) for start in (0, 1)))

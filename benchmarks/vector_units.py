@@ -1,0 +1,94 @@
+"""How fast the vector units run on one host thread, beside the best NumPy form of the same arithmetic.
+
+Each kernel is called once for each firing, as the simulator calls it.
+"""
+
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+
+import timeit
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tilesim import vector
+from tilesim.dsl import bfloat16, float32, int8, int32, uint8
+from tilesim.dsl.trace import trace
+from tilesim.kernels import LIBRARY
+from tilesim.machine.load import load_machine
+from tilesim.spec.diagnostics import Location
+
+TARGET = 5  # GMAC/s
+RANDOM = np.random.default_rng(0)
+
+
+@dataclass
+class Weights:
+    def read(self, dtype, shape):
+        return RANDOM.uniform(-1, 1, shape).astype(np.float32)
+
+
+def rate(work, macs):
+    """GMAC/s in the best of several runs."""
+    return macs / min(timeit.repeat(work, number=1, repeat=7)) / 1e9
+
+
+def kernel_rate(name, calls, **arguments):
+    program = trace(LIBRARY[name], load_machine("aie").core, arguments, Location(__file__))
+    memories = [np.zeros(operand.padded_bytes, np.uint8) for operand in program.operands]
+    for operand, memory in zip(program.operands, memories, strict=True):
+        if operand.role == "in":
+            memory[: operand.nbytes] = operand.dtype.pack(RANDOM.integers(0, 100, operand.size))
+        elif operand.initial:
+            memory[: operand.nbytes] = np.frombuffer(operand.initial, np.uint8)
+    call = vector.load(program).bind(memories)
+
+    def work():
+        for _ in range(calls):
+            call()
+
+    return rate(work, calls * program.useful_macs)
+
+
+def convolution(dtype_in, rows, columns, channels):
+    """16 filters of 6x6 at stride 2, with ReLU and 2x2 pooling."""
+    image = RANDOM.integers(0, 100, (rows, columns, channels)).astype(dtype_in.array)
+    weights = Weights().read(float32, (36 * channels, 16))
+    height, width = (rows - 4) // 4, (columns - 4) // 4
+
+    def with_numpy():
+        windows = sliding_window_view(image.astype(np.float32), (6, 6, channels))[
+            : 4 * height : 2, : 4 * width : 2
+        ]
+        sums = (windows.reshape(-1, 36 * channels) @ weights).reshape(height, 2, width, 2, 16)
+        by_row = np.maximum(sums[:, 0], sums[:, 1])
+        return np.maximum(np.maximum(by_row[:, :, 0], by_row[:, :, 1]), 0)
+
+    shape = {"patch": (8, 8), "channels": channels, "filters": 16, "window": (6, 6), "stride": 2, "pool": 2}
+    ours = kernel_rate("conv2d", height * width, dtype_in=dtype_in, relu=True, weights=Weights(), **shape)
+    return ours, rate(with_numpy, height * width * 4 * weights.size)
+
+
+def gemm(dtype, dtype_out):
+    """512x512x512. NumPy is fastest through float32 BLAS, which is exact for int8 at this size."""
+    a, b = RANDOM.integers(-128, 128, (2, 512, 512)).astype(dtype.array)
+    ours = kernel_rate("matmul", 512, m=64, k=64, n=64, dtype=dtype, dtype_out=dtype_out, accumulate=8)
+    return ours, rate(lambda: (a.astype(np.float32) @ b.astype(np.float32)).astype(dtype_out.array), 512**3)
+
+
+def main():
+    cases = {
+        "conv2d 580x196x1, uint8 to bfloat16": convolution(uint8, 196, 580, 1),
+        "conv2d 144x48x16, bfloat16": convolution(bfloat16, 48, 144, 16),
+        "matmul 512x512x512, int8": gemm(int8, int32),
+        "matmul 512x512x512, bfloat16": gemm(bfloat16, float32),
+    }
+    print(f"{'GMAC/s on one thread':<38}{'tilesim':>8}{'NumPy':>8}")
+    for name, (ours, numpy) in cases.items():
+        print(f"{name:<38}{ours:>8.1f}{numpy:>8.1f}{f'  below the target of {TARGET}' * (ours < TARGET)}")
+
+
+if __name__ == "__main__":
+    main()

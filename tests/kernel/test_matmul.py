@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from tests.kernel import plain
+from tests.kernel.bench import Bench, random
+from tests.kernel.validator import validate
+from tilesim.dsl import bfloat16, cint16, cint32, float32, int8, int16, int32, uint8
+
+
+def tiled(matrix, height, width):
+    rows, columns = matrix.shape[:2]
+    return matrix.reshape(rows // height, height, columns // width, width, -1).swapaxes(1, 2)
+
+
+def product(a, b):
+    if a.ndim == 3:
+        return plain.complex_product(a[:, :, np.newaxis], b[np.newaxis]).sum(axis=1)
+    return a.astype(float) @ b if a.dtype == np.float32 else a.astype(object) @ b.astype(object)
+
+
+def check(result, wanted, dtype_out, shift=0):
+    if dtype_out.is_float:  # a float32 sum of up to 200 products below 1
+        assert_allclose(result.ravel(), wanted.ravel(), rtol=0, atol=2e-5)
+    else:
+        assert_array_equal(result.ravel(), plain.srs_all(wanted, shift, dtype_out).ravel())
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "out", "shift", "sizes", "native"),
+    [
+        (int8, int8, int32, 0, (12, 16, 24), (4, 8, 8)),
+        (uint8, int8, int8, 10, (8, 264, 16), (4, 8, 8)),
+        (int16, int8, int16, 9, (8, 16, 8), (4, 8, 4)),
+        (int16, int16, int32, 3, (8, 12, 12), (4, 4, 4)),
+        (int32, int16, int32, 18, (8, 6, 8), (4, 2, 4)),
+        (int32, int32, int32, 0, (4, 4, 8), (4, 2, 4)),
+        (cint16, cint16, cint16, 17, (3, 12, 16), (1, 2, 8)),
+        (cint32, cint16, cint32, 17, (2, 5, 8), (1, 1, 8)),
+        (bfloat16, bfloat16, float32, 0, (8, 24, 20), (4, 8, 4)),
+        (float32, float32, float32, 0, (8, 16, 8), (4, 8, 4)),
+    ],
+    ids=str,
+)
+def test_tiled_in_the_native_shape(a, b, out, shift, sizes, native):
+    (m, k, n), (r, s, t) = sizes, native
+    x, y = random(a, m, k), random(b, k, n, seed=1)
+    bench = Bench("matmul", m=m, k=k, n=n, dtype=a, dtype_b=b, dtype_out=out, shift=shift)
+    check(bench(tiled(x, r, s), tiled(y, s, t)), tiled(product(x, y), r, t), out, shift)
+    assert f"{r}x{s}x{t}" in bench.program.notes[0]
+    validate(bench)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "out", "block"),
+    [
+        (int8, int32, (4, 16, 8)),
+        (int8, int16, (12, 8, 24)),
+        (int16, int32, (2, 4, 8)),
+        (bfloat16, float32, (8, 8, 8)),
+        (cint16, cint32, (1, 4, 8)),
+    ],
+    ids=str,
+)
+def test_tiled_in_a_chosen_block(dtype, out, block):
+    r, s, t = block
+    x, y = random(dtype, 2 * r, 2 * s), random(dtype, 2 * s, 2 * t, seed=1)
+    bench = Bench("matmul", m=2 * r, k=2 * s, n=2 * t, dtype=dtype, dtype_out=out, block=block)
+    check(bench(tiled(x, r, s), tiled(y, s, t)), tiled(product(x, y), r, t), out)
+    validate(bench)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "out", "m", "k", "n"),
+    [
+        (bfloat16, float32, 1, 196, 64),
+        (bfloat16, float32, 1, 7, 10),
+        (bfloat16, float32, 10, 29, 10),
+        (int8, int32, 9, 35, 17),
+        (int8, int8, 16, 32, 32),
+        (int16, int16, 3, 1, 1),
+        (cint16, cint32, 3, 5, 9),
+        (float32, float32, 3, 11, 5),
+    ],
+    ids=str,
+)
+def test_rows_of_any_size(dtype, out, m, k, n):
+    x, y = random(dtype, m, k), random(dtype, k, n, seed=1)
+    bench = Bench("matmul", m=m, k=k, n=n, dtype=dtype, dtype_out=out, layout="rows")
+    check(bench(x, y), product(x, y), out)
+    validate(bench)
+
+
+@pytest.mark.parametrize(("dtype", "out"), [(int8, int32), (bfloat16, float32)])
+def test_calls_accumulate_and_then_start_afresh(dtype, out):
+    bench = Bench("matmul", m=5, k=8, n=10, dtype=dtype, dtype_out=out, layout="rows", accumulate=3)
+    assert bench.operands["c"].calls == 3 and bench.schedule.assumption is None
+    for seed in range(2):
+        x, y = random(dtype, 5, 24, seed=seed), random(dtype, 24, 10, seed=seed)
+        results = [bench(x[:, at : at + 8], y[at : at + 8]) for at in (0, 8, 16)]
+        check(results[-1], product(x, y), out)
+    validate(bench)
+
+
+def test_partial_sums_are_rounded_in_each_call():
+    bench = Bench("matmul", m=4, k=8, n=8, dtype=int8, dtype_out=int16, shift=4, accumulate=2)
+    x, y = random(int8, 4, 8), random(int8, 8, 8)
+    bench(x, y)
+    assert_array_equal(bench(x, y), 2 * (product(x, y).ravel() >> 4))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "out", "native"), [(int8, int32, (4, 8, 8)), (bfloat16, float32, (4, 8, 4))]
+)
+def test_a_cascade_sums_over_links_of_different_depths(dtype, out, native):
+    r, s, t = native
+    x, y, sums = random(dtype, 12, 168), random(dtype, 168, 32), []
+    for role, part in {"first": slice(8), "middle": slice(8, 152), "last": slice(152, None)}.items():
+        bench = Bench("matmul", m=12, k=len(y[part]), n=32, dtype=dtype, dtype_out=out, cascade=role)
+        sums = [bench(tiled(x[:, part], r, s), tiled(y[part], s, t), *sums)]
+        assert ("c" in bench.operands) == (role == "last")
+        validate(bench)
+    check(sums[0], tiled(product(x, y), r, t), out)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "out", "peak"), [(int8, int32, 256), (int16, int32, 64), (bfloat16, float32, 128)]
+)
+@pytest.mark.parametrize("accumulate", [1, 8])
+def test_a_64_cube_runs_near_the_peak(dtype, out, peak, accumulate):
+    bench = Bench("matmul", m=64, k=64, n=64, dtype=dtype, dtype_out=out, accumulate=accumulate)
+    assert bench.schedule.peak_macs == peak
+    assert 0.88 < 64**3 / peak / bench.cycles < 1
+    validate(bench)

@@ -1,0 +1,129 @@
+"""Steps through a scheduled call instruction by instruction, and checks it against the core's table alone."""
+
+import itertools
+from collections import Counter, defaultdict
+
+from tests.kernel.bench import moves
+from tilesim.schedule.segments import Segment
+
+
+class Stepper:
+    """`taken` decides each branch. Afterwards, `now` is the call's length."""
+
+    def __init__(self, schedule, taken=lambda number: True):
+        self.core, self.taken = schedule.core, taken
+        self.now = schedule.entry_cycles
+        self.values = {}  # each part's current value: [file, writer, issue cycle, last read]
+        self.lifetimes = []
+        self.slots = set()
+        self.accesses = defaultdict(list)  # by the cycle in which they reach memory
+        self.moves = []
+        self.counts = Counter()
+        self._run(schedule.pieces, {})
+        self._check_registers()
+
+    def stalls(self, layout, region):
+        total = 0
+        for together in self.accesses.values():
+            pairs = Counter((layout[name].start + at) // region for name, at in together if name in layout)
+            total += max(pairs.values(), default=1) - 1
+        return total
+
+    def _run(self, pieces, counters):
+        for piece in pieces:
+            if isinstance(piece, Segment):
+                self._segment(piece, counters)
+            elif piece.branch:
+                taken = self.taken(piece.branch.number)
+                self.counts[piece.branch.number] += taken
+                self._run(piece.body if taken else (), counters)
+                self._merge(piece.compound.phis, came_through=taken)
+            else:
+                for trip in range(piece.trips):
+                    self._merge(piece.compound.phis, came_through=trip > 0)
+                    self._run(piece.body, counters | {piece.compound.counter: trip})
+
+    def _merge(self, phis, came_through):
+        self.values.update({phi.part: self.values[phi.after if came_through else phi.before] for phi in phis})
+
+    def _segment(self, segment, outer):
+        start, counters = self.now + segment.wait, segment.block.counters
+        self.now += segment.cycles
+        history, last_move = {}, {}
+        for trip, position in enumerate(itertools.product(*(range(counter.trips) for counter in counters))):
+            self._merge(segment.block.phis, came_through=trip > 0)
+            for time, slot, instruction in segment.issues:  # in program order
+                cycle = start + trip * segment.interval + time
+                assert start <= cycle < self.now
+                self._issue(instruction, slot, cycle)
+                if instruction.touch:
+                    self._touch(
+                        instruction, cycle, outer | dict(zip(counters, position, strict=True)), history
+                    )
+                if instruction.port:
+                    self._move(instruction, cycle, last_move)
+
+    def _issue(self, instruction, slot, cycle):
+        timing = self.core.instructions[instruction.kind]
+        assert slot in timing.slots
+        blocked = itertools.product(["load_a", "load_b", "store"], range(cycle, cycle + timing.blocks))
+        for claim in {(slot, cycle), *blocked}:
+            assert claim not in self.slots, f"{claim} is used twice"
+            self.slots.add(claim)
+        if instruction.kind == "jump":
+            assert cycle + 1 + self.core.control.delay_slots == self.now
+        for value in (self.values[part] for part in instruction.reads):
+            _, writer, issued, _ = value
+            bypass = writer.chained if writer.slots == timing.slots else None
+            assert cycle >= issued + (bypass or writer.latency), f"{instruction.kind} reads too early"
+            value[3] = max(value[3], cycle)
+        for part in instruction.writes:
+            self.values[part] = [part.file, timing, cycle, -1]
+            self.lifetimes.append(self.values[part])
+
+    def _touch(self, instruction, cycle, counters, history):
+        name, address, _, writes = instruction.touch
+        reaches = cycle + self.core.instructions[instruction.kind].memory
+        at = (
+            address.constant + sum(step * counters[counter] for counter, step in address.terms)
+            if address
+            else 0
+        )
+        self.accesses[reaches].append((name, max(at, 0)))
+        nbytes = instruction.touch.nbytes
+        # A span wider than an access stands for the one aligned word that lies within it.
+        first, nbytes = (-(-at // 32) * 32, 32) if nbytes > 32 else (at, nbytes)
+        for byte in range(first, first + nbytes) if address else ():
+            last_read, last_write = history.get((name, byte), (-1, -1))
+            assert reaches > last_write and (reaches > last_read or not writes), f"`{name}` is out of order"
+            history[name, byte] = (last_read, reaches) if writes else (max(last_read, reaches), last_write)
+
+    def _move(self, instruction, cycle, last_move):
+        assert cycle > last_move.get(instruction.port, (-1,))[0]
+        if instruction.kind == "put":
+            assert all(cycle >= earlier for earlier, kind in last_move.values() if kind == "get")
+        last_move[instruction.port] = cycle, instruction.kind
+        self.moves.append((cycle, instruction.port))
+
+    def _check_registers(self):
+        changes = defaultdict(Counter)
+        for file, writer, issued, last_read in self.lifetimes:
+            if issued + writer.latency <= last_read:
+                changes[file].update({issued + writer.latency: 1, last_read + 1: -1})
+        for file, steps in changes.items():
+            most = max(itertools.accumulate(steps[cycle] for cycle in sorted(steps)))
+            assert most <= getattr(self.core.registers, file), f"{most} {file} registers are live"
+
+
+def validate(bench):
+    """The schedule is legal, and its cost and timeline are what stepping through it gives."""
+    schedule, outcomes = bench.schedule, itertools.cycle([True, False, False])
+    stepper = Stepper(schedule, lambda number: next(outcomes))
+    counts = [stepper.counts[number] for number in range(max(stepper.counts, default=-1) + 1)]
+    memory = [operand for operand in bench.program.operands if operand.in_memory]
+    region = 2**30
+    layout = {o.name: range(n % 2 * region, n % 2 * region + o.padded_bytes) for n, o in enumerate(memory)}
+    assert schedule.cost(layout, region, counts or None).busy == stepper.now
+    assert schedule.cost(layout, region, counts or None).memory == stepper.stalls(layout, region)
+    assert sorted(moves(schedule.timeline)) == sorted(stepper.moves)
+    return stepper

@@ -1,0 +1,174 @@
+"""A kernel's schedule, bundle by bundle, for `tilesim kernel`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from tilesim.schedule import Schedule
+from tilesim.schedule.segments import Issue, Piece, Segment, segments
+
+Json = dict[str, Any]
+
+_BOUNDS = {
+    "slot": "the slot {what}",
+    "bank": "the bank of `{what}`",
+    "recurrence": "a recurrence through {what}",
+    "registers": "the {what} registers",
+    "packing": "how its instructions pack",
+    "unpipelined": "running one pass at a time",
+}
+
+
+def describe(schedule: Schedule) -> Json:
+    """Cycles are for one call, without locks and with no two operands in one bank pair."""
+    program, cost = schedule.program, schedule.ideal_cost
+    return {
+        "name": program.name,
+        "cycles": cost.busy,
+        "entry_cycles": schedule.entry_cycles,
+        "macs": cost.macs,
+        "peak_macs": schedule.peak_macs,
+        "multiplier_cycles": cost.multiplier,
+        "program_bytes": schedule.program_bytes,
+        "program_memory": schedule.core.program_memory,
+        "stack_bytes": schedule.stack_bytes,
+        "assumption": schedule.assumption,
+        "notes": list(program.notes),
+        "operands": [
+            {
+                "name": each.name,
+                "role": each.role,
+                "dtype": each.dtype.name,
+                "size": each.size,
+                "bytes": each.nbytes,
+            }
+            for each in program.operands
+        ],
+        "conflicts": [
+            {"operands": list(pair), "cycles": cycles} for pair, cycles in schedule.conflicts.items()
+        ],
+        "slots": list(schedule.core.slots),
+        "code": _code(schedule.pieces),
+    }
+
+
+def _code(pieces: Sequence[Piece]) -> list[Json]:
+    return [_piece(piece) for piece in pieces if not isinstance(piece, Segment) or piece.cycles]
+
+
+def _piece(piece: Piece) -> Json:
+    if not isinstance(piece, Segment):
+        where = piece.compound.location
+        head = (
+            {"kind": "branch", "taken": piece.branch.taken}
+            if piece.branch
+            else {"kind": "loop", "trips": piece.trips}
+        )
+        return {**head, "file": where.file, "line": where.line, "code": _code(piece.body)}
+    bundles: list[Json] = [{} for _ in range(piece.interval)]
+    for issue in piece.issues:
+        bundles[issue.time % piece.interval][issue.slot] = _instruction(issue, piece.interval)
+    if not piece.block.counters:
+        return {"kind": "straight", "cycles": piece.cycles, "bundles": bundles}
+    return {
+        "kind": "hardware_loop",
+        "file": piece.block.location.file,
+        "line": piece.block.location.line,
+        "trips": piece.trips,
+        "interval": piece.interval,
+        "pass_cycles": piece.length,
+        "cycles": piece.cycles,
+        "bounds": [bound._asdict() for bound in piece.bounds],
+        "bundles": bundles,
+    }
+
+
+def _instruction(issue: Issue, interval: int) -> Json:
+    instruction = issue.instruction
+    return {
+        "kind": instruction.kind,
+        "purpose": instruction.purpose,
+        "operand": instruction.touch.operand if instruction.touch else instruction.port,
+        "stage": issue.time // interval,
+        "file": instruction.location.file,
+        "line": instruction.location.line,
+    }
+
+
+def render(schedule: Schedule) -> str:
+    facts = describe(schedule)
+    files = Counter(
+        issue.instruction.location.file for each in segments(schedule.pieces) for issue in each.issues
+    )
+    ((main, _),) = files.most_common(1)
+    key = [
+        f"Each cell is an instruction and its :line in {PurePath(main).name}.",
+        "In a hardware loop, +n marks work for the pass that began n intervals earlier.",
+    ]
+    return "\n".join([*_summary(facts), "", *key, *_listing(facts["code"], facts["slots"], main, "")]) + "\n"
+
+
+def _summary(facts: Json) -> Iterator[str]:
+    cycles = facts["cycles"]
+    yield f"{facts['name']}: {cycles:,} cycles a call ({facts['entry_cycles']} to enter it), before locks and stalls"
+    if facts["macs"] and facts["peak_macs"]:
+        rate, peak = facts["macs"] / cycles, facts["peak_macs"]
+        yield f"  multiplier  {facts['macs']:,} MACs: {rate:.1f} a cycle, {rate / peak:.0%} of the peak of {peak}"
+    stack = f"; {facts['stack_bytes']:,} B of spills on the stack" if facts["stack_bytes"] else ""
+    yield f"  program     about {facts['program_bytes']:,} B of {facts['program_memory']:,} B{stack}"
+    for each in facts["operands"]:
+        yield f"  {each['role']:<11} {each['name']}: {each['size']:,} x {each['dtype']}, {each['bytes']:,} B"
+    for conflict in facts["conflicts"]:
+        yield f"  conflict    {conflict['cycles']:,} stalls if {' and '.join(conflict['operands'])} share a bank pair"
+    for note in filter(None, [*facts["notes"], facts["assumption"]]):
+        yield f"  note        {note}"
+
+
+def _listing(code: list[Json], slots: list[str], main: str, indent: str) -> Iterator[str]:
+    for piece in code:
+        yield ""
+        yield from (indent + line for line in _heading(piece))
+        if "code" in piece:
+            yield from _listing(piece["code"], slots, main, indent + "    ")
+        else:
+            yield from (f"{indent}  {row}".rstrip() for row in _table(piece["bundles"], slots, main))
+
+
+def _heading(piece: Json) -> list[str]:
+    if piece["kind"] == "straight":
+        return [f"straight-line code, {piece['cycles']:,} cycle{'s' * (piece['cycles'] != 1)}"]
+    where = f"{PurePath(piece['file']).name}:{piece['line']}"
+    if piece["kind"] == "branch":
+        return [f"branch at {where}"]
+    if piece["kind"] == "loop":
+        return [f"outer loop at {where}, {piece['trips']:,} passes"]
+    passes = f"{piece['trips']:,} passes of {piece['pass_cycles']} cycles"
+    reasons = [(bound["cycles"], _BOUNDS[bound["kind"]].format(**bound)) for bound in piece["bounds"]]
+    others = ", ".join(f"{cycles} for {reason}" for cycles, reason in reasons[1:3])
+    return [
+        f"hardware loop at {where}, {passes}, {piece['cycles']:,} in all",
+        f"initiation interval {piece['interval']}, bound by {reasons[0][1]}",
+        *([f"next: {others}"] if others else []),
+    ]
+
+
+def _table(bundles: list[Json], slots: list[str], main: str) -> Iterator[str]:
+    used = [slot for slot in slots if any(slot in bundle for bundle in bundles)]
+    rows = [["", *used]]
+    rows += [
+        [str(n), *(_cell(b[slot], main) if slot in b else "." for slot in used)]
+        for n, b in enumerate(bundles)
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+
+
+def _cell(instruction: Json, main: str) -> str:
+    """A general kind, such as `vector`, says less than the operation that it serves."""
+    is_general = instruction["kind"] in ("scalar", "immediate", "jump", "vector", "xor", "compare_float32")
+    name = instruction["purpose" if is_general else "kind"]
+    stage = f"+{instruction['stage']}" if instruction["stage"] else None
+    file = "" if instruction["file"] == main else PurePath(instruction["file"]).name
+    return " ".join(filter(None, [name, instruction["operand"], f"{file}:{instruction['line']}", stage]))
