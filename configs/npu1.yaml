@@ -1,0 +1,25 @@
+# The NPU of Ryzen AI "Phoenix" and "Hawk Point" (XDNA): the tiles of `aie`, in a small array that DRAM feeds.
+# Every value is marked documented, measured, inferred, fitted or assumed; a mark covers what is nested under it.
+#   mlir-aie: Xilinx/mlir-aie, AIETargetModel.h
+#   xdna-emu: FIM43-Redeye/xdna-emu, measurements on this device
+format: 1
+name: npu1
+extends: aie.yaml
+
+clock: 1028 MHz                # measured: xdna-emu; it varies with the processor and its power mode
+columns: 4                     # documented: mlir-aie; a fifth has no interface tile
+
+compute:
+  rows: 4                      # documented: mlir-aie
+
+memory_tile:
+  rows: 1                      # documented: mlir-aie
+
+interface:
+  default: dram
+  plio: null
+  dram:
+    columns: [0, 1, 2, 3]      # documented: mlir-aie
+    bandwidth: 16 GB/s         # inferred: whole-array bfloat16 GEMM reaches half its peak (mlir-aie issue 2735)
+    read_latency: 747          # measured: xdna-emu, the intercept of a sweep of lengths
+    write_latency: 171         # measured: likewise
