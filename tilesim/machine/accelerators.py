@@ -1,0 +1,177 @@
+"""Machines that a host drives by commands: the Torq NPU and an FPGA card. The values are in configs/."""
+
+from fractions import Fraction
+from math import ceil
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tilesim.machine.core import Cycles, Steps
+from tilesim.machine.model import Machine, Size, Tile
+from tilesim.spec.schema import Bandwidth, Clock, Count, Format, Number, Schema, Seconds, Words, one_of
+
+MEMORY_ROW, COMPUTE_ROW = 0, 1  # a report's `tile` is [number, row]
+
+Few = Annotated[Count, Field(le=256)]
+Small = Annotated[Size, Field(le=1024)]
+Duration = Annotated[Seconds, Field(ge=0, le=1)]
+
+
+class Accelerator(Schema):
+    noun: ClassVar[str]
+    unit: ClassVar[str]  # what runs a kernel
+    commands: ClassVar[str]  # the workload's key for an iteration's commands
+
+    format: Format = 1
+    name: Words
+    clock: Clock
+
+    def kind_name(self, tile: Tile) -> str:
+        return "memory" if tile.row == MEMORY_ROW else "compute"
+
+    def cycles(self, seconds: Fraction) -> int:
+        return ceil(seconds * self.clock)
+
+
+class Ram(Schema):
+    size: Small
+    row: Small  # a load takes whole rows
+    bus: Annotated[Small, Field(ge=4)]  # bytes that arrive from LRAM in a step
+
+
+class Products(Schema):
+    """What the ALU does with one pair of types: data, then weight."""
+
+    lanes: Few
+    results: Few  # that the activation unit gives in a step
+    outer: tuple[tuple[Few, Few], ...] = ()  # data by weights
+
+
+class Alu(Schema):
+    latency: Steps
+    accumulations: Count
+    weight_bytes: Size  # of an elementwise product
+    products: dict[str, Products]
+
+
+class Activation(Schema):
+    latency: Steps
+    partials: Few
+    bias_pairs: Few  # integer results a step, if each has a bias and a scale of its own
+    store_bus: Small
+    store_queue: Few
+
+
+class Pram(Schema):
+    partials: Annotated[Count, Field(le=4096)]  # in a bank
+    banks: Few
+
+
+class NdlLimits(Schema):
+    dimensions: Count  # in time, of a memory NDL
+    levels: Annotated[Count, Field(le=2)]  # of strides, and of repeats, in a register NDL
+    strided: dict[str, Count]  # the longest S loop of some register NDLs
+
+
+class Slice(Schema):
+    iram: Ram
+    wram: Ram
+    bram: Ram
+    pram: Pram
+    alu: Alu
+    activation: Activation
+    ndl: NdlLimits
+
+
+class Lram(Schema):
+    size: Size
+    bank_width: Small
+    banks: Few
+    ports: Few  # accesses that one slice can make in a cycle
+    latency: Steps
+
+
+class TorqDma(Schema):
+    bytes_per_cycle: Annotated[Number, Field(ge=Fraction(1, 1000), le=4096)]
+    dimensions: Count
+    latency: Cycles
+
+
+class Sequencer(Schema):
+    start_cycles: Cycles
+
+
+class Torq(Accelerator):
+    noun = "a Torq NPU"
+    unit = "slice"
+    commands = "sequencer"
+
+    kind: Annotated[Literal["torq"], one_of("torq")]
+    slices: Few
+    slice: Slice
+    lram: Lram
+    dma: TorqDma
+    sequencer: Sequencer
+
+
+class Latencies(Schema):
+    """Of the operators that a kernel is built from."""
+
+    integer: Cycles
+    integer_multiply: Cycles
+    float_add: Cycles
+    float_multiply: Cycles
+    float_divide: Cycles
+    float_compare: Cycles
+    float_exp: Cycles
+
+
+class Fabric(Schema):
+    port_width: Annotated[Small, Field(ge=8)]
+    store_to_load: Cycles
+    latencies: Latencies
+    ram: Size
+    ram_latency: Steps
+
+
+class Ddr(Schema):
+    banks: Few
+    size: Size  # of a bank, as is the bandwidth
+    bandwidth: Bandwidth
+    line: Size
+    burst: Annotated[Size, Field(ge=64)]
+    read_latency: Steps
+    write_latency: Steps
+
+
+class Pcie(Schema):
+    bandwidth: Bandwidth  # each way
+    latency: Duration
+
+
+class Runtime(Schema):
+    enqueue: Duration
+    launch: Duration
+    copy_bandwidth: Bandwidth
+
+
+class Fpga(Accelerator):
+    noun = "an FPGA card"
+    unit = "compute unit"
+    commands = "queue"
+
+    kind: Annotated[Literal["fpga"], one_of("fpga")]
+    fabric: Fabric
+    ddr: Ddr
+    pcie: Pcie
+    host: Runtime
+
+    @model_validator(mode="after")
+    def _sane_rates(self) -> Self:
+        if min(self.ddr.bandwidth, self.pcie.bandwidth, self.host.copy_bandwidth) * 1000 < self.clock:
+            raise ValueError("a bandwidth is under a byte in 1,000 cycles; write it like `17 GB/s`")
+        return self
+
+
+Device = Machine | Torq | Fpga
+ACCELERATORS: dict[str, type[Torq | Fpga]] = {"torq": Torq, "fpga": Fpga}
