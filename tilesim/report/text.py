@@ -29,6 +29,8 @@ def diagnostics_text(findings: Findings) -> str:
     """Copies of a node tend to fail alike, so only the first few of each kind are shown."""
     alike = defaultdict(list)
     for diagnostic in findings.diagnostics:
+        if diagnostic.code == "split" and findings.timing:
+            continue  # `check` shows how the design is encoded
         alike[diagnostic.code, diagnostic.location].append(diagnostic)
     lines: list[str] = []
     for group in alike.values():

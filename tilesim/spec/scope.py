@@ -38,12 +38,13 @@ class Scope:
         return evaluate(self.text(text), self._lookup)
 
     def text(self, text: str) -> str:
-        if "{" not in text:
-            return str(text)
-        result = _PLACEHOLDER.sub(lambda match: self.spelling(match[1]), text)
-        if len(result) > MAX_TEXT:
-            raise ValueError(f"text grows past {MAX_TEXT:,} characters")
-        return result
+        """Innermost first, so that one param can pick another: `"{OUT_{DTYPE}}"`."""
+        text, count = str(text), 1
+        while count and "{" in text:
+            text, count = _PLACEHOLDER.subn(lambda match: self.spelling(match[1]), text)
+            if len(text) > MAX_TEXT:
+                raise ValueError(f"text grows past {MAX_TEXT:,} characters")
+        return text
 
     def spelling(self, name: str) -> str:
         """A name's value as text: the number where it has one, else the parameter's own words."""
