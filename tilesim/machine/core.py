@@ -1,6 +1,7 @@
 """The VLIW core as a table: slots, latencies, multiplier shapes and registers."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from math import prod
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -113,6 +114,11 @@ class Core(Schema):
     conversions: dict[str, OneOrMore[Count]]
     multiplier: dict[str, Pair]
     float32_products: dict[str, Count] = Field(default_factory=dict)
+
+    @cached_property
+    def memory_slots(self) -> tuple[str, ...]:
+        accesses = [timing for timing in self.instructions.values() if timing.memory]
+        return tuple(slot for slot in self.slots if any(slot in timing.slots for timing in accesses))
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:

@@ -6,6 +6,7 @@ the cycle that its place in the program suggests, and loads and shuffles sink to
 
 from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush
+from operator import sub
 from typing import NamedTuple
 
 from tilesim.schedule.dependences import HORIZON
@@ -63,6 +64,8 @@ def place_straight(problem: Problem) -> Placement:
     """The most compact of a few schedules that fits the registers. Program order always does."""
     for table in _straight_candidates(problem):
         times = table.issue_times()
+        slack = min(map(sub, times, problem.ready), default=0)
+        times = [time - slack for time in times]
         placement = Placement(times, table.slots, max(times, default=-1) + 1)
         latest = max(
             (t + each.timing.latency for t, each in zip(times, problem.code, strict=True)), default=0

@@ -36,10 +36,7 @@ class Problem:
         for edge in self.edges:
             self.before[edge.target].append(edge)
             self.after[edge.source].append(edge)
-        memory_slots = [
-            slot for timing in core.instructions.values() if timing.memory for slot in timing.slots
-        ]
-        self.claims = [_claims(each, list(dict.fromkeys(memory_slots))) for each in self.code]
+        self.claims = [_claims(each, core.memory_slots) for each in self.code]
         self.is_feeder = [_is_feeder(each) for each in self.code]
         self.progress, self.resource_bounds = self._demand()
 
@@ -139,7 +136,7 @@ class Problem:
         return origins(self.block)
 
 
-def _claims(instruction: Instruction, memory_slots: list[str]) -> dict[str, list[Claim]]:
+def _claims(instruction: Instruction, memory_slots: Sequence[str]) -> dict[str, list[Claim]]:
     """For each slot that it could issue in, everything that it would occupy."""
     timing = instruction.timing
     shared: list[Claim] = [(("slot", slot), cycle) for slot in memory_slots for cycle in range(timing.blocks)]

@@ -122,7 +122,8 @@ class Sequencer:
     def _ready(self, reader: Instruction) -> int:
         flights = [self._in_flight[part] for part in reader.reads if part in self._in_flight]
         waits = [writer.latency_to(reader) - age for writer, age in flights]
-        return max([self._memory_busy if reader.touch else 0, *waits])
+        is_held = any(slot in self._core.memory_slots for slot in reader.timing.slots)
+        return max([self._memory_busy if is_held else 0, *waits])
 
     def _memory_free(self, issues: Sequence[Issue]) -> int:
         timings = [(time, instruction.timing) for time, _, instruction in issues if instruction.touch]

@@ -18,7 +18,7 @@ import llvmlite
 from llvmlite import binding
 
 _SYMBOL = "tilesim_kernel"
-_SIGNATURE = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+_SIGNATURE = ctypes.PYFUNCTYPE(ctypes.c_int64)  # declaring the argument would have each call convert it
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -31,8 +31,8 @@ def folder() -> Path:
 
 
 @cache
-def native(source: str) -> Callable[[int], int]:
-    """The source's `kernel`, which takes the address of its frame."""
+def native(source: str) -> Callable[[object], int]:
+    """The source's `kernel`, which takes a `ctypes.byref` to its frame."""
     name = hashlib.sha256(_toolchain() + source.encode()).hexdigest()[:32]
     owner, address = _load(name) or _build(name, source)
     function: Any = _SIGNATURE(address)

@@ -1,5 +1,6 @@
 """A kernel as native code, run on the simulator's own memories."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -28,10 +29,10 @@ class Compiled:
         if not all(operand.in_memory for operand in self._program.operands):
             raise ValueError(f"`{self._program.name}` has stream or cascade ports, so it needs `start`")
         frame = _Frame(self._program, self._source, memories)
-        function, address, has_branches = self._function, frame.address, bool(self._source.counts)
+        function, pointer, has_branches = self._function, frame.pointer, bool(self._source.counts)
 
         def call() -> Counts:
-            if status := function(address):
+            if status := function(pointer):
                 raise frame.fault(status)
             return frame.counts() if has_branches else None
 
@@ -48,7 +49,8 @@ class _Frame:
     def __init__(self, program: Program, source: Source, memories: Sequence[Bytes]) -> None:
         self.program, self.source = program, source
         self.words = np.zeros(source.frame_words, np.int64)
-        self.words[HOME] = self.address = self.words.ctypes.data
+        self.words[HOME] = self.words.ctypes.data
+        self.pointer = ctypes.byref(ctypes.c_int64.from_buffer(self.words.data))
         self.data = {o.name: np.zeros(o.nbytes, np.uint8) for o in program.operands if not o.in_memory}
         for operand, memory in zip([o for o in program.operands if o.in_memory], memories, strict=True):
             if not memory.flags.c_contiguous or memory.nbytes < operand.padded_bytes:
@@ -83,7 +85,7 @@ class _Frame:
 class Resumable:
     """One call in progress. It runs only when asked for output that it hasn't yet made."""
 
-    def __init__(self, frame: _Frame, function: Callable[[int], int]) -> None:
+    def __init__(self, frame: _Frame, function: Callable[[object], int]) -> None:
         self._frame, self._function = frame, function
         self._moved = dict.fromkeys(frame.data, 0)  # bytes fed or taken
 
@@ -115,7 +117,7 @@ class Resumable:
         return int(frame.words[frame.source.address[port]] - frame.origin[port])
 
     def _resume(self) -> int:
-        status = self._function(self._frame.address)
+        status = self._function(self._frame.pointer)
         if status > DONE:
             raise self._frame.fault(status)
         return status

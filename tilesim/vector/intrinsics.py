@@ -1,5 +1,6 @@
 """Lets numba compile generated source whose values are LLVM vectors. Only a cold cache imports this."""
 
+from inspect import Parameter, Signature
 from typing import Any
 
 from llvmlite import binding
@@ -23,22 +24,24 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, vector.kind.llvm)
 
 
-def operation(opcode: str, result: tuple[str, int] | None = None, detail: Any = None) -> Any:
+def operation(opcode: str, arity: int, result: tuple[str, int] | None, detail: Any) -> Any:
     """A function for generated source to call. `result` is a type's name and a number of lanes."""
     kind = Kind.named(*result) if result else None
     returns = _Vector(kind) if kind else types.int64 if opcode in _RETURNS_A_NUMBER else types.none
 
-    def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-        values = [builder.extract_value(packed[0], place) for place in range(len(signature.args[0]))]
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         inputs = [
             Lanes(value, typed.kind.dtype) if isinstance(typed, _Vector) else value
-            for value, typed in zip(values, signature.args[0], strict=True)
+            for value, typed in zip(values, signature.args, strict=True)
         ]
         return Emitter(builder, kind, detail).emit(opcode, inputs) or context.get_dummy_value()
 
     def typer(context: Any, *arguments: Any) -> Any:
-        return returns(types.StarArgTuple.from_types(arguments)), generate
+        return returns(*arguments), generate
 
+    # numba packs `*arguments` into a tuple, which is slow to compile, so it is shown plain parameters.
+    parameters = [Parameter(f"p{place}", Parameter.POSITIONAL_OR_KEYWORD) for place in range(1 + arity)]
+    typer.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return intrinsic(typer)
 
 

@@ -37,6 +37,7 @@ class Source:
         self.checks: list[Op] = []
         self._lines: list[str] = []
         self._depth = 1
+        self._pointers: dict[str, str] = {}  # those that the line being written can use
         self._intrinsics: dict[tuple[Any, ...], str] = {}
         self._memory = {o.name: f"m{place}" for place, o in enumerate(program.operands) if o.in_memory}
         for name, variable in self._memory.items():
@@ -68,12 +69,14 @@ class Source:
     @contextmanager
     def _under(self, heading: str) -> Iterator[None]:
         self._line(heading)
+        pointers = dict(self._pointers)
         self._depth += 1
         yield
         self._depth -= 1
+        self._pointers = pointers
 
     def _call(self, opcode: str, result: Register | None, *arguments: str, detail: Any = None) -> str:
-        key = (opcode, result and (result.dtype.name, result.lanes), detail)
+        key = (opcode, len(arguments), result and (result.dtype.name, result.lanes), detail)
         name = self._intrinsics.setdefault(key, f"{opcode}_{len(self._intrinsics)}")
         return f"{_name(result) + ' = ' if result else ''}{name}({', '.join(arguments)})"
 
@@ -112,7 +115,7 @@ class Source:
             return
         place, size = self._memory[name], operand.dtype.bytes
         if address:
-            place = _sum(address, place)
+            place = _sum(Affine(address.constant), self._pointer(place, address))
         elif op.opcode == "lookup":
             self._check(op, self._call("worst", None, *inputs), operand.size - 1, 1)
         else:
@@ -121,6 +124,14 @@ class Source:
             )
             place = f"{place} + index * {size}"
         self._line(self._call(op.opcode, op.result, place, *inputs))
+
+    def _pointer(self, memory: str, address: Affine) -> str:
+        """A variable for the part of an address that loops change. Each statement costs numba time."""
+        text = _sum(address._replace(constant=0), memory)
+        if address.terms and text not in self._pointers:
+            self._pointers[text] = f"p{len(self._lines)}"
+            self._line(f"{self._pointers[text]} = {text}")
+        return self._pointers.get(text, memory)
 
     def _check(self, op: Op, index: str, last: int, multiple: int) -> None:
         self.checks.append(op)
