@@ -69,3 +69,8 @@ def complex_product(a, b):
     """Exact, on arrays whose last axis is the two parts."""
     (p, q), (r, s) = np.moveaxis(a.astype(object), -1, 0), np.moveaxis(b.astype(object), -1, 0)
     return np.stack([p * r - q * s, p * s + q * r], axis=-1)
+
+
+def tiled(matrix, height, width):
+    rows, columns = matrix.shape[:2]
+    return matrix.reshape(rows // height, height, columns // width, width, -1).swapaxes(1, 2)

@@ -4,13 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.kernel import plain
 from tests.kernel.bench import Bench, random
+from tests.kernel.plain import tiled
 from tests.kernel.validator import validate
 from tilesim.dsl import bfloat16, cint16, cint32, float32, int8, int16, int32, uint8
-
-
-def tiled(matrix, height, width):
-    rows, columns = matrix.shape[:2]
-    return matrix.reshape(rows // height, height, columns // width, width, -1).swapaxes(1, 2)
 
 
 def product(a, b):

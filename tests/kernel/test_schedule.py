@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.kernel.bench import Bench, core, flat, moves
-from tests.kernel.validator import Stepper, validate
+from tests.kernel.validator import validate
 from tilesim.dsl import (
     acc32,
     accfloat,
@@ -223,7 +222,7 @@ def test_a_kernel_resumes_inside_nested_loops_with_its_registers_intact():
     bench = Bench(running_sums)
     assert bench([100, 1, 2, 3, 4, 5, 7, 8, 9, 10]).tolist() == [0, 101, 101, 4, 104, 111, 16, 124, 134]
     assert bench.counts == [3]
-    assert Stepper(bench.schedule, lambda number: False).moves == list(moves(bench.schedule.timeline))
+    validate(bench)
 
 
 def test_a_take_before_its_data_is_an_error():
@@ -278,14 +277,6 @@ def test_the_validator_notices_a_late_result():
     object.__setattr__(bench.schedule, "core", core(instructions__mac__latency=6))
     with pytest.raises(AssertionError, match="reads too early"):
         validate(bench)
-
-
-@pytest.fixture(scope="module")
-def published(shared):
-    table = yaml.load(
-        (shared / "data/published-timings.yaml").read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    )
-    return {entry["id"]: entry["value"] for entry in table["entries"]}
 
 
 def xor(k):

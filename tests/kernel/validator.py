@@ -125,5 +125,6 @@ def validate(bench):
     layout = {o.name: range(n % 2 * region, n % 2 * region + o.padded_bytes) for n, o in enumerate(memory)}
     assert schedule.cost(layout, region, counts or None).busy == stepper.now
     assert schedule.cost(layout, region, counts or None).memory == stepper.stalls(layout, region)
-    assert sorted(moves(schedule.timeline)) == sorted(stepper.moves)
+    cheapest = Stepper(schedule, lambda number: False) if counts else stepper
+    assert sorted(moves(schedule.timeline)) == sorted(cheapest.moves)
     return stepper
