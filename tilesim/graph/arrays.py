@@ -16,6 +16,7 @@ from tilesim.formats.samples import MAX_ELEMENTS, Samples, too_many, typed
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid
 from tilesim.spec.document import Items, Node, Table, Text
+from tilesim.spec.paths import joined
 from tilesim.spec.schema import Flag, Natural, Real, Schema, Words, describe, read, scope_of
 from tilesim.spec.scope import Scope
 
@@ -186,7 +187,7 @@ class _FileEntry(Schema):
 
 def beside(where: Location, name: str) -> Path:
     """Paths are relative to the file that names them."""
-    return Path(where.file).parent / name.replace("\\", "/")
+    return joined(Path(where.file).parent, name.replace("\\", "/"))
 
 
 def _source(node: Node, info: ValidationInfo) -> Source:

@@ -92,8 +92,8 @@ class _Placer:
         return Diagnostic("cascade", message, chain[0].location)
 
     def _costs(self, kernel: Kernel) -> dict[Tile, float]:
-        if kernel.at:
-            return {kernel.at: 0}
+        if kernel in self._layout.tiles:
+            return {self._layout.tiles[kernel]: 0}
         layout, row_cost = self._layout, self._layout.packing.row_cost
         near = [layout.tiles[node] for node in layout.neighbours(kernel) if node in layout.tiles]
         # Rows cost more than columns, so that kernels spread over the columns' streams.

@@ -1,17 +1,17 @@
 """What each core runs: its kernels' acquires, calls and releases."""
 
 from collections.abc import Mapping
-from graphlib import CycleError, TopologicalSorter
-from math import gcd
+from itertools import groupby
 
 from tilesim import schedule
 from tilesim.design import tables
 from tilesim.design.ops import Acquire, Call, Delay, Loop, Move, Op, Ops, Release, Turn
 from tilesim.design.tables import Actor, Binding, Timing
 from tilesim.graph.links import RECEIVING
-from tilesim.graph.model import Give, Graph, Kernel, Node, Repeat, Step, Take, Work
+from tilesim.graph.model import Give, Kernel, Repeat, Step, Take, Work
 from tilesim.machine.model import Machine, Tile
 from tilesim.mapping.blocks import Handle
+from tilesim.mapping.turns import take_turns
 from tilesim.mapping.wiring import Wiring, is_cascade
 
 Handles = Mapping[tuple[Kernel, str], Handle]
@@ -52,22 +52,21 @@ def call(kernel: Kernel, wiring: Wiring) -> Call:
 
 
 def core_actor(kernels: list[Kernel], tile: Tile, handles: Handles, wiring: Wiring) -> Actor:
-    """Kernels that share a core take turns, producers first, each with as few firings as the rates allow."""
-    graph = wiring.graph
-    kernels = _producers_first(kernels, graph)
-    firings = {kernel: _Firing(kernel, handles, wiring) for kernel in kernels}
+    graph, firings = wiring.graph, {kernel: _Firing(kernel, handles, wiring) for kernel in kernels}
+
+    def turn(kernel: Kernel, ops: Ops) -> Ops:
+        return (Turn(kernel.name), *ops) if len(kernels) > 1 and ops else ops
+
     program: list[Op] = []
-    for once in True, False:
-        counts = {
-            k: graph.rates.runs[k] * graph.rounds(k) for k in kernels if (k in graph.rates.once) == once
-        }
-        turns = gcd(*counts.values())
-        round_: list[Op] = []
-        for kernel, count in counts.items():
-            turn = (Turn(kernel.name),) if len(kernels) > 1 else ()
-            program += *turn, *firings[kernel].prelude
-            round_ += *turn, *_repeated(count // turns, firings[kernel].body)
-        program += _repeated(turns, tuple(round_))
+    for once in True, False:  # what runs once comes first, as the rest waits for it
+        if batch := [kernel for kernel in kernels if (kernel in graph.rates.once) == once]:
+            order, rounds = take_turns(batch, graph)
+            program += (op for kernel in batch for op in turn(kernel, firings[kernel].prelude))
+            spells = [(kernel, len(list(run))) for kernel, run in groupby(order)]
+            round_ = tuple(
+                op for kernel, n in spells for op in turn(kernel, _repeated(n, firings[kernel].body))
+            )
+            program += _repeated(rounds * graph.rounds(batch[0]), round_)
     first = kernels[0]
     return Actor(
         name=first.name,
@@ -116,16 +115,3 @@ class _Firing:
             return Delay(step.cycles)
         assert isinstance(step, Take | Give)
         return (self._acquire if isinstance(step, Take) else self._release)(step.name, step.count)
-
-
-def _producers_first(kernels: list[Kernel], graph: Graph) -> list[Kernel]:
-    if len(kernels) == 1:
-        return kernels
-    sorter: TopologicalSorter[Node] = TopologicalSorter(dict.fromkeys(kernels, ()))
-    for link in graph.links:
-        for end in link.targets:
-            sorter.add(end.node, link.source.node)
-    try:
-        return [node for node in sorter.static_order() if isinstance(node, Kernel) and node in kernels]
-    except CycleError:
-        return kernels  # a loop in the graph has no first node, so the file's order stands

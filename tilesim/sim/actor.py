@@ -93,8 +93,13 @@ class Actor:
             step = partial(self._acquire, lock, line.count, reason)
         else:
             step = partial(self._release, lock, line, reason)
+        # Equal lines count together, as a kernel that shares a core may have several turns in a round.
         turn = 0 if isinstance(line, Acquire) else line.every - 1
-        return step if line.every == 1 else partial(self._now_and_then, step, line.every, turn, index)
+        return (
+            step
+            if line.every == 1
+            else partial(self._now_and_then, step, line.every, turn, self.code.index(line))
+        )
 
     def lock_reason(self, op: Acquire | Release) -> str:
         return "lock"

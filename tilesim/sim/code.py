@@ -135,6 +135,8 @@ class _Assembler:
             self.code.append(Again(start, count))
 
     def _task(self, task: Task) -> None:
+        if task.runs == 0:
+            return
         if self._timing.start:
             self.code.append(Fetch(self._timing.start))
         rounds, rest = (None, 0) if task.runs is None else divmod(task.runs, len(task.chain))
