@@ -122,9 +122,9 @@ class _Actor:
         yield from self.execute(filter(None, [descriptor.transfer, descriptor.release]))
 
     def lock_op(self, op):
-        self.times[id(op)] += 1
+        self.times[op] += 1
         acquiring = isinstance(op, ops.Acquire)
-        if (self.times[id(op)] - acquiring) % op.every:
+        if (self.times[op] - acquiring) % op.every:
             return
         yield from self.until(self.next_lock_op, "lock")
         credits = self.stepper.credits[op.lock]

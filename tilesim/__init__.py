@@ -1,6 +1,6 @@
 """A cycle-level simulator of VLIW SIMD tile arrays.
 
-`run`, `check`, `Result` and `tilesim.dsl` are public. Everything else is private and may change.
+`run`, `check`, `sweep`, what they return, and `tilesim.dsl` are public. Everything else is private and may change.
 """
 
 from importlib import import_module
@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tilesim.api import Result, check, run
+    from tilesim.sweeps.api import Sweep, sweep
 
-__all__ = ["Result", "check", "run"]
+__all__ = ["Result", "Sweep", "check", "run", "sweep"]
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that `tilesim --help` needn't load NumPy.
     if name in __all__:
-        return getattr(import_module("tilesim.api"), name)
+        return getattr(
+            import_module("tilesim.sweeps.api" if name.lower() == "sweep" else "tilesim.api"), name
+        )
     if name == "dsl":
         return import_module("tilesim.dsl")
     raise AttributeError(f"module 'tilesim' has no attribute {name!r}")

@@ -13,7 +13,7 @@ from tilesim.analysis.findings import Findings, of_design, of_run
 from tilesim.analysis.outputs import Arrays, arrays_of
 from tilesim.design.jitter import jittered
 from tilesim.design.tables import Design
-from tilesim.pipeline import Settings, Source, prepare
+from tilesim.pipeline import Mapped, Settings, Source, prepare
 from tilesim.report.data import as_data
 from tilesim.report.files import write_arrays, write_outputs, write_report
 from tilesim.report.text import diagnostics_text, summary_text
@@ -82,24 +82,33 @@ def run(
     """
     try:
         mapped = prepare(machine, workload, set, iterations)
-        graph, design = mapped.graph, mapped.design
-        expected = expected_series(graph, design)
-        if not timing_only:
-            _check_output_size(design)
-        simulated = simulate(
-            design if jitter is None else jittered(design, jitter), not timing_only, progress
-        )
-        arrays = arrays_of(simulated)
-        result = Result(of_run(simulated, arrays, expected, graph, mapped.machine), arrays)
+        result = run_mapped(mapped, timing_only=timing_only, jitter=jitter, progress=progress)
     except Rejected as rejection:
         result = rejected(rejection)
-    else:
-        result = saving(result, lambda: write_outputs(simulated, arrays, graph))
     if out is not None and result.outputs:
         result = saving(result, lambda: write_arrays(Path(out, "outputs.npz"), result.outputs))
     if out is not None:
         result = saving(result, lambda: write_report(Path(out, "report.json"), result.report))
     return result
+
+
+def run_mapped(
+    mapped: Mapped,
+    *,
+    timing_only: bool = False,
+    jitter: int | None = None,
+    progress: Callable[[float], None] | None = None,
+    write_files: bool = True,
+) -> Result:
+    """Raises Rejected. `write_files` is for the outputs that name a `file` of their own."""
+    graph, design = mapped.graph, mapped.design
+    expected = expected_series(graph, design)
+    if not timing_only:
+        _check_output_size(design)
+    simulated = simulate(design if jitter is None else jittered(design, jitter), not timing_only, progress)
+    arrays = arrays_of(simulated)
+    result = Result(of_run(simulated, arrays, expected, graph, mapped.machine), arrays)
+    return saving(result, lambda: write_outputs(simulated, arrays, graph)) if write_files else result
 
 
 def rejected(rejection: Rejected) -> Result:

@@ -316,5 +316,5 @@ def _unrolled(ops: Iterable[Op]) -> Iterator[Task]:
     for op in ops:
         if isinstance(op, Loop):
             yield from list(_unrolled(op.body)) * (op.count or 0)
-        elif isinstance(op, Task):
+        elif isinstance(op, Task) and op.chain:
             yield op

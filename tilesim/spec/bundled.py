@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from tilesim.spec.diagnostics import Location, invalid, suggest
+from tilesim.spec.paths import joined
 
 Folder = Literal["configs", "workloads"]
 
@@ -20,7 +21,7 @@ def locate(
     name: str | PathLike[str], folder: Folder, base: Path = Path(), named_at: Location | None = None
 ) -> Path:
     """A path relative to `base`, or else the bundled file of that bare name."""
-    path = base / name
+    path = joined(base, name)
     if not str(name).replace("-", "_").isidentifier() or len(str(name)) > 255 or path.is_file():
         return path
     files = bundled(folder)

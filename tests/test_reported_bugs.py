@@ -1,0 +1,535 @@
+"""Public bug reports, each restated as a small design with a control that must not raise the same alarm.
+
+The numbers are those of reported-bugs.yaml in the shared data, whose ids name the tests.
+"""
+
+import numpy as np
+import pytest
+import yaml
+
+from tests.helpers import check, errors, found, run, succeeded
+
+SHIM, MEMORY, CORE = [2, 0], [2, 1], [2, 3]
+FOREVER = "forever"
+
+KERNELS = '''
+from tilesim.dsl import int32, kernel
+
+
+@kernel
+def number(k, size: int):
+    """Fills block n with n, from 1."""
+    out, calls = k.output("out", int32, size), k.state("calls", int32, 1)
+    now = calls.load(0, 1) + 1
+    calls.store(0, now, aligned=False)
+    for i in k.loop(0, size):
+        out.store(i, now, aligned=False)
+
+
+@kernel
+def sum3(k, size: int):
+    a, b, c = (k.input(name, int32, size) for name in "abc")
+    out = k.output("out", int32, size)
+    for i in k.loop(0, size, 16):
+        out.store(i, a.load(i, 16) + b.load(i, 16) + c.load(i, 16))
+'''
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "kernels.py").write_text(KERNELS)
+    return tmp_path
+
+
+def merged(*parts):
+    workload = {}
+    for part in parts:
+        for key, value in part.items():
+            old = workload.get(key)
+            workload[key] = value if old is None else old + value if isinstance(old, list) else old | value
+    return workload
+
+
+def fifo(name, at, size, depth=2, dtype="int32"):
+    """Copies `name[i]`, with their pair of locks."""
+    return {
+        "memories": {name: {"for": {"i": depth}, "at": at, "dtype": dtype, "size": size}},
+        "locks": {f"{name}_free": {"at": at, "initial": depth}, f"{name}_full": {"at": at}},
+    }
+
+
+def ring(name, at, direction, depth=2, number=None, **access):
+    """The channel `name_in` or `name_out`, going round a FIFO's copies for ever."""
+    takes, gives = ("free", "full") if direction == "s2mm" else ("full", "free")
+    descriptor = {
+        "for": {"i": depth},
+        "acquire": f"{name}_{takes}",
+        "memory": f"{name}[i]",
+        "release": f"{name}_{gives}",
+    }
+    channel = {
+        "at": at,
+        "direction": direction,
+        "number": number,
+        "descriptors": [descriptor | access],
+        "repeat": FOREVER,
+    }
+    return {"channels": {f"{name}_{'in' if direction == 's2mm' else 'out'}": channel}}
+
+
+def port(size, dtype="int32", **more):
+    return {"dtype": dtype, "size": size, **more}
+
+
+def step(inputs, outputs, work):
+    """One turn of a core: a block of each FIFO."""
+    return [
+        {"acquire": [f"{name}_full" for name in inputs] + [f"{name}_free" for name in outputs]},
+        work,
+        {"release": [f"{name}_free" for name in inputs] + [f"{name}_full" for name in outputs]},
+    ]
+
+
+def delivered(result, block):
+    return sum(output["elements"] for output in result.report["outputs"].values()) // block
+
+
+def test_every_reported_case_has_a_test(shared):
+    for case in yaml.safe_load((shared / "data/reported-bugs.yaml").read_text())["cases"]:
+        assert f"test_{case['id'].replace('-', '_')}" in globals()
+
+
+def test_task_queue_overflow(folder):
+    def design(tasks, paced=False):
+        def push(name):
+            return {
+                "push": f"send_{name}",
+                "descriptors": {"memory": name, "offset": "256 * t", "sizes": 256},
+            }
+
+        sides = [
+            merged(
+                {"inputs": {name: port(256 * tasks, data="ramp", via="dram")}},
+                {"channels": {f"send_{name}": {"at": SHIM, "direction": "mm2s"}}},
+                fifo(f"{name}2", MEMORY, 256),
+                ring(f"{name}2", MEMORY, "s2mm"),
+                ring(f"{name}2", MEMORY, "mm2s"),
+                fifo(f"{name}1", CORE, 64),
+                ring(f"{name}1", CORE, "s2mm"),
+                {"links": [f"send_{name} -> {name}2_in", f"{name}2_out -> {name}1_in"]},
+            )
+            for name in "ab"
+        ]
+        pieces = {"repeat": 4, "steps": step(["a1", "b1"], [], {"cycles": 100})}
+        block = [{"acquire": "c_free"}, pieces, {"cycles": 1, "writes": "c[*]"}, {"release": "c_full"}]
+        steps = [{"for": {"t": tasks}, "steps": [push(name), {"cycles": 2000}]} for name in "ab"]
+        if paced:
+            both, waits = [push("a"), push("b")], [{"wait": "send_a"}, {"wait": "send_b"}]
+            later = [{**p, "descriptors": p["descriptors"] | {"offset": "256 * (t + 4)"}} for p in both]
+            steps = [{"for": {"t": 4}, "steps": both}, {"for": {"t": tasks - 4}, "steps": waits + later}]
+        rest = {
+            "outputs": {"y": port(64 * tasks)},
+            "cores": {"worker": {"at": CORE, "steps": [{"repeat": FOREVER, "steps": block}]}},
+            "links": ["c_out -> y"],
+            "host": {"steps": steps},
+        }
+        return merged(*sides, fifo("c", CORE, 64, depth=1), ring("c", CORE, "mm2s", depth=1), rest)
+
+    result = run(folder, design(16))
+    assert (result.status, delivered(result, 64)) == ("deadlock", 6)
+    assert "push 7 to `send_a` was lost" in found(result, "dropped")[0]["message"]
+    succeeded(run(folder, design(6)))
+    assert run(folder, design(7)).status == "deadlock"
+    assert delivered(succeeded(run(folder, design(16, paced=True))), 64) == 16
+
+
+def test_replica_never_fed(folder):
+    def design(columns):
+        return {
+            "inputs": {"w": port(1024, "bfloat16", via="dram"), "x": port(1024, "bfloat16")},
+            "buffers": {"staged": {"for": {"c": 2}, **port(1024, "bfloat16")}},
+            "kernels": {
+                "mm": {
+                    "for": {"c": 2},
+                    "use": "matmul",
+                    "with": {"m": 32, "k": 32, "n": 32, "dtype": "bfloat16"},
+                }
+            },
+            "outputs": {"y": {"for": {"c": 2}}},
+            "channels": {"send": {"for": {"c": 2}, "at": ["2 + c", 0], "direction": "mm2s"}},
+            "links": [
+                "x -> mm[*].a",
+                {"for": {"c": 2}, "from": "send[c]", "to": "staged[c]"},
+                {"for": {"c": 2}, "from": "staged[c]", "to": "mm[c].b"},
+                {"for": {"c": 2}, "from": "mm[c].c", "to": "y[c]"},
+            ],
+            "host": {"steps": [{"for": {"c": columns}, "push": "send[c]", "descriptors": {"memory": "w"}}]},
+        }
+
+    result = check(folder, design(1))
+    assert result.status == "refused" and "`send[1]`" in found(result, "unfed")[0]["message"]
+    assert delivered(succeeded(run(folder, design(2))), 1024) == 2
+
+
+def test_core_exits_before_second_launch(folder):
+    def design(turns):
+        shim = {"send": {"at": SHIM, "direction": "mm2s"}, "collect": {"at": SHIM, "direction": "s2mm"}}
+        launch = [
+            {"push": "send", "descriptors": {"memory": "x"}},
+            {"push": "collect", "descriptors": {"memory": "y"}},
+        ]
+        rest = {
+            "iterations": 2,
+            "inputs": {"x": port(256, data="ramp", via="dram")},
+            "outputs": {"y": port(256, via="dram", expect="ramp")},
+            "kernels": {"work": {"use": "copy", "with": port(64), "memories": {"in": "a[*]", "out": "b[*]"}}},
+            "cores": {
+                "worker": {
+                    "at": CORE,
+                    "steps": [{"repeat": turns, "steps": step("a", "b", {"call": "work"})}],
+                }
+            },
+            "channels": shim,
+            "links": ["send -> a_in", "b_out -> collect"],
+            "host": {"steps": [*launch, {"wait": "collect"}]},
+        }
+        return merged(
+            fifo("a", CORE, 64), fifo("b", CORE, 64), ring("a", CORE, "s2mm"), ring("b", CORE, "mm2s"), rest
+        )
+
+    result = run(folder, design(4))
+    assert (result.status, delivered(result, 1)) == ("deadlock", 256)
+    assert result.report["deadlock"]["kind"] == "finished"
+    assert result.report["deadlock"]["cause"][0]["text"] == "core `worker` has finished, after 4 calls"
+    assert delivered(succeeded(run(folder, design(FOREVER))), 1) == 512
+
+
+def test_sliding_window_reacquired(folder):
+    def design(first, each):
+        rows = {name: [f"rows[{(n + i) % 4}]" for i in range(4)] for n, name in enumerate("abc")}
+        turn = [
+            {"acquire": {"rows_full": each}},
+            {"acquire": "sums_free"},
+            {"call": "add"},
+            {"release": ["rows_free", "sums_full"]},
+        ]
+        rest = {
+            "inputs": {"x": port(8 * 32, data="ramp")},
+            "outputs": {"y": {"dtype": "int32", "shape": [6, 32]}},
+            "kernels": {
+                "add": {"use": "kernels.py:sum3", "with": {"size": 32}, "memories": rows | {"out": "sums[*]"}}
+            },
+            "cores": {"worker": {"at": CORE, "steps": [*first, {"repeat": 6, "steps": turn}]}},
+            "links": ["x -> rows_in", "sums_out -> y"],
+        }
+        fifos = (
+            fifo("rows", CORE, 32, 4),
+            ring("rows", CORE, "s2mm", 4),
+            fifo("sums", CORE, 32),
+            ring("sums", CORE, "mm2s"),
+        )
+        return merged(*fifos, rest)
+
+    result = run(folder, design([], 3))
+    assert (result.status, delivered(result, 32)) == ("deadlock", 1)
+    assert [hop["actor"] for hop in result.report["deadlock"]["cause"]] == ["rows_in", "worker"]
+    assert "3 credits of the lock `rows_full`, which has 2" in found(result, "deadlock")[0]["message"]
+    rows = np.arange(8 * 32).reshape(8, 32)
+    sums = succeeded(run(folder, design([{"acquire": {"rows_full": 2}}], 1))).outputs["y"][0]
+    np.testing.assert_array_equal(sums, rows[:-2] + rows[1:-1] + rows[2:])
+
+
+def test_constant_replay_without_credit(folder):
+    def design(**lock):
+        chain = [{"for": {"i": 2}, "memory": "weights[i]", **lock}]
+        return {
+            "memories": {"weights": {"for": {"i": 2}, "at": MEMORY, **port(64, data=["i"] * 64)}},
+            "locks": {"ready": {"at": MEMORY, "initial": 2}},
+            "channels": {"replay": {"at": MEMORY, "direction": "mm2s", "descriptors": chain, "repeat": 3}},
+            "kernels": {"use": {"use": "copy", "with": port(64), "firings": 6}},
+            "outputs": {"y": {"shape": [6, 64]}},
+            "links": ["replay -> use.in", "use.out -> y"],
+        }
+
+    result = run(folder, design(acquire="ready"))
+    assert (result.status, delivered(result, 64)) == ("deadlock", 2)
+    assert "nothing ever releases it" in result.report["deadlock"]["cause"][0]["text"]
+    assert succeeded(run(folder, design())).outputs["y"][0, :, 0].tolist() == [0, 1, 0, 1, 0, 1]
+
+
+def test_padded_length_used_on_input(folder):
+    def design(received):
+        padded = {"sizes": [64, 4], "padding": [[0, 0], [0, 4]]}
+        rest = {
+            "inputs": {"x": port(256, "int8", data="ramp")},
+            "outputs": {"y": {"dtype": "int8", "shape": [64, 8]}},
+            "links": ["x -> b_in", "b_out -> y"],
+        }
+        return merged(
+            fifo("b", MEMORY, received, 1, "int8"),
+            ring("b", MEMORY, "s2mm", 1),
+            ring("b", MEMORY, "mm2s", 1, **padded),
+            rest,
+        )
+
+    result = run(folder, design(512))
+    assert (result.status, delivered(result, 1)) == ("deadlock", 0)
+    assert [hop["text"] for hop in result.report["deadlock"]["cause"]] == [
+        "port `x` has finished, after 256 bytes",
+        "channel `b_in` has received 256 of 512 elements for `b[0]`, and waits for `x` to send more",
+    ]
+    pixels = np.arange(256).astype(np.int8).reshape(64, 4)
+    np.testing.assert_array_equal(
+        succeeded(run(folder, design(256))).outputs["y"][0], np.pad(pixels, [(0, 0), (0, 4)])
+    )
+
+
+def test_shared_packet_arbiter(folder):
+    def design(packets, paced=False):
+        def push(name, repeat):
+            return {"push": f"send_{name}", "descriptors": {"memory": name, "sizes": 256}, "repeat": repeat}
+
+        sides = [
+            merged(
+                {"inputs": {name: port(256, via="dram")}},
+                {"channels": {f"send_{name}": {"at": SHIM, "direction": "mm2s"}}},
+                fifo(f"{name}1", CORE, 256, 1),
+                ring(f"{name}1", CORE, "s2mm", 1),
+                {
+                    "links": [
+                        {
+                            "from": f"send_{name}",
+                            "to": f"{name}1_in",
+                            **({"packet": n, "arbiter": "bus"} if packets else {}),
+                        }
+                    ]
+                },
+            )
+            for n, name in enumerate("ab")
+        ]
+        pair = [push("a", 1), push("b", 1), {"wait": "send_a"}, {"wait": "send_b"}]
+        steps = [{"repeat": 4, "steps": pair}] if paced else [push("a", 4), {"cycles": 1000}, push("b", 4)]
+        turn = step(["a1", "b1"], ["c"], {"cycles": 100, "writes": "c[0]"})
+        rest = {
+            "outputs": {"y": port(4 * 256)},
+            "cores": {"worker": {"at": CORE, "steps": [{"repeat": FOREVER, "steps": turn}]}},
+            "links": ["c_out -> y"],
+            "host": {"steps": steps},
+        }
+        return merged(*sides, fifo("c", CORE, 256, 1), ring("c", CORE, "mm2s", 1), rest)
+
+    result = run(folder, design(packets=True))
+    assert (result.status, delivered(result, 256)) == ("deadlock", 0)
+    assert {hop["actor"] for hop in result.report["deadlock"]["cause"]} == {
+        "a1_in",
+        "worker",
+        "b1_in",
+        "send_b",
+        "send_a",
+    }
+    assert "the arbiter `bus`, which `send_a` keeps" in found(result, "deadlock")[0]["message"]
+    succeeded(run(folder, design(packets=False)))
+    succeeded(run(folder, design(packets=True, paced=True)))
+
+
+def test_join_with_one_shared_lock(folder):
+    def design(own_locks):
+        free, full = ("free[w]", "full[w]") if own_locks else ("free[0]", "full[0]")
+        half = {"acquire": free, "memory": "joined", "offset": "64 * w", "sizes": 64, "release": full}
+        whole = [{"acquire": {"full[0]": 2}, "memory": "joined", "release": {"free[0]": 2}}]
+        if own_locks:
+            whole = [
+                {"acquire": "full[0]"},
+                {"acquire": "full[1]", "memory": "joined", "release": "free[0]"},
+                {"release": "free[1]"},
+            ]
+        return {
+            "iterations": 1,
+            "inputs": {"x": {"for": {"w": 2}, **port(128, data=["10 * w + 1"] * 64 + ["10 * w + 2"] * 64)}},
+            "outputs": {"y": {"dtype": "int32", "shape": [4, 64]}},
+            "memories": {"joined": {"at": MEMORY, **port(128)}},
+            "locks": {
+                "free": {"for": {"w": 2}, "at": MEMORY, "initial": 1 if own_locks else 2},
+                "full": {"for": {"w": 2}, "at": MEMORY},
+            },
+            "channels": {
+                "writer": {"for": {"w": 2}, "at": MEMORY, "direction": "s2mm"},
+                "reader": {"at": MEMORY, "direction": "mm2s", "descriptors": whole, "repeat": 2},
+            },
+            "links": [{"for": {"w": 2}, "from": "x[w]", "to": "writer[w]"}, "reader -> y"],
+            "host": {
+                "steps": [
+                    {
+                        "for": {"w": 2},
+                        "steps": [{"push": "writer[w]", "descriptors": half, "repeat": 2}, {"cycles": 5000}],
+                    }
+                ]
+            },
+        }
+
+    result = run(folder, design(own_locks=False))
+    assert result.status in ("failed", "deadlock")
+    assert "`writer[0]` overwrote bytes 0 to 255 of `joined`" in found(result, "overwritten")[0]["message"]
+    assert "`reader` read bytes 256 to 511 of `joined`" in found(result, "unwritten")[0]["message"]
+    for seed in None, 1, 2, 3:
+        assert succeeded(run(folder, design(own_locks=True), jitter=seed)).outputs["y"][0, :, 0].tolist() == [
+            1,
+            11,
+            2,
+            12,
+        ]
+
+
+def test_slow_job_is_not_deadlock(folder):
+    def design(watchdog):
+        return {
+            "inputs": {"x": port(100 * 256)},
+            "kernels": {"slow": {"use": "copy", "with": port(256), "cycles": 100_000_000}},
+            "outputs": {"y": {}},
+            "links": ["x -> slow.in", "slow.out -> y"],
+            "host": {"watchdog": watchdog},
+        }
+
+    result = succeeded(run(folder, design("2 s"), set={"machine.clock": "1 GHz"}))
+    (warning,) = found(result, "watchdog")
+    assert (warning["severity"], round(warning["needed"]), warning["available"]) == ("warning", 10, 2)
+    assert delivered(result, 256) == 100
+    assert succeeded(run(folder, design("20 s"), set={"machine.clock": "1 GHz"})).report["diagnostics"] == []
+
+
+def test_ring_out_of_step_with_core(folder):
+    def design(rotation):
+        rest = {
+            "locks": {"b_free": {"at": CORE, "initial": 2}},
+            "kernels": {
+                "fill": {
+                    "use": "kernels.py:number",
+                    "with": {"size": 16},
+                    "memories": {"out": [f"b[{n}]" for n in rotation]},
+                }
+            },
+            "cores": {
+                "worker": {"at": CORE, "steps": [{"repeat": 9, "steps": step([], "b", {"call": "fill"})}]}
+            },
+            "outputs": {"y": {"dtype": "int32", "shape": [9, 16]}},
+            "links": ["b_out -> y"],
+        }
+        return merged(fifo("b", CORE, 16, 3), ring("b", CORE, "mm2s", 3), rest)
+
+    result = run(folder, design([0, 1] * 4 + [2]))
+    assert result.status == "failed", str(result)
+    (hazard,) = found(result, "unwritten")
+    assert "of `b[2]`" in hazard["message"] and "(its transfers 3, 6)" in hazard["message"]
+    assert result.outputs["y"][0, [2, 5], 0].tolist() == [0, 0]
+    assert succeeded(run(folder, design([0, 1, 2]))).outputs["y"][0, :, 0].tolist() == list(range(1, 10))
+
+
+def test_split_offset_of_2d_block(folder):
+    def halves(read):
+        workload = {
+            "inputs": {"x": port(256, "uint8", data="ramp")},
+            "buffers": {"matrix": port(256, "uint8", depth=2)},
+            "kernels": {"half": {"for": {"h": 2}, "use": "copy", "with": port(128, "uint8")}},
+            "outputs": {"y": {"for": {"h": 2}}},
+            "links": [
+                "x -> matrix",
+                {"for": {"h": 2}, "from": "matrix", "to": "half[h].in", "read": read},
+                {"for": {"h": 2}, "from": "half[h].out", "to": "y[h]"},
+            ],
+        }
+        return [values[0].tolist() for values in succeeded(run(folder, workload)).outputs.values()]
+
+    expected = [list(range(128)), list(range(128, 256))]
+    assert (
+        halves({"buffer_dimension": [16, 16], "tiling_dimension": [16, 8], "offset": [0, "8 * h"]})
+        == expected
+    )
+    assert halves({"sizes": [128], "offset": "128 * h"}) == expected
+
+
+def test_three_inputs_to_one_core(folder):
+    def design(names):
+        block = port(32 * 32, "int16")
+        return {
+            "borrow_neighbours": False,
+            "inputs": {name: block | {"via": "dram", "at": SHIM} for name in names},
+            "buffers": {f"{name}2": block | {"depth": 2, "at": MEMORY} for name in names},
+            "kernels": {
+                "mm": {"in": dict.fromkeys(names, block), "out": {"d": block}, "cycles": 500, "at": CORE}
+            },
+            "outputs": {"y": {"via": "dram", "at": SHIM}},
+            "links": [link for name in names for link in (f"{name} -> {name}2", f"{name}2 -> mm.{name}")]
+            + ["mm.d -> y"],
+        }
+
+    result = check(folder, design("abc"))
+    assert errors(result) == ["channels", "channels"]
+    assert [
+        (d["message"].split(" needs")[0], d["needed"], d["available"]) for d in found(result, "channels")
+    ] == [
+        ("compute tile (2, 3)", 3, 2),
+        ("interface tile (2, 0)", 3, 2),
+    ]
+    succeeded(run(folder, design("ab")))
+
+
+def test_descriptors_split_by_channel_parity(folder):
+    def design(slots, out):
+        rest = {
+            "inputs": {"x": port(64 * 30, data="ramp")},
+            "outputs": {"y": port(64 * 30, expect="ramp")},
+            "links": ["x -> b_in", "b_out -> y"],
+        }
+        return merged(
+            fifo("b", MEMORY, 64, slots),
+            ring("b", MEMORY, "s2mm", slots, 0),
+            ring("b", MEMORY, "mm2s", slots, out),
+            rest,
+        )
+
+    (fault,) = found(check(folder, design(13, 0)), "descriptors")
+    assert (fault["needed"], fault["available"]) == (26, 24) and "even channels" in fault["message"]
+    succeeded(run(folder, design(12, 0)))
+    succeeded(run(folder, design(13, 1)))
+
+
+def pushed(size, count, steps, dtype="int32"):
+    return {
+        "inputs": {"x": port(size, dtype, data="ramp", via="dram")},
+        "outputs": {"y": port(count, dtype)},
+        "channels": {"send": {"at": SHIM, "direction": "mm2s"}},
+        "links": ["send -> y"],
+        "host": {"steps": steps},
+    }
+
+
+def push(sizes, strides, offset=0):
+    return {
+        "push": "send",
+        "descriptors": {"memory": "x", "sizes": sizes, "strides": strides, "offset": offset},
+    }
+
+
+def test_stride_beyond_field_width(folder):
+    size, sizes, strides = 2048 * 8192, [4, 4, 512, 64], [64, 4194304, 8192, 1]
+    count = int(np.prod(sizes))
+    (fault,) = found(check(folder, pushed(size, count, [push(sizes, strides)])), "field")
+    assert (fault["needed"], fault["available"]) == (4194304, 1048576)
+    paced = [
+        {
+            "for": {"i": 4, "j": 4},
+            "steps": [push([512, 64], [8192, 1], "64 * i + 4194304 * j"), {"wait": "send"}],
+        }
+    ]
+    expected = np.tensordot(strides, np.indices(sizes), 1).reshape(-1)
+    np.testing.assert_array_equal(
+        succeeded(run(folder, pushed(size, count, paced))).outputs["y"][0], expected
+    )
+
+
+def test_zero_stride_on_inner_dimension(folder):
+    result = check(folder, pushed(4096, 4096, [push([2, 2, 32, 32], [32, 0, 64, 1])], "int16"))
+    assert "only the outermost dimension" in found(result, "field")[0]["message"]
+    twice = [push([2, 1, 32, 32], [0, 0, 64, 1], offset) for offset in (0, 32)]
+    tiles = succeeded(run(folder, pushed(4096, 4096, twice, "int16"))).outputs["y"].reshape(4, -1)
+    assert tiles[:, 0].tolist() == [0, 0, 32, 32]
