@@ -1,0 +1,1 @@
+"""Runs one workload over a grid of values, on local cores or a cluster."""
