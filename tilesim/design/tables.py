@@ -12,7 +12,7 @@ from tilesim.design.ops import Op, Ops, Push, walk
 from tilesim.dsl.ir import Program
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Tile, Way
-from tilesim.schedule import Schedule
+from tilesim.schedule.fixed import CostModel
 from tilesim.spec.diagnostics import Diagnostic, Location
 
 
@@ -103,7 +103,7 @@ class Binding:
 class Kernel(Part):
     bindings: tuple[Binding, ...]
     program: Program | None = None  # a sketch has none
-    schedule: Schedule | None = None
+    schedule: CostModel | None = None
     cycles: int | None = None  # replaces the schedule's cost
 
 

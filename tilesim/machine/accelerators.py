@@ -146,6 +146,7 @@ class Ddr(Schema):
 
 class Pcie(Schema):
     bandwidth: Bandwidth  # each way
+    dimensions: Count
     latency: Duration
 
 
