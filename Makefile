@@ -8,7 +8,7 @@ run: $(READY)
 	$(BIN)/tilesim run configs/aie.yaml workloads/cnn.yaml
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto
 
 lint: $(READY)
 	$(BIN)/ruff check .

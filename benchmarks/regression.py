@@ -17,13 +17,15 @@ from typing import Any
 import tilesim
 
 HERE = Path(__file__).parent
-BASELINE = HERE / "baseline.json"
+WORKLOADS = HERE.parent / "workloads"
+BASELINE = HERE / "baseline" / "workloads"  # a file a run, so that a change shows only what it touches
 
 
-def cases() -> Iterator[tuple[str, Path]]:
-    for path in sorted((HERE.parent / "workloads").rglob("*.yaml")):
+def cases() -> Iterator[tuple[str, str, Path]]:
+    for path in sorted(WORKLOADS.rglob("*.yaml")):
         named = re.search(r"^# Machines: (.*)$", path.read_text(), re.MULTILINE)
-        yield from ((machine, path) for machine in (named[1].split() if named else ["aie"]))
+        for machine in named[1].split() if named else ["aie"]:
+            yield "-".join([*path.relative_to(WORKLOADS).with_suffix("").parts, machine]), machine, path
 
 
 def figures(report: dict[str, Any]) -> dict[str, Any]:
@@ -45,14 +47,26 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--renew", action="store_true")
-    renew = parser.parse_args().renew
-    today = {f"{path.stem} on {machine}": figures(tilesim.run(machine, path).report) for machine, path in cases()}
-    changes = list(differences(json.loads(BASELINE.read_text()) if BASELINE.exists() else {}, today))
+    parser.add_argument("--only", default="", metavar="TEXT", help="the runs with this in their name")
+    options = parser.parse_args()
+    renew, only = options.renew, options.only
+    today = {
+        name: figures(tilesim.run(machine, path).report) for name, machine, path in cases() if only in name
+    }
+    recorded = {
+        path.stem: json.loads(path.read_text()) for path in BASELINE.glob("*.json") if only in path.stem
+    }
+    changes = list(differences(recorded, today))
     print("\n".join([*changes, f"{len(today)} runs, {len(changes)} figures changed"]))
     if renew:
-        BASELINE.write_text(json.dumps(today, indent=1) + "\n")
+        for name in recorded:
+            (BASELINE / f"{name}.json").unlink()
+        for name, found in today.items():
+            (BASELINE / f"{name}.json").write_text(json.dumps(found, indent=1) + "\n")
     elif changes:
         print("If that is meant, `make baseline` renews the baseline.")
     return int(bool(changes) and not renew)

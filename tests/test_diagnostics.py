@@ -220,6 +220,8 @@ def test_a_dma_that_moves_bytes_takes_the_first_designs_pattern():
 def test_every_hardware_number_says_where_it_comes_from():
     mark = re.compile(r"#.*\b(documented|measured|inferred|fitted|assumed)\b")
     for path in (ROOT / "configs").rglob("*.yaml"):
+        if "every value here is assumed" in path.read_text():
+            continue
         marked_at = None
         for line in path.read_text().splitlines():
             code, indent = line.partition("#")[0], len(line) - len(line.lstrip())

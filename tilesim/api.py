@@ -72,6 +72,7 @@ def run(
     set: Settings | None = None,
     iterations: int | None = None,
     timing_only: bool = False,
+    engine: str = "simpy",
     jitter: int | None = None,
     out: Source | None = None,
     progress: Callable[[float], None] | None = None,
@@ -82,7 +83,7 @@ def run(
     """
     try:
         mapped = prepare(machine, workload, set, iterations)
-        result = run_mapped(mapped, timing_only=timing_only, jitter=jitter, progress=progress)
+        result = run_mapped(mapped, timing_only=timing_only, engine=engine, jitter=jitter, progress=progress)
     except Rejected as rejection:
         result = rejected(rejection)
     if out is not None and result.outputs:
@@ -96,6 +97,7 @@ def run_mapped(
     mapped: Mapped,
     *,
     timing_only: bool = False,
+    engine: str = "simpy",
     jitter: int | None = None,
     progress: Callable[[float], None] | None = None,
     write_files: bool = True,
@@ -105,7 +107,8 @@ def run_mapped(
     expected = expected_series(graph, design)
     if not timing_only:
         _check_output_size(design)
-    simulated = simulate(design if jitter is None else jittered(design, jitter), not timing_only, progress)
+    shaken = design if jitter is None else jittered(design, jitter)
+    simulated = simulate(shaken, not timing_only, progress, engine=engine)
     arrays = arrays_of(simulated)
     result = Result(of_run(simulated, arrays, expected, graph, mapped.machine), arrays)
     return saving(result, lambda: write_outputs(simulated, arrays, graph)) if write_files else result

@@ -84,7 +84,7 @@ def of_run(
     return replace(
         findings,
         status="failed" if failed else findings.status,
-        diagnostics=(*run.design.remarks, *_kernel_notes(graph, run.outputs is None), *troubles),
+        diagnostics=(*run.design.remarks, *_kernel_notes(graph, run.outputs is None), *run.notes, *troubles),
         expectations=[outcome for outcome, _ in verdicts],
     )
 

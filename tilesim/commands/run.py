@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from tilesim import api
 from tilesim.commands.common import Answer, add_design_options, progress_bar
+from tilesim.sim.engine import ENGINES
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -11,6 +12,9 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--iterations", metavar="N", help="instead of the workload's own number")
     parser.add_argument(
         "--timing-only", action="store_true", help="skip the values, and count the same cycles"
+    )
+    parser.add_argument(
+        "--engine", choices=ENGINES, default="simpy", help="`compiled` is faster, and gives timing only"
     )
     parser.add_argument(
         "--jitter", type=int, metavar="SEED", help="shake start times and latencies, to flush out races"
@@ -27,6 +31,7 @@ def execute(options: Namespace) -> Answer:
             set=dict(options.set),
             iterations=options.iterations,
             timing_only=options.timing_only,
+            engine=options.engine,
             jitter=options.jitter,
             out=options.out,
             progress=progress,

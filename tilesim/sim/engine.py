@@ -15,17 +15,26 @@ from tilesim.sim.host import Host
 from tilesim.sim.observe import Sink
 from tilesim.sim.run import Run
 from tilesim.sim.world import World
+from tilesim.spec.diagnostics import invalid, suggest
 
 Progress = Callable[[float], None]
+
+ENGINES = ("simpy",)
 
 _EVENTS_BETWEEN_LOOKS = 20_000
 _KINDS: dict[str, type[Actor]] = {"core": Core, "dma": Channel, "port": Channel, "host": Host}
 
 
 def simulate(
-    design: Design, values: bool = True, progress: Progress | None = None, sink: Sink | None = None
+    design: Design,
+    values: bool = True,
+    progress: Progress | None = None,
+    sink: Sink | None = None,
+    engine: str = "simpy",
 ) -> Run:
     """Runs until every output has arrived, or nothing that matters can move."""
+    if engine not in ENGINES:
+        raise invalid("option", f"there is no engine `{engine}`{suggest(engine, ENGINES)}")
     world = World(design, values, sink)
     # Ranks 0 and 1 are SimPy's own.
     actors = [_KINDS[row.kind](row, rank, world) for rank, row in enumerate(design.actors.values(), 2)]

@@ -13,6 +13,7 @@ from tilesim.design.ops import Acquire, Move, Push, Transfer, Wait
 from tilesim.design.tables import Design
 from tilesim.sim.code import Serve
 from tilesim.sim.lock import LockRecord
+from tilesim.spec.diagnostics import Diagnostic
 
 
 @dataclass
@@ -83,3 +84,4 @@ class Run:
     hazards: tuple[Hazard, ...]
     overflows: tuple[Overflow, ...]
     drops: tuple[Drop, ...]
+    notes: tuple[Diagnostic, ...] = ()  # how it was run, where a user should know
