@@ -90,8 +90,10 @@ def test_a_core_that_skips_a_block_has_still_consumed_it(tmp_path):
         locks: {free: {for: {i: 2}, at: [6, 3], initial: 1}, full: {for: {i: 2}, at: [6, 3]}}
         kernels: {k: {use: copy, with: {dtype: int32, size: 16}, memories: {in: "m[0]", out: "m[1]"}}}
         channels:
-          fill: {at: [6, 3], direction: s2mm, repeat: 4, descriptors: {acquire: "free[0]", memory: "m[0]", release: "full[0]"}}
-          drain: {at: [6, 3], direction: mm2s, repeat: 2, descriptors: {acquire: "full[1]", memory: "m[1]", release: "free[1]"}}
+          fill: {at: [6, 3], direction: s2mm, repeat: 4,
+                 descriptors: {acquire: "free[0]", memory: "m[0]", release: "full[0]"}}
+          drain: {at: [6, 3], direction: mm2s, repeat: 2,
+                  descriptors: {acquire: "full[1]", memory: "m[1]", release: "free[1]"}}
         cores:
           decimate:
             at: [6, 3]
