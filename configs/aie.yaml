@@ -18,6 +18,11 @@ compute:
   alignment: 32 B              # documented: AM020 ch. 4, vector accesses are aligned
   stack: 1 kB                  # assumed
   reach: [south, west, north]  # documented: AM020 ch. 2
+  mirrored_rows: false         # documented: AM020 ch. 2
+  startup: 0                   # assumed
+  dma_conflict:
+    access: 16 B               # measured: xdna-emu
+    core_loses: 0.1            # fitted: xdna-emu's six runs of a core against a channel in one bank
   locks: 16                    # documented: AM020 ch. 2
   streams_in: 1                # documented: AM020 ch. 2
   streams_out: 1               # documented: AM020 ch. 2
@@ -80,6 +85,7 @@ interface:
     default_clock: 625 MHz     # assumed: likewise
     crossing_latency: 8        # assumed
     crossing_words: 16         # assumed
+    output_latency: 40         # fitted: latencies in the Vitis DSP library's benchmarks
   dram:
     columns: [2, 3, 6, 7, 14, 15, 22, 23, 30, 31, 34, 35]  # documented: mlir-aie
     bandwidth: 25.6 GB/s       # assumed: one 64-bit DDR4-3200 channel, shared by reads and writes
@@ -89,14 +95,17 @@ interface:
 
 locks:
   max_value: 63                # documented: AM020 ch. 2
+  binary: false                # documented: AM020 ch. 2
   core_interval: 4             # documented: llvm-aie, AIE2Schedule.td
   core_stall: 1                # measured: xdna-emu
   core_latency: 1              # assumed
+  dma_interval: 3              # fitted: with the gap below, the 4 cycles a block of the DSP library's port-bound rows
   dma_latency: 7               # fitted: with the gap below, half the 16 cycles that two hand-overs take in tutorial 13
 
 dma:
   word: 4 B                    # documented: AM025
   descriptor_gap: 1            # measured: xdna-emu
+  input_words: 15              # measured: xdna-emu
 
 stream:                        # documented: AM020 ch. 2
   width: 4 B

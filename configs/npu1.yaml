@@ -23,3 +23,7 @@ interface:
     bandwidth: 16 GB/s         # inferred: whole-array bfloat16 GEMM reaches half its peak (mlir-aie issue 2735)
     read_latency: 747          # measured: xdna-emu, the intercept of a sweep of lengths
     write_latency: 171         # measured: likewise
+
+core:
+  control:
+    port_setup: 2              # assumed: MLIR-AIE unrolls the choice of buffer, and only passes its address

@@ -21,12 +21,13 @@ core:
     vector: 24
     accumulator: 36
 
+  scheduling: compiler       # assumed: or `hand`, or `unpipelined`
   control:
     delay_slots: 5           # documented: xdna-emu, for jump, call and return
     loop_setup: 3            # inferred: llvm-aie, a write each to the start, end and count registers
     loop_distance: 7         # documented: llvm-aie, bundles from that set-up to the loop's end
     loop_dimensions: 3       # assumed: nested loops that 3-D addressing folds into one hardware loop
-    port_setup: 2            # assumed: cycles to choose a port's buffer and pass its address
+    port_setup: 7            # fitted: the Vitis DSP library's shortest kernels; cycles to choose a port's buffer and pass its address
 
   # latency: cycles to the result.  chained: the same, into an instruction of the same slot.
   # memory: the cycle in which it reaches a bank.  blocks: cycles in which no other access may issue.
@@ -88,9 +89,10 @@ core:
       matrix: {4x2x4: acc64}
       elementwise: {16x2: acc64}
     int32_int32:
-      passes: 2
+      matrix_passes: 2
+      passes: 3                                 # fitted: the DSP library's int32 rows; four int16 products, two at once
       matrix: {4x2x4: acc64}
-      elementwise: {16x2: acc64}                # inferred: two int32 x int16 instructions
+      elementwise: {16x2: acc64}
     cint16_cint16:
       elementwise: {8x2: cacc64}
     cint32_cint16:

@@ -44,7 +44,7 @@ def test_a_call_adds_up_by_hand():
     """Loads issue at 0 and 1, the multiply 7 later, and the stores 5 and 6 after that: a pass of 15."""
     bench = Bench(scale)
     loop = loop_of(bench)
-    entry, setup, leave = 2 * 2 + 6, 3, 6  # set-up is three writes, and two instructions for the constant
+    entry, setup, leave = 2 * 7 + 6, 3, 6  # set-up is three writes, and two instructions for the constant
     assert (loop.interval, loop.length) == (2, 15)
     assert bench.schedule.ideal_cost == (entry + setup + 31 * 2 + 15 + leave, 0, 1024, 32)
 

@@ -135,6 +135,11 @@ class Builder:
         """How many elements one load or store moves on this core."""
         return self._recorder.core.access_bits // dtype.bits
 
+    def capacity(self, dtype: DType) -> int:
+        """How many elements this core's registers hold at once: its accumulators, or else its vectors."""
+        files = self._recorder.core.registers
+        return self.lanes(dtype) * (files.accumulator if dtype.name in ACCUMULATORS else files.vector)
+
     def shapes(self, form: Form, a: DType, b: DType) -> dict[tuple[int, ...], DType]:
         """This core's `matrix`, `elementwise` or `sliding` shapes for `a` x `b`, with their accumulators.
 

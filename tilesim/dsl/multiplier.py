@@ -204,7 +204,7 @@ def _issue(
         _check_lanes("this multiply", acc=(acc, lanes))
     shape = (lanes,) if form == "elementwise" else mode.shape
     terms = _terms(form, shape, tuple(sign for *_, sign in products), dtype.is_complex, conjugate)
-    instructions = ("mac_float" if dtype.is_float else "mac",) * plan.pair.passes
+    instructions = ("mac_float" if dtype.is_float else "mac",) * mode.passes
     macs = prod(shape) * len(products)
     recorder.work[plan.peak] += macs * recorder.region.runs
     for factors in _passes(products, plan):

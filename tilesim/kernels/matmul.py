@@ -205,12 +205,12 @@ class _Matrix:
         width = tiles[0].lanes // height
         for column, count in self._pieces(columns):
             across = ceil_div(count, width)
-            lines, tiles = rows_of(tiles[:across], height), tiles[across:]
+            own, tiles = tiles[:across], tiles[across:]
             if self._is_contiguous(rows, count, height, width):
-                store(self.buffer, self._index(rows[0], column), concat(lines))
+                store(self.buffer, self._index(rows[0], column), concat(own).transpose(across, height))
             else:
-                for y in range(rows[1]):
-                    store(self.buffer, self._index(rows[0] + y, column), lines[y], count)
+                for y, line in zip(range(rows[1]), rows_of(own, height), strict=False):
+                    store(self.buffer, self._index(rows[0] + y, column), line, count)
 
 
 def _bands(span: Span, height: int) -> list[Span]:

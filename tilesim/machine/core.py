@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from math import prod
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -11,6 +11,7 @@ from tilesim.spec.diagnostics import suggest
 from tilesim.spec.schema import Bytes, Count, Natural, OneOrMore, Schema, Words, one_of
 
 Form = Literal["matrix", "elementwise", "sliding"]
+Scheduling = Literal["compiler", "hand", "unpipelined"]
 _DIMENSIONS: dict[Form, int] = {"matrix": 3, "elementwise": 2, "sliding": 2}
 
 
@@ -27,7 +28,12 @@ def _width(bits: int) -> int:
 Width = Annotated[Count, AfterValidator(_width)]
 Cycles = Annotated[Natural, Field(le=1000)]
 Steps = Annotated[Count, Field(le=1000)]
-Accumulator = Annotated[str, one_of("acc32", "acc64", "cacc64", "accfloat")]
+Accumulator = Annotated[str, one_of("acc32", "acc64", "cacc64", "accfloat", "null")]
+# A machine that extends another takes a shape away with `null`.
+Shapes = Annotated[
+    dict[str, Accumulator],
+    AfterValidator(lambda shapes: {s: acc for s, acc in shapes.items() if acc != "null"}),
+]
 
 
 class Timing(Schema):
@@ -47,25 +53,28 @@ class Mode(NamedTuple):
 
     shape: tuple[int, ...]
     accumulator: str
+    passes: int  # instructions that it takes
 
 
 class Pair(Schema):
     """What the multiplier does with one pair of operand types."""
 
     passes: Steps = 1
-    matrix: dict[str, Accumulator] = Field(default_factory=dict)
-    elementwise: dict[str, Accumulator] = Field(default_factory=dict)
-    sliding: dict[str, Accumulator] = Field(default_factory=dict)
+    matrix_passes: Steps | None = None  # if a matrix shape takes another number of instructions
+    matrix: Shapes = Field(default_factory=dict)
+    elementwise: Shapes = Field(default_factory=dict)
+    sliding: Shapes = Field(default_factory=dict)
 
     def modes(self, form: Form) -> Iterator[Mode]:
+        passes = (form == "matrix" and self.matrix_passes) or self.passes
         for shape, accumulator in getattr(self, form).items():
-            yield Mode(tuple(map(int, shape.split("x"))), accumulator)
+            yield Mode(tuple(map(int, shape.split("x"))), accumulator, passes)
 
     @property
     def peak(self) -> int:
         """Multiply-accumulates a cycle."""
-        sizes = [prod(mode.shape) for form in _DIMENSIONS for mode in self.modes(form)]
-        return max(sizes, default=0) // self.passes
+        rates = [prod(mode.shape) // mode.passes for form in _DIMENSIONS for mode in self.modes(form)]
+        return max(rates, default=0)
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -106,10 +115,12 @@ class Core(Schema):
     access_bits: Width
     short_access_bits: Width
     lookup_lanes: Count
+    operand_select_bits: Natural = 0  # the multiplier picks its lanes from this much, with no shuffle
     slots: OneOrMore[Words]
     bundle_bits: BundleBits
     registers: Registers
     control: Control
+    scheduling: Annotated[Scheduling, one_of(*get_args(Scheduling))] = "compiler"
     instructions: dict[str, Timing]
     conversions: dict[str, OneOrMore[Count]]
     multiplier: dict[str, Pair]

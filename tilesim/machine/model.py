@@ -1,12 +1,24 @@
 """A tile array as tables. The values, with their sources, are in configs/."""
 
 from fractions import Fraction
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from tilesim.machine.core import Core
-from tilesim.spec.schema import Bandwidth, Bytes, Clock, Count, Format, Natural, Schema, Words, one_of
+from tilesim.spec.schema import (
+    Bandwidth,
+    Bytes,
+    Clock,
+    Count,
+    Flag,
+    Format,
+    Natural,
+    Real,
+    Schema,
+    Words,
+    one_of,
+)
 
 MAX_TILES = 16_384
 
@@ -15,6 +27,7 @@ Via = Literal["plio", "dram", "rtp"]
 Way = Literal["mm2s", "s2mm"]
 
 STEPS: dict[Direction, tuple[int, int]] = {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
+_MIRRORED: dict[Direction, Direction] = {"east": "west", "west": "east"}
 
 Size = Annotated[Bytes, Field(gt=0)]
 DirectionField = Annotated[Direction, one_of(*STEPS)]
@@ -75,6 +88,11 @@ class MarginCopy(Schema):
     bytes_per_cycle: Size
 
 
+class DmaConflict(Schema):
+    access: Size  # what a channel reads or writes at a time
+    core_loses: Annotated[Real, Field(ge=0, le=1)]  # the share of its meetings with one that stall the core
+
+
 class ComputeTiles(TileKind):
     rows: Count
     memory: Size
@@ -82,6 +100,9 @@ class ComputeTiles(TileKind):
     alignment: Size
     stack: Bytes
     reach: tuple[DirectionField, ...]  # neighbours whose memory and locks the core uses
+    mirrored_rows: Flag = False  # in even rows, east and west change places for `reach` and the cascade
+    startup: Natural = 0  # from reset to a core's first step
+    dma_conflict: DmaConflict | None = None
     streams_in: Natural
     streams_out: Natural
     margin_copy: MarginCopy
@@ -98,6 +119,15 @@ class MemoryTiles(TileKind):
     memory: Size
 
 
+def _no_memory_tiles() -> MemoryTiles:
+    def zeros(schema: type[Schema], **others: Any) -> Any:
+        required: dict[str, Any] = {key: 0 for key, info in schema.model_fields.items() if info.is_required()}
+        return schema.model_construct(**required | others)
+
+    tiles: MemoryTiles = zeros(MemoryTiles, dma=zeros(Dma), switch=zeros(Switch))
+    return tiles
+
+
 class Plio(Schema):
     columns: tuple[Natural, ...]
     inputs: Natural  # in each column, each of `width` bits
@@ -108,6 +138,7 @@ class Plio(Schema):
     default_clock: Clock
     crossing_latency: Natural
     crossing_words: Natural
+    output_latency: Natural = 0  # that an output adds to `crossing_latency`, in a pipeline of as many words
 
 
 class Dram(Schema):
@@ -126,15 +157,18 @@ class InterfaceTiles(TileKind):
 
 class Locks(Schema):
     max_value: Count
+    binary: Flag = False  # each copy of a block has a lock of its own, where a counting pair would serve all
     core_interval: Natural  # from one of a core's lock operations to its next
     core_stall: Natural  # that each costs, even when the lock is free
     core_latency: Count  # from a release until a core can take the credit
     dma_latency: Count
+    dma_interval: Natural = 0  # from a channel's release to its next acquire
 
 
 class Transfers(Schema):
     word: Size
     descriptor_gap: Natural
+    input_words: Natural = 0  # that a receiving channel takes in while it waits for its lock
 
 
 class Streams(Schema):
@@ -168,7 +202,7 @@ class Machine(Schema):
     columns: Count
     core: Core
     compute: ComputeTiles
-    memory_tile: MemoryTiles
+    memory_tile: MemoryTiles = Field(default_factory=_no_memory_tiles)
     interface: InterfaceTiles
     locks: Locks
     dma: Transfers
@@ -213,7 +247,12 @@ class Machine(Schema):
     def kind_name(self, tile: Tile) -> str:
         return "interface" if tile.row == 0 else "memory" if tile.row in self.memory_rows else "compute"
 
+    def beside(self, core: Tile, directions: tuple[Direction, ...]) -> list[Tile]:
+        """The tiles in some directions, as seen from a core that may be a mirror image."""
+        mirror = _MIRRORED if self.compute.mirrored_rows and core.row % 2 == 0 else {}
+        return [core.toward(mirror.get(direction, direction)) for direction in directions]
+
     def reach(self, core: Tile) -> list[Tile]:
         """The tiles whose memory and locks a core can use, its own first."""
-        neighbours = [core.toward(direction) for direction in self.compute.reach]
+        neighbours = self.beside(core, self.compute.reach)
         return [core, *(tile for tile in neighbours if self.holds(tile) and tile.row in self.compute_rows)]

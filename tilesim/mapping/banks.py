@@ -16,6 +16,12 @@ class Item(NamedTuple):
 Conflicts = Mapping[tuple[int, int], float]  # cycles lost if two items, by index, share a bank pair
 
 
+def spread(start: int, nbytes: int, size: int) -> dict[int, float]:
+    """The share of some bytes that lies in each bank pair of this `size`."""
+    pairs = range(start // size, (start + nbytes - 1) // size + 1)
+    return {n: (min(start + nbytes, (n + 1) * size) - max(start, n * size)) / nbytes for n in pairs}
+
+
 def allocate(
     items: Sequence[Item], conflicts: Conflicts, capacity: int, bank_pair: int
 ) -> tuple[int, ...] | None:
@@ -80,7 +86,4 @@ class _Memory:
         )
 
     def _spread(self, index: int, start: int) -> dict[int, float]:
-        """The share of an item in each bank pair."""
-        nbytes, size = self._items[index].nbytes, self._bank_pair
-        pairs = range(start // size, (start + nbytes - 1) // size + 1)
-        return {n: (min(start + nbytes, (n + 1) * size) - max(start, n * size)) / nbytes for n in pairs}
+        return spread(start, self._items[index].nbytes, self._bank_pair)

@@ -124,7 +124,8 @@ def _blocks(end: End, depth: int, wiring: Wiring, watched: bool = False) -> tupl
         watched=watched,
     )
     group = Group([replace(memory, name=name) for name in copy_names(end.name, depth)])
-    wiring.check_credits(end.name, depth, end.location)
+    if not wiring.machine.locks.binary:
+        wiring.check_credits(end.name, depth, end.location)
     return Blocks(group), group.lock("free", "free", depth), group.lock("full", "full", 0)
 
 

@@ -61,7 +61,9 @@ class _Placer:
         costs = [self._costs(kernel) for kernel in chain]
         for later, earlier in pairwise(reversed(costs)):
             for tile in earlier:
-                earlier[tile] += min((later.get(tile.toward(way), inf) for way in directions), default=inf)
+                earlier[tile] += min(
+                    (later.get(to, inf) for to in self._machine.beside(tile, directions)), default=inf
+                )
         if min(costs[0].values(), default=inf) == inf:
             raise Refused(self._no_room(chain))
         options = list(costs[0])
@@ -69,7 +71,7 @@ class _Placer:
             tile = min((option for option in options if option in cost), key=cost.__getitem__)
             self._layout.tiles[kernel] = tile
             self._free.pop(tile, None)
-            options = [tile.toward(way) for way in directions]
+            options = self._machine.beside(tile, directions)
         for kernel in chain:
             self._lent.update(self._lenders(self._layout.tiles[kernel])[: self._borrowed(kernel)])
 
@@ -89,6 +91,8 @@ class _Placer:
             f"there is no place for the cascade {listing(kernel.name for kernel in chain)}: "
             f"each kernel must be on the next tile to the {ways} of the one before"
         )
+        if self._machine.compute.mirrored_rows:
+            message += "; in even rows, east and west change places"
         return Diagnostic("cascade", message, chain[0].location)
 
     def _costs(self, kernel: Kernel) -> dict[Tile, float]:

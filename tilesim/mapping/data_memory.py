@@ -62,7 +62,11 @@ def _put(blocks: Blocks, tile: Tile, ledger: Ledger) -> None:
     for memory in group.memories:
         ledger.put(memory, tile, MEMORY, aligned(memory.nbytes, ledger), depth)
     for lock in group.locks:
-        ledger.put(lock, tile, LOCKS)
+        if ledger.machine.locks.binary:
+            # Binary locks taken in turn behave as a counting pair, so only their number differs.
+            ledger.put(lock, tile, LOCKS, lock.initial, depth)
+        else:
+            ledger.put(lock, tile, LOCKS)
     for actor in group.channels.values():
         ledger.put_channel(actor, tile, depth=depth)
 
@@ -124,7 +128,7 @@ def _rivals(kernels: Iterable[Kernel]) -> Mapping[tuple[str, str], float]:
         bindings = {binding.operand: binding for binding in kernel.bindings}
         for (a, b), cycles in kernel.schedule.conflicts.items() if kernel.schedule else ():
             if a in bindings and b in bindings:
-                pairs = _used_together(bindings[a], bindings[b])
+                pairs = used_together(bindings[a], bindings[b])
                 for pair in pairs:
                     costs[pair] += cycles / len(pairs)
         for binding in kernel.bindings:
@@ -133,6 +137,6 @@ def _rivals(kernels: Iterable[Kernel]) -> Mapping[tuple[str, str], float]:
     return costs
 
 
-def _used_together(a: Binding, b: Binding) -> list[tuple[str, str]]:
+def used_together(a: Binding, b: Binding) -> list[tuple[str, str]]:
     in_step = len(a.copies) == len(b.copies) and a.hold == b.hold
     return list(zip(a.copies, b.copies, strict=True) if in_step else product(a.copies, b.copies))

@@ -13,11 +13,12 @@ from tilesim.mapping.blocks import Blocks, is_shared, private_operands, wire_by_
 from tilesim.mapping.buffers import wire_buffer
 from tilesim.mapping.by_hand import ByHand
 from tilesim.mapping.compute_tiles import place_kernels
+from tilesim.mapping.contention import with_dma_stalls
 from tilesim.mapping.data_memory import aligned, assign_addresses, place_blocks
 from tilesim.mapping.interface_tiles import place_ports
 from tilesim.mapping.layout import PACKINGS, Layout, Packing
 from tilesim.mapping.ledger import CORE_STREAMS, LOCKS, MEMORY, PROGRAM
-from tilesim.mapping.memory_tiles import impossible, place_buffers, put_memory
+from tilesim.mapping.memory_tiles import homeless, impossible, place_buffers, put_memory
 from tilesim.mapping.pins import misplaced
 from tilesim.mapping.ports import wire_port
 from tilesim.mapping.programs import core_actor, kernel_row
@@ -38,7 +39,7 @@ def map_graph(
         attempt = _best_attempt(_Parts(Wiring(graph, machine, faults, depths or {})))
         for fault in attempt.faults.diagnostics:
             faults.add(fault)
-        design = None if faults.failed else attempt.design()
+        design = None if faults.failed else with_dma_stalls(attempt.design(), machine)
     faults.raise_if_failed()
     assert design
     return replace(design, remarks=tuple(dict.fromkeys([*faults.diagnostics, *unbalanced(design)])))
@@ -53,6 +54,9 @@ class _Parts:
         self.bound = {kernel: self.by_hand.bindings(kernel) for kernel in self.by_hand.callers}
         self.buffers = {}
         for buffer in graph.every(Buffer):
+            if not wiring.machine.memory_rows:
+                wiring.faults.add(homeless(buffer, wiring.machine))
+                continue
             group = wire_buffer(buffer, wiring)
             reasons = impossible(buffer, group, wiring.machine, graph.borrow_neighbours)
             for reason in reasons:
@@ -184,11 +188,8 @@ class _Attempt:
             *parts.by_hand.cores,
             *cores,
         ]
-        locks = [
-            *parts.by_hand.locks,
-            *(lock for group in self._groups for lock in group.locks),
-            *self._arbiters,
-        ]
+        paired = [lock for group in self._groups for lock in group.locks]
+        locks = [*parts.by_hand.locks, *paired, *self._arbiters]
         dram = machine.interface.dram
         return Design(
             name=self._graph.name,
@@ -202,7 +203,7 @@ class _Attempt:
             actors=self._table(actors, number=ledger.numbers),
             word=machine.dma.word,
             bank_pair=machine.compute.bank_pair,
-            lock_limit=machine.locks.max_value,
+            lock_limit=max([machine.locks.max_value, *(lock.initial for lock in paired)]),
             task_queue=machine.host.task_queue,
             dram=Dram(dram.bandwidth / machine.clock, dram.burst) if dram else None,
             usage=tuple(ledger.usage()),

@@ -21,19 +21,14 @@ def _footprint(group: Group, word: int) -> int:
     return sum(-(-memory.nbytes // word) * word for memory in group.memories)
 
 
+def homeless(buffer: Buffer, machine: Machine) -> Diagnostic:
+    advice = "link the kernels to the ports, or to each other"
+    message = f"`{machine.name}` has no memory tiles for `{buffer.name}`; {advice}"
+    return Diagnostic("tiles", message, buffer.location, 1, 0, "memory tiles")
+
+
 def impossible(buffer: Buffer, group: Group, machine: Machine, borrow: bool) -> list[Diagnostic]:
     """Why no place could hold this buffer, even on an empty array."""
-    if not machine.memory_tile.rows:
-        return [
-            Diagnostic(
-                "tiles",
-                f"`{machine.name}` has no memory tiles for `{buffer.name}`",
-                buffer.location,
-                1,
-                0,
-                "memory tiles",
-            )
-        ]
     faults = []
     size, tiles = machine.memory_tile.memory, window(machine, borrow)
     needed, depth = _footprint(group, machine.dma.word), len(group.memories)

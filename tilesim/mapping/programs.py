@@ -19,7 +19,7 @@ Handles = Mapping[tuple[Kernel, str], Handle]
 
 def core_timing(machine: Machine) -> Timing:
     locks = machine.locks
-    return Timing(locks.core_latency, locks.core_interval, locks.core_stall)
+    return Timing(locks.core_latency, locks.core_interval, locks.core_stall, wake=machine.compute.startup)
 
 
 def kernel_row(kernel: Kernel, bindings: Mapping[str, Binding], tile: Tile) -> tables.Kernel:
@@ -87,6 +87,7 @@ class _Firing:
     """Every block is acquired before the call and released after it, unless a sketch's steps do so."""
 
     def __init__(self, kernel: Kernel, handles: Handles, wiring: Wiring) -> None:
+        self._binary = wiring.machine.locks.binary
         self._handles = {name: handles[kernel, name] for name in kernel.operands if (kernel, name) in handles}
         ports = [
             name for name, handle in self._handles.items() if handle.takes and name not in kernel.stepped
@@ -114,4 +115,7 @@ class _Firing:
         if isinstance(step, Work):
             return Delay(step.cycles)
         assert isinstance(step, Take | Give)
-        return (self._acquire if isinstance(step, Take) else self._release)(step.name, step.count)
+        operation = self._acquire if isinstance(step, Take) else self._release
+        if self._binary and step.count > 1:
+            return Loop(step.count, (operation(step.name),))
+        return operation(step.name, step.count)

@@ -73,6 +73,10 @@ def connect(
     return list(streams.values()), list(locks.values())
 
 
+def _is_dma(end: End) -> bool:
+    return end.node.via == "dram" if isinstance(end.node, Port) else end.role != "stream_in"
+
+
 def _ends(link: Link, routed: Route | None, wiring: Wiring) -> Iterator[StreamEnd]:
     machine, word = wiring.machine, wiring.word(link)
 
@@ -90,7 +94,10 @@ def _ends(link: Link, routed: Route | None, wiring: Wiring) -> Iterator[StreamEn
             for port in link.source.node, end.node:
                 if plio and isinstance(port, Port) and port.via == "plio":
                     latency, beats = latency + plio.crossing_latency, beats + plio.crossing_words
-            yield StreamEnd(pace(end), latency, ceil(beats * switch.width / word))
+            if plio and isinstance(end.node, Port) and end.node.via == "plio":
+                latency, beats = latency + plio.output_latency, beats + plio.output_latency
+            waiting = machine.dma.input_words if _is_dma(end) else 0
+            yield StreamEnd(pace(end), latency, ceil(beats * switch.width / word) + waiting)
         elif is_rtp(link):
             yield StreamEnd(pace(end), machine.host.rtp_latency, machine.host.rtp_latency + 1)
         else:

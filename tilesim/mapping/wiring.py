@@ -124,7 +124,7 @@ class Wiring:
 
 
 def dma_timing(machine: Machine, way: Way, dram: bool) -> Timing:
-    timing = Timing(lock_latency=machine.locks.dma_latency, gap=machine.dma.descriptor_gap)
+    timing = Timing(machine.locks.dma_latency, machine.locks.dma_interval, gap=machine.dma.descriptor_gap)
     if not dram or not (memory := machine.interface.dram):
         return timing
     return (

@@ -39,6 +39,7 @@ class Account:
     cycles: int = 0
     macs: int = 0
     multiplier: int = 0
+    accesses: Tally[str] = field(default_factory=Tally)  # of single banks, by operand
     meetings: Tally[tuple[Reach, ...]] = field(default_factory=Tally)  # accesses in the same cycle
 
     def cost(self, layout: Mapping[str, range], region: int) -> Cost:
@@ -59,7 +60,7 @@ def accounts(pieces: Sequence[Piece], core: Core) -> list[Account]:
     def add(pieces: Sequence[Piece], account: Account, runs: int) -> None:
         for piece in pieces:
             if isinstance(piece, Segment):
-                _add_segment(account, piece, runs, multiplier)
+                _add_segment(account, piece, runs, multiplier, core.short_access_bits)
             elif piece.branch:
                 found[piece.branch.number] = Account(account.assumed * runs * piece.branch.taken)
                 add(piece.body, found[piece.branch.number], 1)
@@ -70,7 +71,7 @@ def accounts(pieces: Sequence[Piece], core: Core) -> list[Account]:
     return [found[number] for number in sorted(found)]
 
 
-def _add_segment(account: Account, segment: Segment, runs: int, multiplier: set[str]) -> None:
+def _add_segment(account: Account, segment: Segment, runs: int, multiplier: set[str], bank_bits: int) -> None:
     passes = runs * segment.trips
     account.cycles += runs * segment.cycles
     account.macs += passes * sum(issue.instruction.macs for issue in segment.issues)
@@ -80,6 +81,8 @@ def _add_segment(account: Account, segment: Segment, runs: int, multiplier: set[
         for each in segment.block.instructions
         if each.touch and each.touch.operand != STACK
     }
+    for touch in filter(None, (each.touch for each in reaches)):
+        account.accesses[touch.operand] += passes * (1 if touch.nbytes * 8 <= bank_bits else 2)
     events = [(i.time + i.instruction.timing.memory, i) for i in segment.issues if i.instruction in reaches]
     for phase in segment.phases(events):
         by_cycle: dict[int, list[Reach]] = defaultdict(list)

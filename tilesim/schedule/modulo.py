@@ -13,6 +13,7 @@ from tilesim.schedule.dependences import HORIZON
 from tilesim.schedule.problem import Bound, Claim, Problem, Resource
 
 _TRIES_PER_INSTRUCTION = 4
+_HAND_SPEEDS = (0, 0.25, 0.5, 0.75, 1)  # cycles given to each cycle of demand on the busiest slot
 _NO_WRAP = 2**40
 
 
@@ -26,7 +27,7 @@ class Placement(NamedTuple):
 def place_loop(problem: Problem) -> Placement:
     recurrence = problem.recurrence_bound()
     bounds = sorted([*filter(None, [recurrence]), *problem.resource_bounds], key=lambda bound: -bound.cycles)
-    if not problem.block.pipeline or not bounds:
+    if not problem.block.pipeline or problem.core.scheduling == "unpipelined" or not bounds:
         serial = _one_pass_at_a_time(problem)
         return serial._replace(bounds=(Bound("unpipelined", "", serial.interval), *bounds))
     interval, obstacle = bounds[0].cycles, None
@@ -46,6 +47,8 @@ def place_loop(problem: Problem) -> Placement:
 def _pipelined(problem: Problem, interval: int) -> Placement | Bound:
     """A schedule at this interval, or what stood in the way of one."""
     obstacle = Bound("packing", "", interval)
+    if problem.core.scheduling == "hand":
+        return _shortest(problem, interval) or obstacle
     pace = interval / (problem.progress[-1] + 1)
     for aim in (_aims(problem, pace, interval), _aims(problem, pace, interval, sink=False)):
         table = _Table(problem, interval)
@@ -58,6 +61,15 @@ def _pipelined(problem: Problem, interval: int) -> Placement | Bound:
                 return placement
             obstacle = Bound("registers", file, interval)
     return obstacle
+
+
+def _shortest(problem: Problem, interval: int) -> Placement | None:
+    """As by hand: the pass that ends soonest, trusting that registers can be staggered to fit it."""
+    found = []
+    for speed in _HAND_SPEEDS:
+        table, aim = _Table(problem, interval), _aims(problem, speed, interval)
+        found += [table.placement()] if table.fill(aim, aim) else []
+    return min(found, key=lambda placement: max(placement.times), default=None)
 
 
 def place_straight(problem: Problem) -> Placement:

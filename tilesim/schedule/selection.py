@@ -20,6 +20,11 @@ def joined(groups: Iterable[Parts]) -> Parts:
     return tuple(dict.fromkeys(part for group in groups for part in group))
 
 
+def _only_moves_lanes(instruction: Instruction) -> bool:
+    is_shuffle = instruction.kind == "shuffle" and instruction.purpose in ("permute", "load")
+    return is_shuffle and all(part.file == "vector" for part in instruction.reads)
+
+
 class Selector:
     """Appends to `code`. `parts` says where each register's value now lies."""
 
@@ -106,7 +111,22 @@ class Selector:
             inputs = inputs[:-1]
         elif maker and maker.purpose == "select" and maker.writes == inputs[-1] and maker in self.code:
             inputs = [*inputs[:-1], maker.reads]
-        return self._compute(op, inputs)
+        factors = len(op.inputs) // 2 * 2
+        return self._compute(op, [*map(self._selected, inputs[:factors]), *inputs[factors:]])
+
+    def _selected(self, factor: Parts) -> Parts:
+        """The registers from which a multiplier that picks its own lanes would take a shuffled factor."""
+        most = self.core.operand_select_bits // self.core.access_bits
+        while most:
+            makers = [self.maker.get(part) for part in factor]
+            sources = joined(
+                maker.reads if maker and _only_moves_lanes(maker) else (part,)
+                for part, maker in zip(factor, makers, strict=True)
+            )
+            if sources == factor or len(sources) > most:
+                break
+            factor = sources
+        return factor
 
     def _select(self, op: Op, inputs: list[Parts]) -> Parts:
         return self._compute(op, inputs[:2] if op.inputs[1].file == "accumulator" else inputs)

@@ -30,10 +30,15 @@ class Schedule:
     timeline: tuple[Step, ...]
     _accounts: Sequence[Account]
     _costs: dict[object, list[tuple[int, ...]]] = field(default_factory=dict)
+    dma_stalls: int = 0  # cycles that a call expects to lose to DMA channels, once it has been placed
 
     @property
     def peak_macs(self) -> int:
         return self.program.peak_macs
+
+    def bank_use(self, operand: str) -> float:
+        """The cycles of a call in which it holds each bank of its pair. A short access holds one of the two."""
+        return sum(account.assumed * account.accesses[operand] for account in self._accounts) / 2
 
     def cost(self, layout: Mapping[str, range], region: int, counts: Sequence[int] | None = None) -> Cost:
         """One call with its operands at `layout`, where addresses with equal `address // region` conflict.
@@ -56,9 +61,8 @@ class Schedule:
 
     def _total(self, cycles: int, memory: int, macs: int, multiplier: int) -> Cost:
         useful = self.program.useful_macs
-        return Cost(
-            self.entry_cycles + cycles, memory, macs if useful is None else min(useful, macs), multiplier
-        )
+        macs = macs if useful is None else min(useful, macs)
+        return Cost(self.entry_cycles + cycles, memory + self.dma_stalls, macs, multiplier)
 
 
 def schedule(program: Program, core: Core) -> Schedule:

@@ -1,0 +1,58 @@
+# The NPU of Ryzen AI "Strix" (XDNA 2): twice the columns of `npu1`, with AIE2P cores.
+# Every value is marked documented, measured, inferred, fitted or assumed; a mark covers what is nested under it.
+# What is left out, such as every latency, is assumed to be as in `npu1`.
+#   AM027:    AMD's architecture manual for the related AIE-ML v2
+#   aie_api:  Xilinx/aie_api
+#   mlir-aie: Xilinx/mlir-aie, AIETargetModel.h
+format: 1
+name: npu2
+extends: npu1.yaml
+
+clock: 1.8 GHz                 # documented: Linux's amdxdna driver, the highest power level
+columns: 8                     # documented: mlir-aie
+
+compute:
+  alignment: 64 B              # inferred: AM027
+
+interface:
+  dram:
+    columns: [0, 1, 2, 3, 4, 5, 6, 7]  # documented: mlir-aie
+    bandwidth: 66.6 GB/s       # measured: a copy test, mlir-aie PR 2559
+
+core:
+  access_bits: 512             # inferred: AM027
+  short_access_bits: 256       # inferred: AM027, one bank's width
+  registers:                   # inferred: aie_api, 12 x 512 bits and 5 x 2,048 bits
+    vector: 12
+    accumulator: 20
+  instructions:                # inferred: an accumulator is twice as wide
+    widen: {bits: 2048}
+    narrow: {bits: 2048}
+    widen_float: {bits: 1024}
+    narrow_float: {bits: 1024}
+    accumulate: {bits: 2048}
+    accumulate_float: {bits: 2048}
+    clear: {bits: 2048}
+  multiplier:                  # documented: aie_api. The shapes of `npu1` remain, for kernels written for it.
+    int8_int8:
+      matrix: {8x8x8: acc32}
+      elementwise: {64x2: acc32}                # inferred: twice the lanes
+      sliding: {64x8: acc32}                    # assumed: at the pair's peak rate
+    int16_int8:
+      matrix: {8x4x8: acc32, 4x8x8: acc64}
+    int16_int16:
+      matrix: {8x2x8: acc32, 4x4x8: acc64}
+      elementwise: {32x2: acc64}                # inferred: twice the lanes
+      sliding: {32x4: acc64}                    # assumed: at the pair's peak rate
+    int32_int16:
+      matrix: {4x2x8: acc64}                    # inferred: twice the lanes
+    int32_int32:
+      matrix: {4x2x8: acc64}                    # inferred: twice the lanes
+    cint16_cint16:
+      elementwise: {16x2: cacc64}               # inferred: twice the lanes
+    cint32_cint16:
+      elementwise: {16x1: cacc64}               # inferred: twice the lanes
+    bfloat16_bfloat16:
+      matrix_passes: 4                          # assumed: built from elementwise products, 64 at a time
+      matrix: {4x8x4: null, 4x8x8: accfloat}
+      elementwise: {16x2: null, 32x2: accfloat}

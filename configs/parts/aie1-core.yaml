@@ -1,0 +1,105 @@
+# The first-generation AI Engine core. parts/aie-ml-core.yaml explains the keys.
+# Every value is marked documented, measured, inferred, fitted or assumed; a mark covers what is nested under it.
+#   AM020:   AMD's AIE-ML architecture manual, whose appendix compares the generations
+#   UG1079:  AMD's AI Engine kernel and graph programming guide
+#   aie_api: Xilinx/aie_api
+# A 48-bit or 80-bit accumulator lane is held in 64 bits here, and widths count it so.
+core:
+  program_memory: 16 kB      # documented: UG1079
+  cascade_bits: 512          # documented: AM020, eight lanes
+  stream_bits: 32            # documented: AM020
+  vector_bits: 512           # documented: UG1079
+  access_bits: 256           # documented: UG1079
+  short_access_bits: 128     # documented: UG1079
+  lookup_lanes: 1            # inferred: there is no parallel lookup
+  operand_select_bits: 1024  # documented: UG1079, the start and offsets of each multiply
+  slots: [load_a, load_b, store, alu, move_a, move_b, multiplier]  # documented: UG1079
+  bundle_bits: {least: 16, most: 128}                              # assumed: as AIE-ML
+
+  registers:                 # documented: UG1079
+    scalar: 16
+    vector: 8
+    accumulator: 16
+
+  scheduling: compiler       # assumed
+  control:                   # assumed, unless marked: as AIE-ML
+    delay_slots: 5
+    loop_setup: 3
+    loop_distance: 7
+    loop_dimensions: 3
+    port_setup: 13           # fitted: the shortest kernels of the DSP library
+
+  # Assumed, unless marked: AIE-ML's latencies. Vector arithmetic goes through the multiplier's slot (UG1079).
+  instructions:
+    scalar: {slots: alu, latency: 1}
+    scalar_multiply: {slots: alu, latency: 3}
+    immediate: {slots: [alu, move_a, move_b], latency: 1}
+    address: {slots: [move_a, move_b], latency: 1}
+    jump: {slots: alu, latency: 1}
+    load: {slots: [load_b, load_a], latency: 7, memory: 5}
+    load_scalar: {slots: [load_b, load_a], latency: 7, memory: 5}
+    load_accumulator: {slots: [load_b, load_a], latency: 7, memory: 5}
+    load_widen: {slots: [load_b, load_a], latency: 9, memory: 5}
+    lookup: {slots: [load_b, load_a], latency: 7, memory: 5}
+    store: {slots: store, latency: 1, memory: 5}
+    store_narrow: {slots: store, latency: 1, memory: 7}
+    store_subword: {slots: store, latency: 1, memory: 5, blocks: 7}
+    vector: {slots: multiplier, latency: 3, bits: 512}
+    shuffle: {slots: [move_a, move_b], latency: 2, chained: 1, bits: 512}
+    move: {slots: [move_a, move_b], latency: 2, chained: 1, bits: 512}
+    xor: {slots: multiplier, latency: 3, bits: 512}
+    compare_float32: {slots: multiplier, latency: 4, bits: 256}
+    widen: {slots: [move_a, move_b], latency: 3, bits: 1024}
+    narrow: {slots: store, latency: 4, bits: 1024}
+    mac: {slots: multiplier, latency: 5, chained: 1}                           # chained documented: UG1079
+    mac_float: {slots: multiplier, latency: 6, chained: 2}                     # chained documented: UG1079
+    accumulate: {slots: multiplier, latency: 5, chained: 1, bits: 1024}
+    accumulate_float: {slots: multiplier, latency: 6, chained: 2, bits: 256}
+    clear: {slots: [multiplier, move_a, move_b], latency: 2, bits: 1024}
+    get: {slots: [move_a, move_b], latency: 7}
+    put: {slots: [move_a, move_b], latency: 1}
+
+  conversions:               # documented: UG1079
+    acc64: [8, 16, 32]
+    cacc64: [16, 32]
+
+  multiplier:                # documented: the rates in UG1079, the matrix shapes in aie_api
+    int8_int8:
+      matrix: {2x8x8: acc64, 4x8x4: acc64}
+      elementwise: {16x2: acc64}
+      sliding: {16x8: acc64}
+    int16_int8:
+      matrix: {4x4x4: acc64}
+      elementwise: {16x2: acc64}
+      sliding: {16x4: acc64}
+    int16_int16:
+      matrix_passes: 2
+      matrix: {4x4x4: acc64, 2x4x8: acc64}
+      elementwise: {16x2: acc64}
+      sliding: {16x2: acc64}
+    int32_int16:
+      matrix_passes: 2
+      matrix: {4x4x2: acc64}
+      elementwise: {8x2: acc64}
+      sliding: {8x2: acc64}
+    int32_int32:
+      matrix_passes: 4
+      matrix: {4x4x2: acc64}
+      elementwise: {8x1: acc64}
+      sliding: {8x1: acc64}
+    cint16_cint16:
+      matrix_passes: 4
+      matrix: {4x4x2: cacc64}
+      elementwise: {4x2: cacc64}
+      sliding: {4x2: cacc64}
+    cint32_cint16:
+      elementwise: {4x1: cacc64}
+      sliding: {4x1: cacc64}
+    cint32_cint32:
+      passes: 2
+      elementwise: {4x1: cacc64}
+    float32_float32:
+      matrix_passes: 2
+      matrix: {4x2x2: accfloat, 2x2x4: accfloat}
+      elementwise: {8x1: accfloat}
+      sliding: {8x1: accfloat}
