@@ -1,10 +1,10 @@
 """The functions behind `tilesim.run` and `tilesim.check`, and what they return."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -19,6 +19,9 @@ from tilesim.report.files import write_arrays, write_outputs, write_report
 from tilesim.report.text import diagnostics_text, summary_text
 from tilesim.sim.engine import simulate
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Rejected
+
+if TYPE_CHECKING:
+    from tilesim.report.traces import Traces, Window
 
 MAX_OUTPUT_BYTES = 2**31
 
@@ -50,6 +53,11 @@ class Result:
     def __repr__(self) -> str:
         return f"<tilesim.Result {self.status}>"
 
+    def _repr_html_(self) -> str:
+        from tilesim.report.notebook import summary_html
+
+        return summary_html(self._findings)
+
 
 def check(machine: Source, workload: Source, *, set: Settings | None = None) -> Result:
     """Whether a workload fits a machine and its rates balance, without running it.
@@ -75,6 +83,9 @@ def run(
     engine: str = "simpy",
     jitter: int | None = None,
     out: Source | None = None,
+    trace: bool = False,
+    trace_window: "Window | None" = None,
+    trace_nodes: str | Iterable[str] | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Result:
     """Simulates a workload on a machine. The arguments are those of `check` and of `tilesim run`.
@@ -83,7 +94,14 @@ def run(
     """
     try:
         mapped = prepare(machine, workload, set, iterations)
-        result = run_mapped(mapped, timing_only=timing_only, engine=engine, jitter=jitter, progress=progress)
+        traces = None
+        if trace or trace_window is not None or trace_nodes is not None:
+            from tilesim.report.traces import Traces  # an ordinary run needn't load the writers
+
+            traces = Traces(mapped.design, out, trace_window, trace_nodes)
+        result = run_mapped(
+            mapped, timing_only=timing_only, engine=engine, jitter=jitter, progress=progress, traces=traces
+        )
     except Rejected as rejection:
         result = rejected(rejection)
     if out is not None and result.outputs:
@@ -101,6 +119,7 @@ def run_mapped(
     jitter: int | None = None,
     progress: Callable[[float], None] | None = None,
     write_files: bool = True,
+    traces: "Traces | None" = None,
 ) -> Result:
     """Raises Rejected. `write_files` is for the outputs that name a `file` of their own."""
     graph, design = mapped.graph, mapped.design
@@ -108,10 +127,14 @@ def run_mapped(
     if not timing_only:
         _check_output_size(design)
     shaken = design if jitter is None else jittered(design, jitter)
-    simulated = simulate(shaken, not timing_only, progress, engine=engine)
+    simulated = simulate(shaken, not timing_only, progress, traces.sink if traces else None, engine=engine)
     arrays = arrays_of(simulated)
     result = Result(of_run(simulated, arrays, expected, graph, mapped.machine), arrays)
-    return saving(result, lambda: write_outputs(simulated, arrays, graph)) if write_files else result
+    if write_files:
+        result = saving(result, lambda: write_outputs(simulated, arrays, graph))
+    if traces:
+        result = saving(result, lambda: traces.write(simulated, result._findings))
+    return result
 
 
 def rejected(rejection: Rejected) -> Result:

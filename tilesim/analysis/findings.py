@@ -11,6 +11,7 @@ from tilesim.analysis.hazards import mishaps
 from tilesim.analysis.outputs import Arrays, OutputSummary, summarise
 from tilesim.analysis.resources import Resources, Use, count_resources, uses
 from tilesim.analysis.timing import Timing, measure
+from tilesim.analysis.verdict import Verdict, judge
 from tilesim.design.tables import Design
 from tilesim.graph.arrays import Series
 from tilesim.graph.model import Graph, Kernel, Output
@@ -42,6 +43,7 @@ class Findings:
     expectations: list[Outcome] = field(default_factory=list)
     deadlock: Deadlock | None = None
     cure: Cure | None = None
+    verdict: Verdict | None = None
 
 
 def of_design(design: Design, graph: Graph, machine: Machine) -> Findings:
@@ -68,24 +70,29 @@ def of_run(
     run: Run, arrays: Arrays, expected: Mapping[Output, Series], graph: Graph, machine: Machine
 ) -> Findings:
     findings = of_design(run.design, graph, machine)
-    findings = replace(findings, timing=measure(run), outputs=summarise(run, arrays, graph))
+    findings = replace(
+        findings,
+        timing=measure(run),
+        outputs=summarise(run, arrays, graph),
+        verdict=judge(run, {part.name for part in graph.rates.once}),
+    )
     troubles = list(mishaps(run, graph))
     if not run.finished and not run.overflows:
         stuck = find_cause(run)
         remedy = find_cure(run, stuck, graph, machine)
         troubles += describe_deadlock(stuck, run), describe_cure(remedy, stuck, run, graph)
         findings = replace(findings, status="deadlock", deadlock=stuck, cure=remedy)
-    verdicts = list(check_outputs(expected, arrays, graph, run.design))
+    checks = list(check_outputs(expected, arrays, graph, run.design))
     if graph.expectations:
         figures = _figures(findings)
-        verdicts += [check_bounds(expectation, figures, run.finished) for expectation in graph.expectations]
-    troubles += [fault for _, fault in verdicts if fault]
+        checks += [check_bounds(expectation, figures, run.finished) for expectation in graph.expectations]
+    troubles += [fault for _, fault in checks if fault]
     failed = findings.status == "ok" and any(trouble.severity == "error" for trouble in troubles)
     return replace(
         findings,
         status="failed" if failed else findings.status,
         diagnostics=(*run.design.remarks, *_kernel_notes(graph, run.outputs is None), *run.notes, *troubles),
-        expectations=[outcome for outcome, _ in verdicts],
+        expectations=[outcome for outcome, _ in checks],
     )
 
 

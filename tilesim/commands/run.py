@@ -20,6 +20,11 @@ def add_options(parser: ArgumentParser) -> None:
         "--jitter", type=int, metavar="SEED", help="shake start times and latencies, to flush out races"
     )
     parser.add_argument("--out", metavar="DIR", help="write report.json and outputs.npz there")
+    parser.add_argument(
+        "--trace", action="store_true", help="also write report.html, trace.json, trace.vcd and CSV tables"
+    )
+    parser.add_argument("--trace-window", metavar="START:END", help="trace only these cycles")
+    parser.add_argument("--trace-nodes", action="append", metavar="A,B", help="trace only these nodes")
     parser.add_argument("--all", action="store_true", help="show every row of each table")
 
 
@@ -34,6 +39,9 @@ def execute(options: Namespace) -> Answer:
             engine=options.engine,
             jitter=options.jitter,
             out=options.out,
+            trace=options.trace,
+            trace_window=options.trace_window,
+            trace_nodes=options.trace_nodes,
             progress=progress,
         )
     return Answer(result)

@@ -21,6 +21,7 @@ _UNTIMED: dict[str, Any] = {
 
 
 def as_data(findings: Findings) -> dict[str, Any]:
+    verdict = findings.verdict
     report: dict[str, Any] = {
         "format": FORMAT,
         "status": findings.status,
@@ -32,6 +33,8 @@ def as_data(findings: Findings) -> dict[str, Any]:
         "expectations": findings.expectations,
         "resources": findings.resources,
         **(vars(findings.timing) if findings.timing else _UNTIMED),
+        "verdict": verdict and verdict.text,
+        "limited_by": verdict and {"kind": verdict.limit, "names": verdict.names},
         "outputs": findings.outputs,
         "nodes": findings.nodes,
         "usage": [{**vars(use), "fullest": use.fullest._asdict()} for use in findings.uses],

@@ -61,6 +61,7 @@ def summary_text(findings: Findings, everything: bool = False) -> str:
             _channels(timing, None if everything else _CHANNELS),
             _locks(timing, None if everything else _LOCKS),
             _printed(findings, None if everything else _PRINTED),
+            [findings.verdict.text] if findings.verdict else [],
         ]
     return "\n\n".join("\n".join(section) for section in sections if section)
 

@@ -1,0 +1,125 @@
+"""The least period that each resource allows, from a run's counters alone."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from math import ceil, isclose
+
+from tilesim.analysis.topology import Subject, Topology
+from tilesim.graph.names import family
+from tilesim.sim.run import Run
+
+TIED = 1e-3  # bounds this close count as equal: the start and the end of a run leave a few cycles' difference
+
+
+@dataclass(frozen=True)
+class Bound:
+    name: str
+    kind: str
+    cycles: float  # an iteration
+
+
+@dataclass(frozen=True)
+class Spare:
+    """The copies of one kernel, and how few cores could do it if each took on the work of several."""
+
+    name: str
+    cores: int
+    busy: float
+    needed: int
+
+
+def find_bounds(run: Run, topology: Topology, once: Collection[str]) -> list[Bound]:
+    """In the Design's order. The nodes and links in `once` run only once, so they bound nothing."""
+    loads = _loads(run, topology, once)
+    found: dict[Subject, float] = {}
+    for subject, cycles in (
+        *_actors(run, topology, loads),
+        *_dram(run, topology, loads),
+        *_single_copies(run, topology, loads),
+    ):
+        found[subject] = max(found.get(subject, 0), cycles / run.design.iterations)
+    return [Bound(*subject, cycles) for subject, cycles in found.items() if cycles]
+
+
+def peers(bound: Bound, bounds: list[Bound], period: float) -> list[Bound]:
+    """Those that equal a bound: of the copies of its node and, if it fills the period, of any others."""
+    full = bound.cycles >= period * (1 - TIED)
+    return [
+        other
+        for other in bounds
+        if isclose(other.cycles, bound.cycles, rel_tol=TIED)
+        and (full or family(other.name) == family(bound.name) or other.kind == bound.kind == "dram")
+    ]
+
+
+def find_spare(run: Run, bounds: list[Bound], period: float) -> list[Spare]:
+    """Those with the most cores to give up come first."""
+    families: dict[str, list[float]] = {}
+    for bound in bounds:
+        if bound.kind == "kernel" and bound.name in run.design.actors:  # one for each core
+            families.setdefault(family(bound.name), []).append(min(1, bound.cycles / period))
+    spare = [
+        Spare(name, len(loads), sum(loads) / len(loads), ceil(len(loads) / int(1 / max(loads))))
+        for name, loads in families.items()
+    ]
+    return sorted(spare, key=lambda each: (each.needed - each.cores, -each.busy))
+
+
+def _loads(run: Run, topology: Topology, once: Collection[str]) -> dict[str, int]:
+    """The cycles that each actor would take if it never waited for another."""
+    waited: Counter[str] = Counter()
+    for lock, actors in topology.acquirers.items():
+        for name in actors:
+            waited[name] += run.locks[lock].wait_cycles // len(actors)
+    loads = {}
+    for actor in run.design.actors.values():
+        accounts = [each.cycles for name, each in run.accounts[actor.name].items() if name not in once]
+        load = sum(cycles.get("busy", 0) + cycles.get("memory", 0) for cycles in accounts)
+        if actor.kind == "core":
+            locked = sum(cycles.get("lock_input", 0) + cycles.get("lock_output", 0) for cycles in accounts)
+            loads[actor.name] = load + max(0, locked - waited[actor.name])
+        elif actor.name in topology.ends and topology.link(topology.ends[actor.name][0]).name not in once:
+            loads[actor.name] = load
+    return loads
+
+
+def _actors(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
+    for actor, load in loads.items():
+        if run.design.actors[actor].kind == "core":
+            yield from ((Subject(name, "kernel"), load) for name in run.accounts[actor])
+        else:
+            yield topology.mover(actor), load
+
+
+def _dram(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
+    design = run.design
+    channels = [design.actors[name] for name in loads if design.actors[name].dram]
+    if design.dram:
+        nbytes = sum(
+            run.accounts[each.name][each.name].words * design.streams[topology.ends[each.name][0]].word
+            for each in channels
+        )
+        for channel in channels:
+            yield Subject(channel.owner, "dram"), float(nbytes / design.dram.bytes_per_cycle)
+
+
+def _single_copies(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
+    """With one copy, filling and emptying take turns."""
+
+    def held(actor: str) -> int:
+        if actor in topology.ends:  # a channel keeps the pace of the slowest end of its stream
+            stream = run.design.streams[topology.ends[actor][0]]
+            paced = run.accounts[actor][actor].words * max(end.period for end in stream.ends)
+            return max(loads[actor], int(paced))
+        kernel = run.design.kernels.get(actor)
+        # Steps may hold a block for only part of their time, and a shared core for only one kernel's.
+        if kernel is None or kernel.cycles == 0 or len(run.accounts[actor]) > 1:
+            return 0
+        return run.accounts[actor][actor].cycles.get("busy", 0)
+
+    for owner, sides in topology.sides().items():
+        if len(topology.copies[owner]) == 1 and all(actor in loads for side in sides for actor in side):
+            times = [max(map(held, side), default=0) for side in sides]
+            if all(times):
+                yield Subject(owner, "buffer"), sum(times)

@@ -1,0 +1,209 @@
+"""The critical path: from the end of an iteration back through whoever ended each wait."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tilesim.analysis.bounds import Bound, peers
+from tilesim.analysis.recording import Recording, Span
+from tilesim.analysis.timing import period_of
+from tilesim.analysis.topology import Subject, Topology, node_of
+from tilesim.design.ops import Acquire, Move, Release, Transfer
+from tilesim.graph.names import family
+from tilesim.sim.run import Run
+
+_UNSETTLED = 0.05  # of the period: more than this leaving the path means that the run was still changing
+_WORK = {"kernel": "compute", "dram": "dram"}
+
+
+class Step(NamedTuple):
+    """Cycles of the path, spent at one actor."""
+
+    actor: str
+    start: int
+    end: int
+    subject: Subject
+    cause: str  # compute, banks, locks, hand-over, transfer, dram or latency
+    full: str | None = None  # the buffer that had no room, if that is what the actor waited for
+
+
+@dataclass(frozen=True)
+class Blame:
+    name: str
+    kind: str
+    cycles: float
+    share: float
+    causes: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Each list is in the order in which the path first meets its names."""
+
+    first_frame: list[Blame]  # of the latency
+    steady: list[Blame]  # of the period; empty if the run has none
+    tied: list[str]  # the name with the most of that blame, and all with the same bound
+    full: list[str]  # the buffers and kernels' ports at which the steady path waits for room
+    settled: bool
+
+
+class _Tally(NamedTuple):
+    cycles: dict[tuple[Subject, str], float]  # by cause
+    full: Counter[str]
+
+
+class PathFinder:
+    def __init__(self, run: Run, recording: Recording, topology: Topology) -> None:
+        self._run, self._recording, self._topology, self._design = run, recording, topology, run.design
+        self._movers = {name: topology.mover(name) for name in run.design.actors}
+        self._ports = {name: port for name in run.design.actors if (port := topology.slow_port(name))}
+
+    def paths(self, bounds: list[Bound]) -> Paths:
+        """The period is the distance between two iterations' ends, so its blame is the difference of their paths.
+
+        That cancels the filling and the draining of the pipeline, which both paths go through.
+        """
+        run, period = self._run, period_of(self._run)
+        first = self._tally(0, run.first_input).cycles if 0 in run.ends else {}
+        first_frame = _blames(first, sum(first.values()))
+        if not period:
+            return Paths(first_frame, [], [], [], True)
+        count = self._design.iterations
+        early, late = self._tally(count // 2 - 1), self._tally(count - 1)
+        gained = {
+            key: late.cycles.get(key, 0) - early.cycles.get(key, 0) for key in late.cycles | early.cycles
+        }
+        by_family: dict[str, float] = {}
+        for (subject, _), cycles in gained.items():
+            by_family[family(subject.name)] = by_family.get(family(subject.name), 0) + cycles
+        lost = -sum(cycles for cycles in by_family.values() if cycles < 0)
+        settled = lost <= _UNSETTLED * sum(gained.values())
+        steady = _blames(gained, period)
+        tied = _tied(steady, bounds, period)
+        names = list(dict.fromkeys(subject.name for subject in tied))
+        return Paths(first_frame, _shared(steady, tied, period), names, list(late.full - early.full), settled)
+
+    def steps(self, iteration: int) -> Iterator[Step]:
+        """From the end of the first, the middle or the last iteration back to reset, with no gaps."""
+        cycle = self._run.ends[iteration]
+        actor, sent = self._last_writer(cycle)
+        if sent < cycle:
+            yield Step(actor, sent, cycle, self._movers[actor], "latency")
+        cycle, seen = sent, set[str]()
+        while cycle > 0:
+            span = self._recording.span_before(actor, cycle)
+            if span is None:
+                start = self._recording.finished(actor)
+                yield Step(actor, start, cycle, self._movers[actor], "latency")
+            elif span.cause and span.end == cycle >= span.cause[1] and actor not in seen:
+                seen.add(actor)  # waits that end each other within a cycle must not go round for ever
+                start = span.cause[1]
+                if start < cycle:
+                    yield self._waited(actor, span, start)
+                actor = span.cause[0]
+            else:
+                start = span.start
+                yield from self._own(actor, span, cycle)
+            if start < cycle:
+                cycle = start
+                seen.clear()
+
+    def _last_writer(self, end: int) -> tuple[str, int]:
+        """The actor whose last word ended an iteration, and the cycle in which it let go of that word."""
+        writers = [
+            (name, end - self._design.actors[name].timing.drain)
+            for array in self._design.outputs
+            for name in array.shares
+        ]
+        for name, cycle in writers:
+            span = self._recording.span_before(name, cycle)
+            if span and span.end == cycle and isinstance(span.activity.line, Transfer):
+                return name, cycle
+        return writers[0][0], end
+
+    def _waited(self, actor: str, span: Span, start: int) -> Step:
+        line = span.activity.line
+        if isinstance(line, Acquire):
+            lock = self._design.locks[line.lock]
+            subject = (
+                self._movers[actor] if lock.kind == "arbiter" else self._topology.node(node_of(lock.owner))
+            )
+            full = lock.owner if lock.kind == "free" else None
+            return Step(actor, start, span.end, subject, "hand-over", full)
+        return next(self._own(actor, span, span.end))._replace(start=start)
+
+    def _own(self, actor: str, span: Span, end: int) -> Iterator[Step]:
+        """A span up to `end`, latest part first."""
+        activity, row = span.activity, self._design.actors[actor]
+        if activity.dram:  # DRAM was serving someone all the while
+            subject, cause = Subject(row.owner, "dram"), "dram"
+        elif isinstance(activity.line, Transfer | Move):
+            ports = (self._ports[pacer] for pacer in activity.pacers if pacer in self._ports)
+            subject, cause = next(ports, self._topology.link(activity.line.stream)), "transfer"
+        elif row.kind != "core":
+            subject, cause = (
+                self._topology.node(row.owner) if row.kind == "port" else self._movers[actor],
+                "latency",
+            )
+        else:
+            subject = Subject(activity.account, "kernel")
+            cause = "locks" if isinstance(activity.line, Acquire | Release) else "compute"
+            if activity.reason == "memory" and (stalled := span.start + span.busy) < end:
+                yield Step(actor, stalled, end, subject, "banks")
+                end = stalled
+        yield Step(actor, span.start, end, subject, cause)
+
+    def _tally(self, iteration: int, since: int = 0) -> _Tally:
+        cycles: dict[tuple[Subject, str], float] = {}
+        full: Counter[str] = Counter()
+        for step in self.steps(iteration):
+            if step.end <= since:
+                break
+            key = step.subject, step.cause
+            cycles[key] = cycles.pop(key, 0) + step.end - max(step.start, since)  # the earliest ends up last
+            if step.full:
+                full[step.full] += 1
+        return _Tally(dict(reversed(cycles.items())), full)
+
+
+def _blames(cycles: dict[tuple[Subject, str], float], whole: float) -> list[Blame]:
+    """Shares out `whole`. What lost cycles between two paths had a tied one take its place, and gets none."""
+    total = sum(count for count in cycles.values() if count > 0)
+    causes: dict[Subject, dict[str, float]] = {}
+    for (subject, cause), count in cycles.items():
+        if count > 0:
+            causes.setdefault(subject, {})[cause] = count * whole / total
+    return [Blame(*subject, sum(c.values()), sum(c.values()) / whole, c) for subject, c in causes.items()]
+
+
+def _tied(blames: list[Blame], bounds: list[Bound], period: float) -> list[Subject]:
+    """What has the most blame, and all with the same bound, in the Design's order."""
+    top = max(blames, key=lambda blame: blame.cycles)
+    bound = next((each for each in bounds if (each.name, each.kind) == (top.name, top.kind)), None)
+    # A single copy's bound is the sum of others', not a node's own time.
+    if bound is None or bound.kind == "buffer":
+        return [Subject(top.name, top.kind)]
+    own = [each for each in bounds if each.kind != "buffer"]
+    return [Subject(each.name, each.kind) for each in peers(bound, own, period)]
+
+
+def _shared(blames: list[Blame], tied: list[Subject], period: float) -> list[Blame]:
+    """The path goes through only one of a tied group, and which is chance. So they share its blame."""
+    if len(tied) == 1:
+        return blames
+    group = set(tied)
+    pooled = [blame for blame in blames if (blame.name, blame.kind) in group]
+    top, cycles = max(pooled, key=lambda blame: blame.cycles), sum(b.cycles for b in pooled) / len(tied)
+    alike = {cause: count * cycles / top.cycles for cause, count in top.causes.items()}
+    shares = [
+        Blame(
+            name,
+            kind,
+            cycles,
+            cycles / period,
+            alike if kind == top.kind else {_WORK.get(kind, "transfer"): cycles},
+        )
+        for name, kind in tied
+    ]
+    return [new for old in blames for new in (shares if old is top else [] if old in pooled else [old])]

@@ -1,0 +1,84 @@
+"""One line on what limits a run. It comes from the counters, so it costs a run next to nothing."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from tilesim.analysis.bounds import Bound, find_bounds, find_spare, peers
+from tilesim.analysis.timing import MIN_PERIODIC, period_of
+from tilesim.analysis.topology import Topology
+from tilesim.graph.names import family
+from tilesim.sim.run import Run
+
+SATURATED = 0.9  # of the period; below this, waiting explains more than any one resource does
+
+_LIMITS = {"kernel": "compute", "link": "stream"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    limit: str  # compute, input, output, stream, dram, buffer, waiting, or unknown without a steady state
+    names: list[str]  # of the busiest resource and those tied with it
+    text: str
+    bounds: list[Bound]
+
+
+def judge(run: Run, once: Collection[str] = ()) -> Verdict | None:
+    """None unless the run finished. `once` names the nodes and links that run only once."""
+    topology = Topology(run.design)
+    bounds = find_bounds(run, topology, once) if run.finished else []
+    if not bounds:
+        return None
+    steady = period_of(run)
+    period = steady or run.cycles / run.design.iterations
+    top = max(bounds, key=lambda bound: bound.cycles)
+    tied = peers(top, bounds, period)
+    top, names = tied[0], list(dict.fromkeys(bound.name for bound in tied))
+    who, share = named(names), f"{min(1, top.cycles / period):.0%}"
+    if not steady:
+        text = (
+            f"Busiest: {who}, for {share} of the run. A steady state takes {MIN_PERIODIC} or more iterations."
+        )
+        return Verdict("unknown", names, text, bounds)
+    if top.cycles < SATURATED * period:
+        text = f"Limited by waiting: the busiest, {who}, needs {share} of the period. `tilesim explain` says why."
+        return Verdict("waiting", names, text, bounds)
+    limit = limit_of(top, topology)
+    needs = f"{top.cycles:,.0f} cycles an iteration, {share} of the period"
+    if limit == "buffer":
+        text = f"Buffer-limited: {who} has one copy, so filling and emptying it take turns: {needs}."
+    elif limit == "dram":
+        text = f"DRAM-limited: the traffic of {who} takes {needs}."
+    else:
+        spare = _spare(run, bounds, period) if limit in ("input", "output") else ""
+        text = f"{limit.capitalize()}-limited: {who} takes {needs}{spare}."
+    return Verdict(limit, names, text, bounds)
+
+
+def named(names: Sequence[str], most: int = 2) -> str:
+    """Copies go together, as "`conv` x4"."""
+    families: dict[str, list[str]] = {}
+    for name in names:
+        families.setdefault(family(name), []).append(name)
+    words = [f"`{stem}` x{len(all_)}" if all_[1:] else f"`{all_[0]}`" for stem, all_ in families.items()]
+    tied = ", ".join(words[1:most]) + (f" and {len(words) - most} more" if words[most:] else "")
+    return f"{words[0]} (tied with {tied})" if tied else words[0]
+
+
+def limit_of(bound: Bound, topology: Topology) -> str:
+    """A stream that is full of an input's or an output's words is that port's limit."""
+    design = topology.design
+    for actor, (stream, end) in topology.ends.items() if bound.kind == "link" else ():
+        if design.streams[stream].owner == bound.name and design.actors[actor].owner in design.arrays:
+            return "output" if end else "input"
+    return _LIMITS.get(bound.kind, bound.kind)
+
+
+def _spare(run: Run, bounds: list[Bound], period: float) -> str:
+    if not (spare := find_spare(run, bounds, period)):
+        return ""
+    most = spare[0]
+    if most.needed < most.cores:
+        return (
+            f"; the {most.cores} `{most.name}` cores are {most.busy:.0%} busy, so {most.needed} could keep up"
+        )
+    return f"; the busiest kernel, `{most.name}`, is {most.busy:.0%} busy"
