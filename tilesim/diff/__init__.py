@@ -1,0 +1,1 @@
+"""Compares two JSON reports: `tilesim diff`."""
