@@ -9,12 +9,15 @@
 The names below are public; the modules behind them are not. docs/kernel-language.md is the manual.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from tilesim.dsl.builder import Array, Builder
 from tilesim.dsl.elements import Accuracy, Rounding, Saturation, acc32, acc64, accfloat, cacc64, int4, uint4
 from tilesim.dsl.multiplier import mac, mmul, mul, sliding_mac
 from tilesim.dsl.ports import Buffer, Stream
 from tilesim.dsl.trace import Kernel, kernel
-from tilesim.dsl.value import Index, Value, Variable, concat, maximum, minimum, select
+from tilesim.dsl.value import Index, Value, Variable, concat, exp, maximum, minimum, select
 from tilesim.machine.dtypes import (
     DType,
     bfloat16,
@@ -29,6 +32,15 @@ from tilesim.machine.dtypes import (
     uint32,
 )
 
+if TYPE_CHECKING:
+    from tilesim.dsl.slice import (
+        elementwise_product_accumulate,
+        outer_product_accumulate,
+        rescale_clamp,
+        scalar_product_accumulate,
+    )
+    from tilesim.dsl.tensor import Tensor
+
 __all__ = [
     "Accuracy",
     "Array",
@@ -40,6 +52,7 @@ __all__ = [
     "Rounding",
     "Saturation",
     "Stream",
+    "Tensor",
     "Value",
     "Variable",
     "acc32",
@@ -50,6 +63,8 @@ __all__ = [
     "cint16",
     "cint32",
     "concat",
+    "elementwise_product_accumulate",
+    "exp",
     "float32",
     "int4",
     "int8",
@@ -61,6 +76,9 @@ __all__ = [
     "minimum",
     "mmul",
     "mul",
+    "outer_product_accumulate",
+    "rescale_clamp",
+    "scalar_product_accumulate",
     "select",
     "sliding_mac",
     "uint4",
@@ -68,3 +86,10 @@ __all__ = [
     "uint16",
     "uint32",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, as few kernels for an array need them.
+    if name in __all__:
+        return getattr(import_module(f"{__name__}.{'tensor' if name == 'Tensor' else 'slice'}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,9 +1,9 @@
 """The first argument of every kernel: it declares ports and memory, and opens loops and branches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +17,10 @@ from tilesim.dsl.shuffle import is_scalar
 from tilesim.dsl.value import Index, Position, Value, Variable, operand
 from tilesim.machine.core import Form
 from tilesim.machine.dtypes import DTYPES, DType, int32
+
+if TYPE_CHECKING:
+    from tilesim.dsl.tensor import Tensor
+    from tilesim.machine.accelerators import Slice
 
 MAX_ELEMENTS = 2**24
 MAX_PASSES = 2**31
@@ -79,6 +83,19 @@ class Builder:
 
     def cascade_out(self, name: str, dtype: DType) -> Stream:
         return self._stream(name, "cascade_out", dtype)
+
+    def tensor(
+        self, buffer: Buffer, shape: Sequence[int], strides: Sequence[int] | None = None, offset: int = 0
+    ) -> "Tensor":
+        """A buffer seen with a shape. `strides` and `offset` count elements; by default it is in C order."""
+        from tilesim.dsl.tensor import tensor
+
+        return tensor(buffer, shape, strides, offset)
+
+    @property
+    def slice(self) -> "Slice":
+        """On a Torq NPU, the `slice` section of the machine's file."""
+        return self._recorder.slice
 
     def loop(
         self, start: int, stop: int | None = None, step: int = 1, *, pipeline: bool = True

@@ -136,6 +136,8 @@ def _check_path(accumulator: DType, vector: DType, shift: Shift) -> None:
 
 
 def _is_direct(rec: Recorder, accumulator: DType, vector: DType) -> bool:
+    if not rec.on_core:
+        return True
     widths = rec.core.conversions.get(accumulator.name, ())
     return accumulator.is_float or vector.bits // vector.parts in widths
 

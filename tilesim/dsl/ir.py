@@ -18,6 +18,7 @@ Role = Literal[
 File = Literal["scalar", "vector", "accumulator"]
 
 REGION_ALIGNMENT = 32  # every memory operand starts, and is padded to end, on a multiple of this
+INSTRUCTION = "instruction"  # the opcode that marks a Torq instruction, and computes nothing
 JUNK = -1  # in a permutation, a lane that holds nothing
 
 

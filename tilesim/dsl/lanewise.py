@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from numbers import Integral
 
-from tilesim.dsl import convert
+from tilesim.dsl import convert, floats
 from tilesim.dsl.elements import ACCUMULATORS, accfloat, mask
 from tilesim.dsl.ir import Register
 from tilesim.dsl.recorder import Recorder, mistyped, unsupported
@@ -20,9 +20,11 @@ _COMPARISONS = ("<", "<=", "==", "!=", ">=", ">")
 
 def binary(rec: Recorder, name: str, a: Operand, b: Operand) -> Register:
     """`name` is an opcode or a comparison's sign. One operand may be a Python number."""
+    if floats.applies(rec, a, b):
+        return floats.compute(rec, name, a, b)
     if all(is_scalar(side) for side in (a, b) if isinstance(side, Register)):
         return _on_scalars(rec, name, a, b)
-    if name == "multiply":
+    if name == "multiply" and not rec.on_fabric:
         raise mistyped("`*` is for scalars; vectors multiply into an accumulator, with `mul` or `mac`")
     if name in _SHIFTS:
         return _shift(rec, name, a, b)
@@ -125,7 +127,7 @@ def select(rec: Recorder, condition: Register, a: Operand, b: Operand) -> Regist
     if is_scalar(condition):
         (condition,) = words(rec, condition)
         if all(is_scalar(side) for side in (a, b) if isinstance(side, Register)):
-            a, b = words(rec, a, b)
+            a, b = floats.alike(rec, a, b) if floats.applies(rec, a, b) else words(rec, a, b)
             return rec.compute("select", (condition, a, b), (a.dtype, 1, True), ("scalar",))
     a, b = alike(rec, a, b)
     if not is_scalar(condition) and (condition.dtype, condition.lanes) != (mask, a.lanes):

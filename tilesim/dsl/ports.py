@@ -87,7 +87,8 @@ class Buffer(_Named):
         self, index: Index, data: Register, aligned: bool, whole: bool
     ) -> tuple[Access, tuple[Register, ...]]:
         nbytes = data.bits // 8
-        alignment = self._alignment(data, whole) if aligned and not is_scalar(data) else self.dtype.bytes
+        aligned &= self._recorder.on_core and not is_scalar(data)
+        alignment = self._alignment(data, whole) if aligned else self.dtype.bytes
         position = affine_of(index)
         if position is None:
             register = operand(index)

@@ -2,19 +2,26 @@
 
 import sys
 from collections import Counter as Tally
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tilesim.dsl.elements import ACCUMULATORS, mask
-from tilesim.dsl.ir import Access, Affine, Counter, File, Op, Register, Statement
+from tilesim.dsl.ir import INSTRUCTION, Access, Affine, Counter, File, Op, Operand, Register, Statement
 from tilesim.machine.core import Core
+from tilesim.machine.device import Datapath
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, Refused, Rejected
+
+if TYPE_CHECKING:
+    from tilesim.machine.accelerators import Slice
+
+Target = Core | Datapath  # what a kernel is traced for
 
 MAX_STATEMENTS = 50_000
 MAX_DEPTH = 16  # Python itself compiles no more than 20 nested blocks
@@ -27,12 +34,18 @@ _CARRY_HINT = "keep it in `k.variable(...)` and change it with `.set(...)`"
 class Mistake(Exception):
     """A fault in a kernel. `trace` finds its line from the traceback."""
 
-    def __init__(self, code: str, message: str, verdict: type[Rejected] = Invalid) -> None:
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        verdict: type[Rejected] = Invalid,
+        figures: tuple[int, int, str] | tuple[()] = (),  # needed, available, and their unit
+    ) -> None:
         super().__init__(message)
-        self.code, self.message, self.verdict = code, message, verdict
+        self.code, self.message, self.verdict, self.figures = code, message, verdict, figures
 
     def at(self, location: Location) -> Rejected:
-        return self.verdict(Diagnostic(self.code, self.message, location))
+        return self.verdict(Diagnostic(self.code, self.message, location, *self.figures))
 
 
 def mistyped(message: str) -> Mistake:
@@ -41,6 +54,10 @@ def mistyped(message: str) -> Mistake:
 
 def unsupported(message: str) -> Mistake:
     return Mistake("kernel-unsupported", message, Refused)
+
+
+def past_limit(code: str, message: str, needed: int, available: int, unit: str) -> Mistake:
+    return Mistake(code, message, Refused, (needed, available, unit))
 
 
 def misplaced(message: str) -> Mistake:
@@ -84,8 +101,13 @@ class Region:
 
 
 class Recorder:
-    def __init__(self, core: Core, location: Location) -> None:
-        self.core = core
+    def __init__(self, target: Target, location: Location) -> None:
+        self.target = target
+        self.on_core = isinstance(target, Core)
+        self.on_fabric = isinstance(target, Datapath) and target.general
+        self.on_slice = not (self.on_core or self.on_fabric)
+        self.internal: list[Operand] = []  # the fills of a slice's own memories
+        self._open_to_operations = not self.on_slice
         self.regions = [Region(location)]
         self.producer: dict[Register, Op] = {}
         self.work: Tally[int] = Tally()  # multiply-accumulates in a call, by their operand pair's peak rate
@@ -96,6 +118,38 @@ class Recorder:
     @property
     def region(self) -> Region:
         return self.regions[-1]
+
+    @property
+    def core(self) -> Core:
+        if not isinstance(self.target, Core):
+            raise unsupported(
+                f"this is for the core of a tile array, and the kernel is on {self.target.noun}"
+            )
+        return self.target
+
+    @property
+    def slice(self) -> "Slice":
+        if not self.on_slice:
+            noun = self.target.noun if isinstance(self.target, Datapath) else "the core of a tile array"
+            raise unsupported(f"this is for a Torq slice, and the kernel is on {noun}")
+        return cast("Slice", self.target)
+
+    @contextmanager
+    def instruction(self, detail: object) -> Iterator[None]:
+        """One instruction of a slice. The operations in the block give its values."""
+        self._open_to_operations = True
+        self.record(INSTRUCTION, None, (), detail=detail)
+        yield
+        self._open_to_operations = False
+
+    @contextmanager
+    def at_top(self, region: Region) -> Iterator[None]:
+        """What the block records comes first in `region`, which is still open."""
+        regions, later = self.regions, region.statements
+        self.regions, region.statements = regions[: regions.index(region) + 1], []
+        yield
+        self.regions = regions
+        region.statements += later
 
     def number(self) -> int:
         number = next(self._numbers)
@@ -138,6 +192,11 @@ class Recorder:
         access: Access | None = None,
         macs: int = 0,
     ) -> Op:
+        if not self._open_to_operations:
+            raise unsupported(
+                "a Torq slice has only its own instructions: a tensor's `load` and `store`, "
+                "the product-accumulates and `rescale_clamp`"
+            )
         self.check_reach(inputs if result is None else (*inputs, result))
         if result is None:
             self.number()

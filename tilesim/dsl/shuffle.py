@@ -75,7 +75,8 @@ def concat(rec: Recorder, pieces: Sequence[Register]) -> Register:
     for piece in pieces:
         if (piece.dtype, piece.lanes) != (first.dtype, first.lanes):
             raise mistyped(f"`concat` joins like pieces, not {describe(first)} and {describe(piece)}")
-    if len(pieces) > 1 and first.lanes.bit_count() != 1 and first.bits % rec.core.access_bits:
+    odd = len(pieces) > 1 and first.lanes.bit_count() != 1
+    if odd and rec.on_core and first.bits % rec.core.access_bits:
         raise mistyped(f"`concat` cannot join pieces of {first.lanes} lanes; `grow` them to a power of two")
     return _permute(rec, pieces, range(first.lanes * len(pieces)))
 

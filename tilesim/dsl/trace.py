@@ -9,8 +9,7 @@ from typing import Any
 
 from tilesim.dsl.builder import Builder
 from tilesim.dsl.ir import Loop, Op, Program, Register, Statement, reads, walk
-from tilesim.dsl.recorder import Mistake, Recorder
-from tilesim.machine.core import Core
+from tilesim.dsl.recorder import Mistake, Recorder, Target
 from tilesim.spec.diagnostics import Location, Rejected
 
 _PACKAGE = Path(__file__).parents[1]
@@ -33,11 +32,11 @@ def kernel(function: Callable[..., None]) -> Kernel:
     return Kernel(function.__name__, function, Location(code.co_filename, code.co_firstlineno))
 
 
-def trace(kernel: Kernel, core: Core, arguments: Mapping[str, object], used_at: Location) -> Program:
+def trace(kernel: Kernel, target: Target, arguments: Mapping[str, object], used_at: Location) -> Program:
     """Raises Invalid or Refused: at the user's own line, or at `used_at` for a fault in the arguments."""
     from_library = Path(kernel.location.file).is_relative_to(_PACKAGE / "kernels")
     home = used_at if from_library else kernel.location
-    recorder = Recorder(core, home)
+    recorder = Recorder(target, home)
     builder, top = Builder(recorder), recorder.region
     try:
         _check_call(kernel, builder, arguments)
@@ -54,7 +53,7 @@ def trace(kernel: Kernel, core: Core, arguments: Mapping[str, object], used_at: 
         raise mistake.at(_users_line(error, home)) from error
     return Program(
         name=kernel.name,
-        operands=tuple(port._operand for port in builder._operands.values()),
+        operands=(*(port._operand for port in builder._operands.values()), *recorder.internal),
         notes=tuple(builder._notes),
         body=_pruned(body),
         location=home,

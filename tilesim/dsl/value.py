@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from numbers import Complex, Integral
 from typing import NoReturn, TypeAlias
 
-from tilesim.dsl import convert, lanewise, shuffle
+from tilesim.dsl import convert, floats, lanewise, shuffle
 from tilesim.dsl.elements import Rounding, Saturation, real_part
 from tilesim.dsl.ir import Affine, Register
 from tilesim.dsl.recorder import Recorder, misplaced, mistyped, unsupported
@@ -121,8 +121,14 @@ class Value:
     def __sub__(self, other: Value | complex) -> Value:
         return _binary("subtract", self, other)
 
-    def __mul__(self, other: Index) -> Value:
+    def __mul__(self, other: Value | float) -> Value:
         return _binary("multiply", self, other)
+
+    def __truediv__(self, other: Value | float) -> Value:
+        return self._with(floats.compute(self._recorder, "divide", operand(self), operand(other)))
+
+    def __rtruediv__(self, other: float) -> Value:
+        return self._with(floats.compute(self._recorder, "divide", operand(other), operand(self)))
 
     def __radd__(self, other: complex) -> Value:
         return self + other
@@ -130,7 +136,7 @@ class Value:
     def __rsub__(self, other: complex) -> Value:
         return _binary("subtract", other, self)
 
-    def __rmul__(self, other: int) -> Value:
+    def __rmul__(self, other: float) -> Value:
         return self.__mul__(other)
 
     def __neg__(self) -> Value:
@@ -216,7 +222,7 @@ class Position(Value):
     def __rsub__(self, other: complex) -> Value:
         return self * -1 + other
 
-    def __mul__(self, other: Index) -> Value:
+    def __mul__(self, other: Value | float) -> Value:
         if isinstance(other, Integral):
             return Position(self._recorder, self.affine.times(int(other)))
         return super().__mul__(other)
@@ -287,6 +293,12 @@ def maximum(a: Value | float, b: Value | float) -> Value:
 def minimum(a: Value | float, b: Value | float) -> Value:
     """In each lane, `a` if it is less than `b`, else `b`."""
     return _binary("minimum", a, b)
+
+
+def exp(value: Value) -> Value:
+    """e to the power of each float32 lane, on an FPGA."""
+    recorder = recorder_of(value)
+    return Value(recorder, floats.compute(recorder, "exp", operand(value)))
 
 
 def select(condition: Value | Sequence[bool], a: Value | complex, b: Value | complex) -> Value:

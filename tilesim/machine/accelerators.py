@@ -1,36 +1,18 @@
 """Machines that a host drives by commands: the Torq NPU and an FPGA card. The values are in configs/."""
 
 from fractions import Fraction
-from math import ceil
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from tilesim.machine.core import Cycles, Steps
-from tilesim.machine.model import Machine, Size, Tile
-from tilesim.spec.schema import Bandwidth, Clock, Count, Format, Number, Schema, Seconds, Words, one_of
-
-MEMORY_ROW, COMPUTE_ROW = 0, 1  # a report's `tile` is [number, row]
+from tilesim.machine.device import Accelerator, Datapath
+from tilesim.machine.model import Size
+from tilesim.spec.schema import Bandwidth, Count, Number, Schema, Seconds, one_of
 
 Few = Annotated[Count, Field(le=256)]
 Small = Annotated[Size, Field(le=1024)]
 Duration = Annotated[Seconds, Field(ge=0, le=1)]
-
-
-class Accelerator(Schema):
-    noun: ClassVar[str]
-    unit: ClassVar[str]  # what runs a kernel
-    commands: ClassVar[str]  # the workload's key for an iteration's commands
-
-    format: Format = 1
-    name: Words
-    clock: Clock
-
-    def kind_name(self, tile: Tile) -> str:
-        return "memory" if tile.row == MEMORY_ROW else "compute"
-
-    def cycles(self, seconds: Fraction) -> int:
-        return ceil(seconds * self.clock)
 
 
 class Ram(Schema):
@@ -73,7 +55,10 @@ class NdlLimits(Schema):
     strided: dict[str, Count]  # the longest S loop of some register NDLs
 
 
-class Slice(Schema):
+class Slice(Datapath):
+    noun = "a Torq slice"
+    general = False
+
     iram: Ram
     wram: Ram
     bram: Ram
@@ -102,10 +87,6 @@ class Sequencer(Schema):
 
 
 class Torq(Accelerator):
-    noun = "a Torq NPU"
-    unit = "slice"
-    commands = "sequencer"
-
     kind: Annotated[Literal["torq"], one_of("torq")]
     slices: Few
     slice: Slice
@@ -126,7 +107,10 @@ class Latencies(Schema):
     float_exp: Cycles
 
 
-class Fabric(Schema):
+class Fabric(Datapath):
+    noun = "an FPGA"
+    general = True
+
     port_width: Annotated[Small, Field(ge=8)]
     store_to_load: Cycles
     latencies: Latencies
@@ -157,10 +141,6 @@ class Runtime(Schema):
 
 
 class Fpga(Accelerator):
-    noun = "an FPGA card"
-    unit = "compute unit"
-    commands = "queue"
-
     kind: Annotated[Literal["fpga"], one_of("fpga")]
     fabric: Fabric
     ddr: Ddr
@@ -174,5 +154,4 @@ class Fpga(Accelerator):
         return self
 
 
-Device = Machine | Torq | Fpga
 ACCELERATORS: dict[str, type[Torq | Fpga]] = {"torq": Torq, "fpga": Fpga}

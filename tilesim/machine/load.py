@@ -3,27 +3,44 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
+from typing import Annotated
 
+from tilesim.machine.device import DATA_KEYS, NOUNS, Accelerator, Device
 from tilesim.machine.model import Machine
 from tilesim.spec import document
 from tilesim.spec.bundled import locate
-from tilesim.spec.diagnostics import Location, invalid, suggest
-from tilesim.spec.document import Node, Table, Text
-from tilesim.spec.schema import Format, OneOrMore, Words, read
+from tilesim.spec.diagnostics import Diagnostic, Location, Refused, invalid, suggest
+from tilesim.spec.document import Items, Node, Table, Text
+from tilesim.spec.schema import Format, OneOrMore, Words, one_of, read
 
 MAX_FILES = 32
 
 
 def load_machine(name: str | PathLike[str], overrides: Mapping[str, Node] | None = None) -> Machine:
+    """For what only a tile array can do."""
+    device = load_device(name, overrides)
+    if isinstance(device, Accelerator):
+        message = f"this needs a tile array such as `aie`, and `{device.name}` is {NOUNS[device.kind]}"
+        raise Refused(Diagnostic("machine-kind", message, device.where("kind")))
+    return device
+
+
+def load_device(name: str | PathLike[str], overrides: Mapping[str, Node] | None = None) -> Device:
     """`overrides` maps dotted paths such as `compute.memory` to their new values."""
     path = locate(name, "configs")
     table = _extended(path, None, (), [])
-    if "links" in table or "kernels" in table:
+    if "kernels" in table or any(isinstance(table.get(key), Items) for key in DATA_KEYS.values()):
         raise invalid("file", "this is a workload; the machine comes first", table.location)
     for dotted, value in (overrides or {}).items():
         table = _overridden(table, dotted.split("."), value, "machine")
-    machine: Machine = read(Machine, table)
-    return machine
+    kind = read(Annotated[str, one_of(*NOUNS)], table["kind"], name="kind") if "kind" in table else "array"
+    if kind == "array":
+        machine: Machine = read(Machine, table.without("kind"))
+        return machine
+    from tilesim.machine.accelerators import ACCELERATORS
+
+    accelerator: Accelerator = read(ACCELERATORS[kind], table)
+    return accelerator
 
 
 def _extended(path: Path, named_at: Location | None, children: tuple[Path, ...], seen: list[Path]) -> Table:
