@@ -29,8 +29,8 @@ core:
     loop_dimensions: 3
     port_setup: 13           # fitted: the shortest kernels of the DSP library
 
-  # Assumed, unless marked: AIE-ML's latencies. Vector arithmetic goes through the multiplier's slot (UG1079).
-  instructions:
+  # Vector arithmetic goes through the multiplier's slot (UG1079).
+  instructions:              # assumed, unless marked: AIE-ML's latencies
     scalar: {slots: alu, latency: 1}
     scalar_multiply: {slots: alu, latency: 3}
     immediate: {slots: [alu, move_a, move_b], latency: 1}
