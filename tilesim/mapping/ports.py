@@ -162,7 +162,10 @@ def _paused(port: Input, whole: Transfer, word: int, machine: Machine) -> list[l
     pauses: Counter[int] = Counter()
     for element, cycles in samples.stalls:
         pauses[element * port.dtype.bytes // word] += cycles
-    delays = {at: Delay(ceil(cycles * machine.clock / port.clock)) for at, cycles in pauses.items()}
+    # A transfer ends a cycle after its last word, which is before a slow port's next word is due.
+    beat = machine.clock / port.clock
+    rest = max(0, beat * word * 8 // port.bits - 1)
+    delays = {at: Delay(ceil(cycles * beat + rest)) for at, cycles in pauses.items() if cycles}
     for start, stop in pairwise(sorted({*range(0, total + 1, words), *delays})):
         ops = iterations[start // words]
         ops += [delays[start]] if start in delays else []
