@@ -1,15 +1,18 @@
 """The command line: it picks a command, and turns its status into an exit code."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
+from io import TextIOWrapper
 from keyword import iskeyword
 from typing import NoReturn
 
-from tilesim.spec.diagnostics import Invalid, invalid
+from tilesim.spec.diagnostics import Diagnostic, Invalid, invalid
 
 COMMANDS = {
     "run": "simulate a workload",
@@ -24,6 +27,7 @@ COMMANDS = {
 }
 EXIT_CODES = {"ok": 0, "invalid": 2, "refused": 3, "deadlock": 4, "failed": 5}
 INTERNAL_ERROR, INTERRUPTED, BROKEN_PIPE = 1, 130, 141
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Parser(argparse.ArgumentParser):
@@ -58,7 +62,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def _execute(arguments: Sequence[str]) -> str:
+def _execute(arguments: Sequence[str]) -> tuple[str, str]:
     try:
         options = _parser(next(iter(arguments), None)).parse_args(arguments)
     except Invalid as misuse:
@@ -76,17 +80,43 @@ def _reject(misuse: Invalid, _: argparse.Namespace) -> NoReturn:
     raise misuse
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def _tune_process() -> None:
+    """For a process that is ours alone. Most of a short run is start-up."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or the last collection walks all that is about to go anyway
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we multiply no matrices in NumPy
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every package's metadata
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # for names that the locale can't spell
+
+
+def _print_all(text: str) -> int | None:
+    """Returns an exit code if standard output can't take it."""
     try:
-        status = _execute(sys.argv[1:] if arguments is None else arguments)
-        sys.stdout.flush()
+        print(text, end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        if isinstance(error, BrokenPipeError):
+            return BROKEN_PIPE
+        print(
+            f"tilesim: {Diagnostic('write', f'cannot write standard output: {error.strerror}')}",
+            file=sys.stderr,
+        )
+        return EXIT_CODES["invalid"]
+    return None
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        _tune_process()
+    try:
+        status, text = _execute(sys.argv[1:] if arguments is None else arguments)
+        return _print_all(text) or EXIT_CODES[status]
     except KeyboardInterrupt:
         print("tilesim: interrupted", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python complains again as it exits
         return BROKEN_PIPE
     except Exception as error:
         if os.environ.get("TILESIM_DEBUG"):
@@ -96,4 +126,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
             file=sys.stderr,
         )
         return INTERNAL_ERROR
-    return EXIT_CODES[status]

@@ -49,8 +49,8 @@ def assignment(text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
-def respond(execute: Callable[[Namespace], Answer], options: Namespace) -> str:
-    """Runs a command: results go to standard output and diagnostics to standard error. Returns its status."""
+def respond(execute: Callable[[Namespace], Answer], options: Namespace) -> tuple[str, str]:
+    """Runs a command and prints its diagnostics. Returns its status, and the text for standard output."""
     try:
         with redirect_stdout(sys.stderr):  # a user's kernel file may print
             result, text, extra = execute(options)
@@ -64,10 +64,8 @@ def respond(execute: Callable[[Namespace], Answer], options: Namespace) -> str:
     if diagnostics := diagnostics_text(findings):
         print(diagnostics, file=sys.stderr)
     if json == "-":
-        print(as_json(report), end="")
-    else:
-        print(text or summary_text(findings, getattr(options, "all", False)))
-    return result.status
+        return result.status, as_json(report)
+    return result.status, (text or summary_text(findings, getattr(options, "all", False))) + "\n"
 
 
 @contextmanager
