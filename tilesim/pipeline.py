@@ -8,8 +8,8 @@ from tilesim.design.tables import Design
 from tilesim.graph.entries import Iterations
 from tilesim.graph.load import load_workload
 from tilesim.graph.model import Graph
-from tilesim.machine.load import load_machine
-from tilesim.machine.model import Machine
+from tilesim.machine.device import Accelerator, Device
+from tilesim.machine.load import load_device
 from tilesim.mapping.mapper import map_graph
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Faults, Location
@@ -24,7 +24,7 @@ _MACHINE = "machine."
 
 @dataclass(frozen=True)
 class Mapped:
-    machine: Machine
+    machine: Device
     graph: Graph
     design: Design
 
@@ -34,12 +34,16 @@ def prepare(
 ) -> Mapped:
     """Raises Invalid or Refused, with every fault found."""
     device, graph, faults = load(machine, workload, settings, iterations)
+    if isinstance(device, Accelerator):
+        from tilesim.mapping.queued import map_queued  # a run on an array has no need of it
+
+        return Mapped(device, graph, map_queued(graph, device, faults))
     return Mapped(device, graph, map_graph(graph, device, faults))
 
 
 def load(
     machine: Source, workload: Source, settings: Settings | None = None, iterations: object = None
-) -> tuple[Machine, Graph, Faults]:
+) -> tuple[Device, Graph, Faults]:
     """The faults are reasons to refuse the graph, to which the mapper may add more."""
     params: dict[str, Text] = {}
     changes: dict[str, Node] = {}
@@ -53,5 +57,9 @@ def load(
         else:
             params[name] = Text(str(value).strip(), where)
     count = None if iterations is None else read(Iterations, Text(str(iterations), Location("--iterations")))
-    device, faults = load_machine(machine, changes), Faults()
+    device, faults = load_device(machine, changes), Faults()
+    if isinstance(device, Accelerator):
+        from tilesim.graph.queued.load import load_queued
+
+        return device, load_queued(workload, device, faults, params, count), faults
     return device, load_workload(workload, device, faults, params, count), faults

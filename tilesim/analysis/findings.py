@@ -16,6 +16,7 @@ from tilesim.design.tables import Design
 from tilesim.graph.arrays import Series
 from tilesim.graph.model import Graph, Kernel, Output
 from tilesim.graph.names import family
+from tilesim.machine.device import Device
 from tilesim.machine.model import Machine, Tile
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Diagnostic
@@ -46,11 +47,11 @@ class Findings:
     verdict: Verdict | None = None
 
 
-def of_design(design: Design, graph: Graph, machine: Machine) -> Findings:
+def of_design(design: Design, graph: Graph, machine: Device) -> Findings:
     tiles = {memory.owner: memory.tile for memory in reversed(list(design.memories.values()))}
     tiles |= {name: kernel.tile for name, kernel in design.kernels.items()}
     return Findings(
-        status="ok",
+        status="failed" if any(remark.severity == "error" for remark in design.remarks) else "ok",
         diagnostics=(*design.remarks, *_kernel_notes(graph, timing_only=False)),
         machine=machine.name,
         workload=design.name,
@@ -67,7 +68,7 @@ def of_design(design: Design, graph: Graph, machine: Machine) -> Findings:
 
 
 def of_run(
-    run: Run, arrays: Arrays, expected: Mapping[Output, Series], graph: Graph, machine: Machine
+    run: Run, arrays: Arrays, expected: Mapping[Output, Series], graph: Graph, machine: Device
 ) -> Findings:
     findings = of_design(run.design, graph, machine)
     findings = replace(
@@ -78,6 +79,7 @@ def of_run(
     )
     troubles = list(mishaps(run, graph))
     if not run.finished and not run.overflows:
+        assert isinstance(machine, Machine), "a command waits only for earlier ones"
         stuck = find_cause(run)
         remedy = find_cure(run, stuck, graph, machine)
         troubles += describe_deadlock(stuck, run), describe_cure(remedy, stuck, run, graph)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from tilesim.design.tables import Design, Usage
-from tilesim.machine.model import Machine
+from tilesim.machine.device import Device
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Use:
     fullest: Usage
 
 
-def count_resources(design: Design, machine: Machine) -> Resources:
+def count_resources(design: Design, machine: Device) -> Resources:
     cores = {actor.tile for actor in design.actors.values() if actor.kind == "core"}
     memories = [usage for usage in design.usage if usage.resource == "memory"]
     return Resources(
@@ -39,7 +39,7 @@ def count_resources(design: Design, machine: Machine) -> Resources:
     )
 
 
-def uses(design: Design, machine: Machine) -> list[Use]:
+def uses(design: Design, machine: Device) -> list[Use]:
     groups: dict[tuple[str, str], list[Usage]] = defaultdict(list)
     for usage in design.usage:
         groups[

@@ -7,6 +7,7 @@ from tilesim import api
 from tilesim.analysis.findings import of_design
 from tilesim.commands.common import Answer, add_design_options
 from tilesim.formats.files import replacing
+from tilesim.machine.device import NOUNS, Accelerator
 from tilesim.pipeline import prepare
 from tilesim.report.emit import emit
 from tilesim.spec.diagnostics import invalid
@@ -29,6 +30,9 @@ def execute(options: Namespace) -> Answer:
     if options.emit == options.json == "-":
         raise invalid("option", "--emit and --json can't both use standard output; give one a file")
     mapped = prepare(options.machine, options.workload, dict(options.set))
+    if isinstance(mapped.machine, Accelerator):
+        noun = NOUNS[mapped.machine.kind]
+        raise invalid("option", f"--emit writes an array's locks and descriptors, and this is {noun}")
     result = api.Result(of_design(mapped.design, mapped.graph, mapped.machine))
     if options.emit == "-":
         return Answer(result, emit(mapped.design, mapped.graph, mapped.machine, None).rstrip())

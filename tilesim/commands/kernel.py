@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 from tilesim.analysis.findings import Findings
 from tilesim.api import Result
 from tilesim.commands.common import Answer, add_design_options
-from tilesim.graph.model import Graph, Kernel
+from tilesim.graph.model import Graph, Kernel, N
 from tilesim.graph.names import family
+from tilesim.machine.device import Accelerator
 from tilesim.pipeline import load
 from tilesim.report import listing
 from tilesim.spec.diagnostics import invalid, suggest
@@ -20,7 +21,10 @@ def add_options(parser: ArgumentParser) -> None:
 def execute(options: Namespace) -> Answer:
     """A kernel can be studied even while the graph around it doesn't yet fit."""
     machine, graph, _ = load(options.machine, options.workload, dict(options.set))
-    kernel = _named(graph, options.name.replace(" ", ""))
+    name = options.name.replace(" ", "")
+    if isinstance(machine, Accelerator):
+        return _on_accelerator(graph, name, machine)
+    kernel = _named(graph, name, Kernel)
     if kernel.code is None:
         raise invalid("option", f"`{kernel.name}` is a sketch, so it has no schedule", kernel.location)
     schedule = kernel.code.schedule
@@ -30,9 +34,19 @@ def execute(options: Namespace) -> Answer:
     )
 
 
-def _named(graph: Graph, name: str) -> Kernel:
+def _on_accelerator(graph: Graph, name: str, machine: Accelerator) -> Answer:
+    from tilesim.graph.queued.model import DeviceKernel
+    from tilesim.report.accelerators import kernel_listing
+
+    text, data = kernel_listing(_named(graph, name, DeviceKernel), graph, machine)
+    return Answer(
+        Result(Findings("ok", (), machine.name, graph.name, machine.clock)), text, {"schedule": data}
+    )
+
+
+def _named(graph: Graph, name: str, kind: type[N]) -> N:
     """A family's name stands for its first copy."""
-    kernels = graph.every(Kernel)
+    kernels = graph.every(kind)
     for kernel in kernels:
         if name in (kernel.name, family(kernel.name)):
             return kernel

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from types import ModuleType, NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from tilesim.dsl import Array
+from tilesim.dsl.ir import Program
+from tilesim.dsl.recorder import Target
 from tilesim.dsl.trace import Kernel as Function
 from tilesim.dsl.trace import trace
 from tilesim.graph.arrays import ArrayField, beside
@@ -36,30 +38,50 @@ _FIELDS: dict[object, Any] = {
 }
 
 
+class Traced(NamedTuple):
+    use: str | tuple[Path, str]
+    arguments: Mapping[str, object]
+    program: Program
+
+
 class Functions:
-    """Loads each file once, and traces each function once for the same arguments."""
+    """Schedules each program once."""
 
     def __init__(self, core: Core) -> None:
+        self._tracer = Tracer(core, LIBRARY)
         self._core = core
-        self._modules: dict[Path, ModuleType] = {}
-        self._traced: dict[object, Code] = {}
+        self._codes: dict[Program, Code] = {}
 
     def code(self, use: str, written: Mapping[str, Node], scope: Scope, where: Location) -> Code:
+        origin, arguments, program = self._tracer.traced(use, written, scope, where)
+        if program not in self._codes:
+            self._codes[program] = Code(origin, arguments, program, schedule(program, self._core))
+        return self._codes[program]
+
+
+class Tracer:
+    """Loads each file once, and traces each function once for the same arguments."""
+
+    def __init__(self, target: Target, library: Mapping[str, Function]) -> None:
+        self._target, self._library = target, library
+        self._modules: dict[Path, ModuleType] = {}
+        self._traced: dict[object, Traced] = {}
+
+    def traced(self, use: str, written: Mapping[str, Node], scope: Scope, where: Location) -> Traced:
         origin, function = self._find(use, where)
         arguments = _bind(function, written, scope, where)
         key = origin, tuple(arguments.items())
         if key not in self._traced:
-            program = trace(function, self._core, arguments, where)
-            self._traced[key] = Code(origin, arguments, program, schedule(program, self._core))
+            self._traced[key] = Traced(origin, arguments, trace(function, self._target, arguments, where))
         return self._traced[key]
 
     def _find(self, use: str, where: Location) -> tuple[str | tuple[Path, str], Function]:
         file, _, name = use.rpartition(":")
         if not file:
-            if use.lower() not in LIBRARY:
-                hint = "; write `file.py:function`" if use.endswith(".py") else suggest(use, LIBRARY)
+            if use.lower() not in self._library:
+                hint = "; write `file.py:function`" if use.endswith(".py") else suggest(use, self._library)
                 raise invalid("unknown-name", f"the library has no kernel `{use}`{hint}", where)
-            return use.lower(), LIBRARY[use.lower()]
+            return use.lower(), self._library[use.lower()]
         path = beside(where, file)
         if path not in self._modules:
             self._modules[path] = _execute(path, where)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from tilesim.graph import handwritten as hand
@@ -12,6 +13,7 @@ from tilesim.graph.model import Expectation, Graph, Kernel, Node, Output, leaves
 from tilesim.graph.names import Budget, Namespace, check_declared, copies
 from tilesim.graph.nodes import make_buffer, make_input, make_kernel, make_output
 from tilesim.graph.rates import solve
+from tilesim.machine.device import DATA_KEYS, NOUNS, Device, kind_of
 from tilesim.machine.model import Machine
 from tilesim.spec import document
 from tilesim.spec.bundled import locate
@@ -34,13 +36,7 @@ def load_workload(
     iterations: int | None = None,
 ) -> Graph:
     """A malformed file raises. Reasons to refuse it go to `faults`, so that the mapper can add its own."""
-    path = locate(name, "workloads")
-    table = document.load(path)
-    if "format" in table:
-        read(Format, table["format"], name="format")
-    if "extends" in table or "compute" in table:
-        raise invalid("file", "this is a machine; the workload comes second", table.location)
-    scope = _params(table, overrides or {})
+    path, table, scope = open_workload(name, machine, overrides or {})
     entry: WorkloadEntry = read(WorkloadEntry, table, scope)
     builder = _Nodes(machine, scope, faults)
     nodes = builder.build(entry)
@@ -60,6 +56,27 @@ def load_workload(
         rates=solve(nodes, links, faults),
         expectations=tuple(Expectation(key, b.min, b.max, b.where()) for key, b in entry.expect.items()),
     )
+
+
+def open_workload(
+    name: str | PathLike[str], machine: Device, overrides: Mapping[str, Text]
+) -> tuple[Path, Table, Scope]:
+    """The file and its params, once it is known to be a workload for this kind of machine."""
+    path = locate(name, "workloads")
+    table = document.load(path)
+    if "format" in table:
+        read(Format, table["format"], name="format")
+    if "extends" in table or "compute" in table or ("kind" in table and "clock" in table):
+        raise invalid("file", "this is a machine; the workload comes second", table.location)
+    given, meant = kind_of(machine), [kind for kind, key in DATA_KEYS.items() if key in table]
+    meant += ["array"] * ("channels" in table)  # hand-written, with no links
+    if meant and given not in meant:
+        message = (
+            f"this workload is for {NOUNS[meant[0]]}, and `{machine.name}` is {NOUNS[given]}, whose workloads "
+            f"move their data under `{DATA_KEYS[given]}`; run it on `{meant[0].replace('array', 'aie')}`"
+        )
+        raise Refused(Diagnostic("machine-kind", message, table.where(DATA_KEYS[meant[0]])))
+    return path, table, _params(table, overrides)
 
 
 def _params(table: Table, overrides: Mapping[str, Text]) -> Scope:

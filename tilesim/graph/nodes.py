@@ -13,13 +13,13 @@ from tilesim.graph.functions import Functions
 from tilesim.graph.model import Buffer, Give, Input, Kernel, Output, Repeat, Rotation, Stated, Step, Take
 from tilesim.graph.names import Budget
 from tilesim.graph.steps import Resolver, lock_verbs, read_steps, work
-from tilesim.machine.model import Machine
+from tilesim.machine.device import Accelerator, Device
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused, invalid, listing, suggest
 from tilesim.spec.schema import Schema
 from tilesim.spec.scope import Scope
 
 
-def make_input(name: str, where: Location, entry: InputEntry, machine: Machine, faults: Faults) -> Input:
+def make_input(name: str, where: Location, entry: InputEntry, machine: Device, faults: Faults) -> Input:
     if entry.size > MAX_ELEMENTS:
         raise too_many(entry.size, entry.where("size"), f"an iteration of `{name}` has")
     source = entry.data or Zeros(where)
@@ -47,7 +47,7 @@ def make_input(name: str, where: Location, entry: InputEntry, machine: Machine, 
     )
 
 
-def make_output(name: str, where: Location, entry: OutputEntry, machine: Machine) -> Output:
+def make_output(name: str, where: Location, entry: OutputEntry, machine: Device) -> Output:
     size = _stated(entry, "size")
     if entry.shape:
         if size and size.count != prod(entry.shape):
@@ -77,7 +77,9 @@ def make_output(name: str, where: Location, entry: OutputEntry, machine: Machine
     )
 
 
-def _port_keys(entry: PortEntry, machine: Machine) -> dict[str, Any]:
+def _port_keys(entry: PortEntry, machine: Device) -> dict[str, Any]:
+    if isinstance(machine, Accelerator):
+        return {"via": "dram"}
     interface = machine.interface
     via = entry.via or ("plio" if entry.bits or entry.clock else interface.default)
     keys = {"at": entry.at, "via": via, "rate": entry.rate, "pad": entry.pad}

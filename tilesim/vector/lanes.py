@@ -190,7 +190,16 @@ class Emitter:
         return (self._b.fsub if a.dtype.is_float else self._b.sub)(a.value, b.value)
 
     def _multiply(self, a: Lanes, b: Lanes) -> Llvm:
-        return self._b.mul(a.value, b.value)
+        return (self._b.fmul if a.dtype.is_float else self._b.mul)(a.value, b.value)
+
+    def _divide(self, a: Lanes, b: Lanes) -> Llvm:
+        return self._b.fdiv(a.value, b.value)
+
+    def _exp(self, a: Lanes) -> Llvm:
+        """By way of doubles, so that the last bit doesn't depend on the host's `expf`."""
+        b, wide = self._b, _like(a.value, ir.DoubleType())
+        exp = b.module.declare_intrinsic(f"llvm.exp.v{wide.count}f64", fnty=ir.FunctionType(wide, [wide]))
+        return b.fptrunc(b.call(exp, [b.fpext(a.value, wide)]), self._type)
 
     def _and(self, a: Lanes, b: Lanes) -> Llvm:
         return self._b.and_(a.value, b.value)

@@ -10,7 +10,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from tilesim.dsl.ir import Affine, Branch, Counter, Loop, Op, Program, Register, Statement, reads, walk
+from tilesim.dsl.ir import (
+    INSTRUCTION,
+    Affine,
+    Branch,
+    Counter,
+    Loop,
+    Op,
+    Program,
+    Register,
+    Statement,
+    reads,
+    walk,
+)
 from tilesim.dsl.ports import last_start
 
 DONE, WAITING = 0, -1
@@ -100,7 +112,7 @@ class Source:
             self._line(f"{_name(op.result)} = {inputs[0]}")
         elif op.opcode == "index":
             self._line(self._call("index", op.result, _sum(op.detail)))
-        else:
+        elif op.opcode != INSTRUCTION:
             detail = tuple(map(tuple, op.detail)) if op.opcode == "products" else op.detail
             self._line(self._call(op.opcode, op.result, *inputs, detail=detail))
 

@@ -1,0 +1,93 @@
+"""What `tilesim kernel` shows of a slice's kernel and of an FPGA's, as text and as JSON."""
+
+from pathlib import Path
+from typing import Any
+
+from tilesim.graph.model import Graph
+from tilesim.graph.queued.model import DeviceKernel
+from tilesim.machine.device import Accelerator
+from tilesim.mapping.queued import target_for
+from tilesim.mapping.queued.memories import Layout
+from tilesim.mapping.queued.torq import TorqTarget
+from tilesim.report.layout import number, table
+from tilesim.schedule.hls import Pipeline
+from tilesim.schedule.torq import Ndl, SliceKernel, SliceTime
+from tilesim.spec.diagnostics import Location
+
+Json = dict[str, Any]
+
+
+def kernel_listing(kernel: DeviceKernel, graph: Graph, machine: Accelerator) -> tuple[str, Json]:
+    """One call, with the rest of the device idle."""
+    target = target_for(graph, machine)
+    if isinstance(target, TorqTarget):
+        lines, data = _slice(target.kernels[kernel], target.time([kernel], Layout(graph, target).operands))
+    else:
+        lines, data = _pipeline(target.pipelines[kernel])
+    title = f"{kernel.name} ({kernel.program.name}) on {machine.name}: {data['cycles']:,} cycles a call"
+    return "\n".join([title, *lines]), {"kernel": kernel.program.name, **data}
+
+
+def _line(location: Location) -> str:
+    return f"{Path(location.file).name}:{location.line}"
+
+
+def _slice(kernel: SliceKernel, time: SliceTime) -> tuple[list[str], Json]:
+    rows = [
+        [
+            ndl.name,
+            " ".join(map(str, ndl.lanes)),
+            ", ".join(map(str, ndl.time)) or "-",
+            number(ndl.steps),
+            f"{ndl.operand}+{ndl.base}" if ndl.operand else "",
+            _line(ndl.location),
+        ]
+        for ndl in kernel.ndls.values()
+    ]
+    lines = [
+        f"It is {time}.",
+        f"The vendor's estimate, which is the longest NDL, is {kernel.estimate:,} cycles.",
+        "",
+        *table(["NDL", "L", "H", "steps", "LRAM base", "from"], rows, left=(0, 1, 2, 4, 5)),
+        "",
+        "L dimensions move in one step; H dimensions take a cycle each, as count:stride in bytes, innermost first.",
+    ]
+    ndls = {name: _ndl(ndl) for name, ndl in kernel.ndls.items()}
+    return lines, {"cycles": time.cycles, **time._asdict(), "macs": kernel.macs, "ndls": ndls}
+
+
+def _ndl(ndl: Ndl) -> Json:
+    lanes, time = (
+        [{"tag": each.tag or None, "count": each.length, "stride": each.stride} for each in dimensions]
+        for dimensions in (ndl.lanes, ndl.time)
+    )
+    return {"l": lanes, "h": time, "steps": ndl.steps, "operand": ndl.operand, "base": ndl.base}
+
+
+def _pipeline(pipeline: Pipeline) -> tuple[list[str], Json]:
+    header = ["Loop", "runs", "depth", "interval", "trips", "cycles", "the interval is set by"]
+    rows = [
+        [
+            _line(stage.location),
+            *map(
+                number, (stage.runs, stage.depth, stage.interval or None, stage.trips or None, stage.cycles)
+            ),
+            stage.bound or "(straight code)",
+        ]
+        for stage in pipeline.stages
+    ]
+    lines = [
+        f"It makes {pipeline.macs:,} MACs, at most {pipeline.multipliers:,} a cycle."
+        if pipeline.macs
+        else "",
+        *[""] * bool(pipeline.macs),
+        *table(header, rows, left=(0, 6)),
+        "",
+        "cycles = runs x (depth + interval x trips)",
+    ]
+    stages = [
+        {"file": stage.location.file, "line": stage.location.line, "cycles": stage.cycles}
+        | {key: getattr(stage, key) for key in ("runs", "depth", "interval", "trips", "bound")}
+        for stage in pipeline.stages
+    ]
+    return lines, {"cycles": pipeline.cycles, "macs": pipeline.macs, "stages": stages}
