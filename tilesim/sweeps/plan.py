@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tilesim import api
 from tilesim.graph.entries import Iterations
-from tilesim.machine.load import load_machine
+from tilesim.machine.load import load_device
 from tilesim.pipeline import Settings, Source
 from tilesim.spec import document
 from tilesim.spec.bundled import locate
@@ -57,7 +57,7 @@ def make_plan(
     for path in locate(machine, "configs"), locate(workload, "workloads"):
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise invalid("file", f"every point reads {path}, so it must be a file and not a pipe")
-    load_machine(machine)
+    load_device(machine)
     written = document.load(locate(workload, "workloads")).get("params")
     params = {k: v for k, v in written.items() if isinstance(v, Text)} if isinstance(written, Table) else {}
     for option, names in ("--vary", vary), ("--set", settings):
@@ -73,7 +73,7 @@ def make_plan(
 def _check_name(name: str, machine: Source, params: Mapping[str, Text], where: Location) -> None:
     if name.startswith(_MACHINE):
         try:
-            load_machine(machine, {name.removeprefix(_MACHINE): Text("1", where)})
+            load_device(machine, {name.removeprefix(_MACHINE): Text("1", where)})
         except Invalid as rejection:  # whether the value suits is each point's own question
             if rejection.diagnostics[0].message.startswith("`machine"):
                 raise
