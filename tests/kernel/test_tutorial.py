@@ -84,7 +84,8 @@ def test_every_public_name_and_library_argument_is_documented():
     classes = [dsl.Builder, dsl.Buffer, dsl.Stream, dsl.Value, dsl.Variable]
     names = dsl.__all__ + [name for each in classes for name in dir(each) if not name.startswith("_")]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", page("language"))] == []
+    library = page("library") + "".join(path.read_text() for path in ROOT.glob("docs/*-kernels.md"))
     for name, kernel in LIBRARY.items():
         code = kernel.function.__code__
         words = [name, *code.co_varnames[1 : code.co_argcount]]
-        assert [word for word in words if not re.search(rf"`{word}\b", page("library"))] == []
+        assert [word for word in words if not re.search(rf"`{word}\b", library)] == []
