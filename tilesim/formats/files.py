@@ -43,6 +43,8 @@ def replacing(path: Path, named_at: Location | None = None) -> Iterator[BinaryIO
         try:
             with draft.open("xb") as file:
                 yield file
+            with suppress(OSError):
+                draft.chmod(target.stat().st_mode)
             draft.replace(target)
         finally:
             with suppress(OSError):

@@ -12,13 +12,14 @@ from tilesim.spec.diagnostics import invalid
 
 _PICOSECONDS = {"s": 10**12, "ms": 10**9, "us": 10**6, "ns": 10**3, "ps": 1}
 _TIME = re.compile(r"T\s+(\d{1,20}(?:\.\d{1,20})?)\s*([munp]?s)", re.IGNORECASE)
-_COMMENT = re.compile(r"#.*|//.*")
+# A spreadsheet's `#DIV/0!` stands where a value should be, so it is no comment.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]{3,}[!?]).*|//.*|^\"?sep=.\"?$")
 
 
 def read_plio(text: str, beats: Beats) -> None:
     tlast = False
     for line, content in enumerate(text.split("\n"), 1):
-        cells = _cells(_COMMENT.sub("", content).replace('"', " "), beats, line)
+        cells = _cells(_COMMENT.sub("", content))
         if not cells:
             continue
         if cells[0].upper() == "TLAST" and len(cells) == 1:
@@ -32,16 +33,18 @@ def read_plio(text: str, beats: Beats) -> None:
             tlast = False
 
 
-def _cells(content: str, beats: Beats, line: int) -> list[str]:
-    """A comma separates values, unless the line has another separator: then it may be a decimal mark."""
+def _cells(content: str) -> list[str]:
+    """A comma separates values, unless it is quoted or the line has another separator."""
+    if marked := [cell for cell in content.split('"')[1::2] if "," in cell]:
+        return marked  # a decimal or thousands mark, which is refused by name
+    content = content.replace('"', " ")
     if "," not in content and ";" not in content:
         return content.split()
     if ";" not in content and re.search(r"[^\s,]\s+[^\s,]", content):
         return [cell.strip(",") for cell in content.split() if cell.strip(",")]
-    cells = [cell.strip() for cell in content.rstrip(",; \t").split(";" if ";" in content else ",")]
-    if "" in cells and any(cells):
-        raise invalid("data-type", f"value {cells.index('') + 1} of this line is empty", beats.at(line))
-    return [number for cell in cells for number in cell.split()]
+    row = content.rstrip(",; \t")
+    cells = row.split(";" if ";" in content else ",") if row else []
+    return [number for cell in cells for number in cell.split() or [""]]
 
 
 def format_plio(

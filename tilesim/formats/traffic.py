@@ -8,7 +8,7 @@ from tilesim.formats.beats import Beats
 from tilesim.spec.diagnostics import Diagnostic, Invalid, invalid, suggest
 
 _COLUMNS = ("CMD", "D", "TLAST", "TKEEP", "TIME_NS")
-_HEADER = re.compile(r"""^(?:[^\n]{0,2000}?[,;\t|])?[ "]*CMD[ "]*([,;\t|])""", re.IGNORECASE | re.MULTILINE)
+_HEADER = re.compile(r'^(?:.{0,2000}?([,;\t|]))?[ "]*CMD[ "]*(?:([,;\t|])|$)', re.IGNORECASE | re.MULTILINE)
 _COMMAND = re.compile(r"(DATA|STALL)\s*(?::\s*(\d{1,18}))?")
 
 
@@ -20,7 +20,8 @@ def read_traffic(text: str, beats: Beats) -> None:
     header = _HEADER.search(text)
     assert header
     above = text.count("\n", 0, header.start())
-    rows = csv.reader(io.StringIO(text[header.start() :]), delimiter=header[1], skipinitialspace=True)
+    separator = header[2] or header[1] or ","
+    rows = csv.reader(io.StringIO(text[header.start() :]), delimiter=separator, skipinitialspace=True)
     try:
         names = [name.strip().upper() for name in next(rows)]
         for name in filter(None, names):
@@ -40,7 +41,8 @@ def _read_row(names: list[str], cells: list[str], line: int, beats: Beats) -> No
     if word.startswith(("COMMENT", "#")) or word == "CMD":
         return
     if not (command := _COMMAND.fullmatch(word)):
-        message = f"`{word[:40]}` is not a command; use DATA, DATA:n, STALL, STALL:n or COMMENT"
+        found = f"`{' '.join(named['CMD'].split())[:40]}` is not a" if word else "this row has no"
+        message = f"{found} command; use DATA, DATA:n, STALL, STALL:n or COMMENT"
         raise invalid("data-type", message, beats.at(line))
     count = int(command[2] or 1)
     if command[1] == "STALL":
