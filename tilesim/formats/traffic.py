@@ -41,8 +41,8 @@ def _read_row(names: list[str], cells: list[str], line: int, beats: Beats) -> No
     if word.startswith(("COMMENT", "#")) or word == "CMD":
         return
     if not (command := _COMMAND.fullmatch(word)):
-        found = f"`{' '.join(named['CMD'].split())[:40]}` is not a" if word else "this row has no"
-        message = f"{found} command; use DATA, DATA:n, STALL, STALL:n or COMMENT"
+        fault = f"`{' '.join(named['CMD'].split())[:40]}` is not a" if word else "this row has no"
+        message = f"{fault} command; use DATA, DATA:n, STALL, STALL:n or COMMENT"
         raise invalid("data-type", message, beats.at(line))
     count = int(command[2] or 1)
     if command[1] == "STALL":
