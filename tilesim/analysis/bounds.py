@@ -1,7 +1,7 @@
 """The least period that each resource allows, from a run's counters alone."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from math import ceil, isclose
 
@@ -10,6 +10,7 @@ from tilesim.graph.names import family
 from tilesim.sim.run import Run
 
 TIED = 1e-3  # bounds this close count as equal: the start and the end of a run leave a few cycles' difference
+UNSETTLED = 0.03  # of the period: what a run that is still changing is off by
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class Bound:
     name: str
     kind: str
     cycles: float  # an iteration
+
+    def fills(self, period: float) -> bool:
+        return self.cycles >= period * (1 - TIED)
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,14 @@ def find_bounds(run: Run, topology: Topology, once: Collection[str]) -> list[Bou
     return [Bound(*subject, cycles) for subject, cycles in found.items() if cycles]
 
 
+def overtaken(bounds: Iterable[Bound], period: float) -> bool:
+    """Whether the period is less than a resource allows, as it can be while a short run drains its buffers."""
+    return any(bound.cycles > period * (1 + UNSETTLED) for bound in bounds)
+
+
 def peers(bound: Bound, bounds: list[Bound], period: float) -> list[Bound]:
     """Those that equal a bound: of the copies of its node and, if it fills the period, of any others."""
-    full = bound.cycles >= period * (1 - TIED)
+    full = bound.fills(period)
     return [
         other
         for other in bounds

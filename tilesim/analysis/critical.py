@@ -1,11 +1,11 @@
 """The critical path: from the end of an iteration back through whoever ended each wait."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tilesim.analysis.bounds import Bound, peers
+from tilesim.analysis.bounds import UNSETTLED, Bound, overtaken, peers
 from tilesim.analysis.recording import Recording, Span
 from tilesim.analysis.timing import period_of
 from tilesim.analysis.topology import Subject, Topology, node_of
@@ -13,7 +13,6 @@ from tilesim.design.ops import Acquire, Move, Release, Transfer
 from tilesim.graph.names import family
 from tilesim.sim.run import Run
 
-_UNSETTLED = 0.05  # of the period: more than this leaving the path means that the run was still changing
 _WORK = {"kernel": "compute", "dram": "dram"}
 
 
@@ -43,9 +42,13 @@ class Paths:
 
     first_frame: list[Blame]  # of the latency
     steady: list[Blame]  # of the period; empty if the run has none
-    tied: list[str]  # the name with the most of that blame, and all with the same bound
+    tied: list[Subject]  # what has the most of that blame, and all that would keep the period without it
     full: list[str]  # the buffers and kernels' ports at which the steady path waits for room
     settled: bool
+
+    @property
+    def bottleneck(self) -> list[str]:
+        return list(dict.fromkeys(subject.name for subject in self.tied))
 
 
 class _Tally(NamedTuple):
@@ -59,10 +62,11 @@ class PathFinder:
         self._movers = {name: topology.mover(name) for name in run.design.actors}
         self._ports = {name: port for name in run.design.actors if (port := topology.slow_port(name))}
 
-    def paths(self, bounds: list[Bound]) -> Paths:
+    def paths(self, bounds: list[Bound], rivals: Sequence[Subject] = ()) -> Paths:
         """The period is the distance between two iterations' ends, so its blame is the difference of their paths.
 
         That cancels the filling and the draining of the pipeline, which both paths go through.
+        `rivals` are known to be tied with the bottleneck, though their bounds don't show it.
         """
         run, period = self._run, period_of(self._run)
         first = self._tally(0, run.first_input).cycles if 0 in run.ends else {}
@@ -78,11 +82,11 @@ class PathFinder:
         for (subject, _), cycles in gained.items():
             by_family[family(subject.name)] = by_family.get(family(subject.name), 0) + cycles
         lost = -sum(cycles for cycles in by_family.values() if cycles < 0)
-        settled = lost <= _UNSETTLED * sum(gained.values())
+        settled = lost <= UNSETTLED * sum(gained.values()) and not overtaken(bounds, period)
         steady = _blames(gained, period)
-        tied = _tied(steady, bounds, period)
-        names = list(dict.fromkeys(subject.name for subject in tied))
-        return Paths(first_frame, _shared(steady, tied, period), names, list(late.full - early.full), settled)
+        tied = list(dict.fromkeys([*_tied(steady, bounds, period), *rivals]))
+        full = [owner for owner, _ in (late.full - early.full).most_common()]
+        return Paths(first_frame, _shared(steady, tied, period), tied, full, settled)
 
     def steps(self, iteration: int) -> Iterator[Step]:
         """From the end of the first, the middle or the last iteration back to reset, with no gaps."""
@@ -178,14 +182,15 @@ def _blames(cycles: dict[tuple[Subject, str], float], whole: float) -> list[Blam
 
 
 def _tied(blames: list[Blame], bounds: list[Bound], period: float) -> list[Subject]:
-    """What has the most blame, and all with the same bound, in the Design's order."""
+    """All that fill the period, in the Design's order; then what has the most blame, with its peers."""
     top = max(blames, key=lambda blame: blame.cycles)
-    bound = next((each for each in bounds if (each.name, each.kind) == (top.name, top.kind)), None)
-    # A single copy's bound is the sum of others', not a node's own time.
-    if bound is None or bound.kind == "buffer":
-        return [Subject(top.name, top.kind)]
-    own = [each for each in bounds if each.kind != "buffer"]
-    return [Subject(each.name, each.kind) for each in peers(bound, own, period)]
+    own = [
+        each for each in bounds if each.kind != "buffer"
+    ]  # a single copy's bound is a sum of others' times
+    group = [each for each in own if each.fills(period)]
+    if bound := next((each for each in own if (each.name, each.kind) == (top.name, top.kind)), None):
+        group += peers(bound, own, period)
+    return [Subject(each.name, each.kind) for each in group] + [Subject(top.name, top.kind)]
 
 
 def _shared(blames: list[Blame], tied: list[Subject], period: float) -> list[Blame]:

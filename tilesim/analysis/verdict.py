@@ -3,11 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from tilesim.analysis.bounds import Bound, find_bounds, find_spare, peers
+from tilesim.analysis.bounds import Bound, find_bounds, find_spare, overtaken, peers
 from tilesim.analysis.timing import MIN_PERIODIC, period_of
 from tilesim.analysis.topology import Topology
 from tilesim.graph.names import family
 from tilesim.sim.run import Run
+from tilesim.spec.diagnostics import listing
 
 SATURATED = 0.9  # of the period; below this, waiting explains more than any one resource does
 
@@ -33,7 +34,7 @@ def judge(run: Run, once: Collection[str] = ()) -> Verdict | None:
     top = max(bounds, key=lambda bound: bound.cycles)
     tied = peers(top, bounds, period)
     top, names = tied[0], list(dict.fromkeys(bound.name for bound in tied))
-    who, share = named(names), f"{min(1, top.cycles / period):.0%}"
+    who, share = "DRAM" if top.kind == "dram" else named(names), f"{min(1, top.cycles / period):.0%}"
     if not steady:
         text = (
             f"Busiest: {who}, for {share} of the run. A steady state takes {MIN_PERIODIC} or more iterations."
@@ -44,10 +45,12 @@ def judge(run: Run, once: Collection[str] = ()) -> Verdict | None:
         return Verdict("waiting", names, text, bounds)
     limit = limit_of(top, topology)
     needs = f"{top.cycles:,.0f} cycles an iteration, {share} of the period"
+    if overtaken(bounds, period):
+        needs = f"{top.cycles:,.0f} cycles an iteration, which the period will rise to in a longer run"
     if limit == "buffer":
         text = f"Buffer-limited: {who} has one copy, so filling and emptying it take turns: {needs}."
     elif limit == "dram":
-        text = f"DRAM-limited: the traffic of {who} takes {needs}."
+        text = f"DRAM-limited: the traffic of {listing(map(family, names), 4)} takes {needs}."
     else:
         spare = _spare(run, bounds, period) if limit in ("input", "output") else ""
         text = f"{limit.capitalize()}-limited: {who} takes {needs}{spare}."

@@ -40,7 +40,7 @@ def as_data(findings: Findings) -> dict[str, Any]:
         "usage": [{**vars(use), "fullest": use.fullest._asdict()} for use in findings.uses],
         "deadlock": findings.deadlock and {**vars(findings.deadlock), "cure": findings.cure},
     }
-    return {key: _plain(value) for key, value in report.items()}
+    return {key: plain(value) for key, value in report.items()}
 
 
 def as_json(report: dict[str, Any]) -> str:
@@ -61,16 +61,16 @@ def _diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:
     }
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Only what JSON has: no tuples, no infinities, and whole numbers without a point."""
     if isinstance(value, float):
         return None if not isfinite(value) else int(value) if value.is_integer() else value
     if isinstance(value, str):
         return str(value)
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     return value

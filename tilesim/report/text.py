@@ -44,19 +44,13 @@ def summary_text(findings: Findings, everything: bool = False) -> str:
     if findings.resources is None:
         errors = sum(diagnostic.severity == "error" for diagnostic in findings.diagnostics)
         return f"{findings.status}: {errors:,} error{'s' * (errors != 1)}"
-    title = f"{findings.workload} on {findings.machine} at {scaled(float(findings.clock or 0), 'Hz')}"
     timing = findings.timing
+    sections = [[title(findings)]]
     if timing is None:
-        sections = [[f"{title}: it fits, on {_tiles(findings)}"], _nodes(findings), _uses(findings)]
-    elif findings.deadlock:
-        sections = [[f"{title}: deadlock in cycle {timing.cycles:,}"]]
-    else:
-        plural = "s" * (findings.iterations != 1)
-        sections = [
-            [
-                f"{title}: {findings.status}, {findings.iterations:,} iteration{plural} in {timing.cycles:,} cycles"
-            ],
-            _headline(findings, timing),
+        sections += [_nodes(findings), _uses(findings)]
+    elif not findings.deadlock:
+        sections += [
+            headline(findings, timing),
             _cores(timing, None if everything else _CORES),
             _channels(timing, None if everything else _CHANNELS),
             _locks(timing, None if everything else _LOCKS),
@@ -66,6 +60,16 @@ def summary_text(findings: Findings, everything: bool = False) -> str:
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
+def title(findings: Findings) -> str:
+    what = f"{findings.workload} on {findings.machine} at {scaled(float(findings.clock or 0), 'Hz')}"
+    if findings.timing is None:
+        return f"{what}: it fits, on {_tiles(findings)}"
+    cycles, plural = findings.timing.cycles, "s" * (findings.iterations != 1)
+    if findings.deadlock:
+        return f"{what}: deadlock in cycle {cycles:,}"
+    return f"{what}: {findings.status}, {findings.iterations:,} iteration{plural} in {cycles:,} cycles"
+
+
 def _tiles(findings: Findings) -> str:
     used = findings.resources
     assert used
@@ -73,7 +77,7 @@ def _tiles(findings: Findings) -> str:
     return f"{used.compute_tiles} compute tiles{lent} and {used.memory_tiles} memory tiles"
 
 
-def _headline(findings: Findings, timing: Timing) -> list[str]:
+def headline(findings: Findings, timing: Timing) -> list[str]:
     def duration(cycles: float) -> str:
         return f"{number(cycles)} cycles, {scaled(cycles / float(findings.clock or 1), 's')}"
 

@@ -1,0 +1,190 @@
+"""Maps and simulates a changed design, and says how it compares with the one that is explained."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from tilesim.analysis.bounds import overtaken
+from tilesim.analysis.findings import Findings, of_design
+from tilesim.analysis.hazards import mishaps
+from tilesim.analysis.resources import Resources
+from tilesim.analysis.timing import measure
+from tilesim.analysis.verdict import Verdict, judge
+from tilesim.design.tables import Design, Kernel
+from tilesim.graph.model import Graph, Node
+from tilesim.graph.names import family
+from tilesim.machine.model import Machine
+from tilesim.mapping.mapper import map_graph
+from tilesim.pipeline import Mapped
+from tilesim.sim.engine import simulate
+from tilesim.spec.diagnostics import Faults, Rejected
+
+NOTICEABLE = 0.01  # of the period: a smaller change is no gain, and no loss
+
+Outcome = Literal["faster", "smaller", "no gain", "does not fit", "fails", "another job", "untried"]
+
+
+class Change(NamedTuple):
+    kind: str  # param, depth, port, banks, kernel, link or dram
+    text: str
+    names: list[str]  # of the nodes and links that it touches
+    build: Callable[[], Mapped]  # raises Rejected
+    settings: Mapping[str, str] = {}  # that make it, if --set can
+    hypothetical: bool = False  # whether it takes more than an edit of the workload
+
+
+@dataclass(frozen=True)
+class Figures:
+    period: float
+    latency: int | None
+    macs: int
+    resources: Resources
+    verdict: Verdict | None
+
+    @classmethod
+    def of(cls, findings: Findings) -> "Figures":
+        timing = findings.timing
+        assert timing and timing.period_cycles and findings.resources
+        return cls(
+            timing.period_cycles, timing.latency_cycles, timing.macs, findings.resources, findings.verdict
+        )
+
+    @property
+    def pace(self) -> float:
+        """The period; or, where a run was too short to settle, the least that it can settle at."""
+        bounds = self.verdict.bounds if self.verdict else []
+        return max(bound.cycles for bound in bounds) if overtaken(bounds, self.period) else self.period
+
+    @property
+    def tiles(self) -> int:
+        return self.resources.compute_tiles + self.resources.memory_tiles
+
+
+@dataclass(frozen=True)
+class Trial:
+    change: Change
+    outcome: Outcome
+    figures: Figures | None = None
+    reason: str | None = None
+
+    @property
+    def helps(self) -> bool:
+        return self.outcome in ("faster", "smaller")
+
+
+@dataclass
+class Bench:
+    """Keeps every trial. At most `budget` of them are simulated."""
+
+    mapped: Mapped
+    base: Figures
+    budget: int
+    tick: Callable[[], None]  # after each simulation
+    trials: list[Trial] = field(default_factory=list)
+    _seen: set[Hashable] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._seen.add(_fingerprint(self.mapped.design))
+
+    def attempt(self, change: Change) -> Trial:
+        self.trials.append(trial := self._attempt(change))
+        return trial
+
+    def _attempt(self, change: Change) -> Trial:
+        if self.budget <= 0:
+            return Trial(change, "untried")
+        try:
+            mapped = change.build()
+            if _job(mapped.design) != _job(self.mapped.design):
+                return Trial(change, "another job", reason="an iteration's inputs or outputs change size")
+            if not change.hypothetical:
+                if (fingerprint := _fingerprint(mapped.design)) in self._seen:
+                    return Trial(change, "no gain", reason="it maps to a design that has been timed")
+                self._seen.add(fingerprint)
+            return self._simulate(change, mapped)
+        except Rejected as rejection:
+            first = next(each for each in rejection.diagnostics if each.severity == "error")
+            return Trial(change, "does not fit", reason=first.message)
+
+    def _simulate(self, change: Change, mapped: Mapped) -> Trial:
+        self.budget -= 1
+        run = simulate(mapped.design, values=False)
+        self.tick()
+        known = {remark.code for remark in self.mapped.design.remarks}
+        remarks = (r for r in mapped.design.remarks if r.severity != "note" and r.code not in known)
+        errors = (each for each in mishaps(run, mapped.graph) if each.severity == "error")
+        if trouble := next(errors, None) or next(remarks, None):
+            return Trial(change, "fails", reason=trouble.message)
+        timing = measure(run)
+        if not timing.period_cycles:
+            return Trial(change, "fails", reason="it deadlocks")
+        findings = of_design(mapped.design, mapped.graph, mapped.machine)
+        figures = Figures.of(replace(findings, timing=timing, verdict=judge(run, once(mapped.graph))))
+        if figures.macs < self.base.macs:
+            return Trial(change, "another job", reason="it makes fewer MACs")
+        return Trial(change, compare(figures, self.base), figures)
+
+
+def compare(new: Figures, old: Figures) -> Outcome:
+    if new.pace < old.pace * (1 - NOTICEABLE):
+        return "faster"
+    return "smaller" if new.pace <= old.pace * (1 + NOTICEABLE) and new.tiles < old.tiles else "no gain"
+
+
+def once(graph: Graph) -> set[str]:
+    return {part.name for part in graph.rates.once}
+
+
+def remapped(mapped: Mapped, nodes: Mapping[Node, Node], depths: Mapping[str, int]) -> Mapped:
+    """With some nodes replaced, and some depths. Raises Refused if that doesn't fit."""
+    assert isinstance(mapped.machine, Machine)
+    graph = _replacing(mapped.graph, nodes)
+    return Mapped(mapped.machine, graph, map_graph(graph, mapped.machine, Faults(), depths))
+
+
+def _replacing(graph: Graph, changed: Mapping[Node, Node]) -> Graph:
+    """The rates carry over, so no replacement may change them."""
+    nodes = {node: changed.get(node, node) for node in graph.nodes.values()}
+    ends = {end: replace(end, node=nodes[end.node]) for link in graph.links for end in link.ends}
+    links = {
+        link: replace(link, source=ends[link.source], targets=tuple(ends[end] for end in link.targets))
+        for link in graph.links
+    }
+    old = graph.rates
+    rates = replace(
+        old,
+        runs={nodes[node]: count for node, count in old.runs.items()},
+        blocks={ends[end]: count for end, count in old.blocks.items()},
+        elements={links[link]: count for link, count in old.elements.items()},
+        once=frozenset(nodes[part] if isinstance(part, Node) else links[part] for part in old.once),
+    )
+    named = {node.name: node for node in nodes.values()}
+    return replace(graph, nodes=named, links=tuple(links.values()), rates=rates)
+
+
+def _job(design: Design) -> Counter[tuple[str, str]]:
+    """The elements of each input and output, however many ports carry them."""
+    sizes: Counter[tuple[str, str]] = Counter()
+    for array in design.arrays.values():
+        sizes[family(array.name), array.dtype.name] += array.size
+    return sizes
+
+
+def _fingerprint(design: Design) -> Hashable:
+    """Equal for designs that take the same time, as when a param changes only the values."""
+    return hash(
+        (
+            tuple(_cost(kernel, design) for kernel in design.kernels.values()),
+            tuple((actor.program, actor.timing) for actor in design.actors.values()),
+            tuple((memory.tile, memory.address, memory.nbytes) for memory in design.memories.values()),
+            tuple(lock.initial for lock in design.locks.values()),
+            tuple(stream.ends for stream in design.streams.values()),
+        )
+    )
+
+
+def _cost(kernel: Kernel, design: Design) -> Hashable:
+    firsts = {binding.operand: design.memories[binding.copies[0]] for binding in kernel.bindings}
+    layout = {name: range(m.address or 0, (m.address or 0) + m.nbytes) for name, m in firsts.items()}
+    return kernel.cycles, kernel.schedule.cost(layout, design.bank_pair) if kernel.schedule else None
