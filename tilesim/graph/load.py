@@ -12,6 +12,7 @@ from tilesim.graph.links import check_connected, read_links
 from tilesim.graph.model import Expectation, Graph, Kernel, Node, Output, leaves
 from tilesim.graph.names import Budget, Namespace, check_declared, copies
 from tilesim.graph.nodes import make_buffer, make_input, make_kernel, make_output
+from tilesim.graph.overwrites import check_overwrites
 from tilesim.graph.rates import solve
 from tilesim.machine.device import DATA_KEYS, NOUNS, Device, kind_of
 from tilesim.machine.model import Machine
@@ -45,6 +46,7 @@ def load_workload(
         raise invalid(
             "missing-key", "a workload needs an output, as that is what ends an iteration", table.location
         )
+    check_overwrites(nodes.values())
     check_connected(nodes, links, set(_driven(nodes)), faults)
     return Graph(
         name=entry.name or path.stem,
