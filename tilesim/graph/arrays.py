@@ -173,14 +173,14 @@ def _splitmix64(seed: int, positions: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return z ^ (z >> np.uint64(31))
 
 
-class _RandomEntry(Schema):
+class RandomEntry(Schema):
     random: Natural
     low: Real | None = None
     high: Real | None = None
     whole: Flag = False
 
 
-class _FileEntry(Schema):
+class FileEntry(Schema):
     file: Words
     hex: Flag = False
 
@@ -199,11 +199,11 @@ def _source(node: Node, info: ValidationInfo) -> Source:
         generator = {"zeros": Zeros, "ramp": Ramp}.get(name.lower())
         return generator(where) if generator else File(where, beside(where, name))
     if "file" in node:
-        file = read(_FileEntry, node, scope)
+        file = read(FileEntry, node, scope)
         return File(where, beside(where, file.file), file.hex)
     if len(node) == 1 and "" in node.values():
         raise ValueError(f"expected an array, found {describe(node)}")
-    entry = read(_RandomEntry, node, scope)
+    entry = read(RandomEntry, node, scope)
     return Random(where, entry.random, entry.low, entry.high, entry.whole)
 
 

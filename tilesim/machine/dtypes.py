@@ -68,6 +68,6 @@ DTYPES = {
     dtype.name: dtype
     for dtype in (int8, uint8, int16, uint16, int32, uint32, cint16, cint32, bfloat16, float32)
 }
-_ALIASES = {"bf16": bfloat16, "float": float32, "fp32": float32}
+ALIASES = {"bf16": bfloat16, "float": float32, "fp32": float32}
 
-DTypeField = Annotated[DType, choose(DTYPES | _ALIASES, "a type")]
+DTypeField = Annotated[DType, choose(DTYPES | ALIASES, "a type")]

@@ -63,7 +63,7 @@ class _Workload(Fields):
         self._loops = self.define("for", one_or_more(named(self._scalar)))
         self._credits = self.define("credits", one_or_more(either(_TEXT, named(self._scalar))))
         self._params = named(self.of(bool))
-        generated = self.of(arrays._RandomEntry), self.of(arrays._FileEntry), {"enum": ["zeros", "ramp"]}
+        generated = self.of(arrays.RandomEntry), self.of(arrays.FileEntry), {"enum": ["zeros", "ramp"]}
         tiling = either(self.of(patterns.AmdTiling), self.of(patterns.IronTiling))
         self.forms[Tile] = self.of(tuple[int, int])
         self.forms[patterns.PatternEntry] = self.define("pattern", one_or_more(tiling))

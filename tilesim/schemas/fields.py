@@ -9,7 +9,7 @@ from fractions import Fraction
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from tilesim.machine.dtypes import _ALIASES, DTYPES, DType
+from tilesim.machine.dtypes import ALIASES, DTYPES, DType
 from tilesim.spec.schema import OneOrMore, Schema
 
 Json = dict[str, Any]
@@ -88,7 +88,7 @@ class Fields:
         if hint is bool:
             return self.define("flag", {"type": ["boolean", "number", "string", "null"]})
         if hint is DType:
-            return self.define("dtype", choice(DTYPES | _ALIASES))
+            return self.define("dtype", choice(DTYPES | ALIASES))
         if isinstance(hint, type) and issubclass(hint, Schema):
             return self.define(hint.__name__.strip("_"), self.model(hint))
         raise TypeError(f"no JSON Schema is known for {hint}")
