@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.helpers import check, found, run, succeeded, write
+from tests.helpers import ROOT, check, found, run, succeeded, write
 from tests.stepper import Stepper
 from tilesim.analysis.outputs import arrays_of
 from tilesim.design.ops import Acquire
@@ -240,3 +240,32 @@ def test_core_streams_keep_the_steppers_time(tmp_path):
     stepper = Stepper(prepare("aie", write(tmp_path, workload)).design)
     assert stepper.run()[-1] == result.report["cycles"]
     assert stepper.spent["fir[1]"]["stream"] == result.report["kernels"]["fir[1]"]["stalls"]["stream"] > 0
+
+
+@pytest.mark.parametrize(
+    ("workload", "settings", "cores"),
+    [
+        ("gemm", {"ROWS": 8, "COLS": 8}, 64),
+        ("gemm", {"COLS": 16, "N": 1024}, 64),
+        (ROOT / "benchmarks/workloads/chains.yaml", {}, 304),
+    ],
+)
+def test_crowded_arrays_are_routed_within_the_switches_ports(workload, settings, cores):
+    mapped = prepare("aie", workload, settings)
+    assert len(mapped.design.kernels) == cores
+    carried = Counter(edge for stream in mapped.design.streams.values() for edge in stream.route)
+    for edge, streams in carried.items():
+        assert streams <= getattr(mapped.machine.kind(edge[0]).switch, direction(edge))
+
+
+@pytest.mark.parametrize("file", ["gold.npy", "./in.npy", "z.npy"])
+def test_an_output_never_overwrites_what_the_workload_uses(file, tmp_path):
+    workload = {
+        "inputs": {"x": {"dtype": "int32", "size": 8, "data": "in.npy"}},
+        "outputs": {"z": {"file": "z.npy"}, "y": {"file": file, "expect": "gold.npy"}},
+        "links": [{"from": "x", "to": ["y", "z"]}],
+    }
+    np.save(tmp_path / "in.npy", np.arange(8))
+    np.save(tmp_path / "gold.npy", np.ones(8))
+    assert "would overwrite" in found(run(tmp_path, workload), "duplicate")[0]["message"]
+    assert np.load(tmp_path / "gold.npy").tolist() == [1] * 8

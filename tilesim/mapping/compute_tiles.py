@@ -6,7 +6,7 @@ from math import ceil, inf
 
 from tilesim.graph.handwritten import Core
 from tilesim.graph.model import Kernel, Node
-from tilesim.machine.model import Tile
+from tilesim.machine.model import STEPS, Tile
 from tilesim.mapping.blocks import can_share, private_operands
 from tilesim.mapping.layout import Layout
 from tilesim.mapping.wiring import is_cascade, is_rtp, way_of
@@ -44,6 +44,12 @@ def _cascades(layout: Layout) -> Iterator[list[Kernel]]:
         )
         raise Refused(Diagnostic("cascade", message, next(iter(following)).location))
     return iter(sorted(chains, key=lambda chain: all(kernel.at is None for kernel in chain)))
+
+
+def _mean_distances(count: int, places: list[tuple[int, float]]) -> list[float]:
+    """From each of `count` columns or rows to some others, by their weights."""
+    total = sum(weight for _, weight in places)
+    return [sum(weight * abs(here - there) for there, weight in places) / total for here in range(count)]
 
 
 class _Placer:
@@ -99,16 +105,18 @@ class _Placer:
         if kernel in self._layout.tiles:
             return {self._layout.tiles[kernel]: 0}
         layout, row_cost = self._layout, self._layout.packing.row_cost
-        near = [layout.tiles[node] for node in layout.neighbours(kernel) if node in layout.tiles]
+        near = [
+            (layout.tiles[node], pull) for node, pull in layout.pulls(kernel).items() if node in layout.tiles
+        ]
         # Rows cost more than columns, so that kernels spread over the columns' streams.
-        targets = near or [Tile(round(layout.anchor(kernel)), 0)]
-        across = [sum(abs(column - t.column) for t in targets) for column in range(self._machine.columns)]
-        up = [row_cost * sum(abs(row - t.row) for t in targets) for row in range(self._machine.rows)]
-        costs = {tile: (across[tile.column] + up[tile.row]) / len(targets) for tile in self._free}
+        targets = near or [(Tile(round(layout.anchor(kernel)), 0), 1)]
+        across = _mean_distances(self._machine.columns, [(t.column, pull) for t, pull in targets])
+        up = _mean_distances(self._machine.rows, [(t.row, pull) for t, pull in targets])
+        costs = {tile: across[tile.column] + row_cost * up[tile.row] for tile in self._free}
         for partner in self._partners(kernel):
             beside = {
                 *self._machine.reach(partner),
-                *(t for t in self._free if t.distance(partner) == 1 and partner in self._machine.reach(t)),
+                *(t for t in map(partner.toward, STEPS) if partner in self._machine.reach(t)),
             }
             for tile in beside & costs.keys():
                 costs[tile] -= _UNSHARED * row_cost

@@ -1,5 +1,6 @@
 """One attempt at placing a graph: where the nodes are so far, and how tightly to pack the rest."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
@@ -14,11 +15,13 @@ class Packing(NamedTuple):
     crowding: float  # the share of a memory tile's channels that buffers may fill together
     row_cost: int  # of a row's distance, in columns; the higher, the wider the kernels spread
     largest_first: bool = False
+    straight: bool = False  # whether a column's memory tiles get only the streams that it can carry straight
 
 
 # Tightest first. Each later one leaves the routes more room.
 PACKINGS = (
     Packing(1, 1, 2),
+    Packing(1, 1, 2, straight=True),
     Packing(2, 1, 4, largest_first=True),
     Packing(1, 2 / 3, 8),
     Packing(2, 1 / 3, 32),
@@ -30,24 +33,32 @@ class Layout:
         self.graph, self.machine, self.packing = graph, machine, packing
         self.ledger = Ledger(machine)
         self.tiles: dict[Node, Tile] = {node: node.at for node in graph.nodes.values() if node.at}
+        self._pulls: dict[Node, dict[Node, float]] = {}
         self.order = list(self._walk())
 
-    def neighbours(self, node: Node) -> list[Node]:
-        """The senders that a node hears, and the receivers that hear it."""
-        ends = [
-            other
-            for link, end in self.graph.attached[node]
-            for other in (link.targets if end is link.source else [link.source])
-        ]
-        return [end.node for end in ends if end.node is not node]
+    def pulls(self, node: Node) -> dict[Node, float]:
+        """How much it matters to be near each neighbour. A broadcast's receivers share one route."""
+        if node not in self._pulls:
+            pulls = self._pulls[node] = defaultdict(float)
+            for link, end in self.graph.attached[node]:
+                for other in link.targets if end is link.source else [link.source]:
+                    if other.node is not node:
+                        pulls[other.node] += 1 / len(link.targets)
+        return self._pulls[node]
 
     def anchor(self, node: Node) -> float:
         """The mean column of the closest placed nodes in the graph, or else the middle of the array."""
-        ring = [node]
+        ring: dict[Node, float] = {node: 1}
         for _ in range(3):
-            ring = list(dict.fromkeys(other for inner in ring for other in self.neighbours(inner)))
-            if columns := [self.tiles[other].column for other in ring if other in self.tiles]:
-                return fmean(columns)
+            inner, ring = ring, defaultdict(float)
+            for middle, weight in inner.items():
+                for other, pull in self.pulls(middle).items():
+                    ring[other] += weight * pull
+            if placed := [other for other in ring if other in self.tiles]:
+                # Squared, so that a few strong ties outweigh many weak ones.
+                return fmean(
+                    [self.tiles[each].column for each in placed], [ring[each] ** 2 for each in placed]
+                )
         return self.machine.columns // 2
 
     def _walk(self) -> Iterator[Node]:
@@ -58,4 +69,4 @@ class Layout:
             if (node := stack.pop()) not in seen:
                 seen.add(node)
                 yield node
-                stack += sorted(self.neighbours(node), key=lambda other: not isinstance(other, Kernel))[::-1]
+                stack += sorted(self.pulls(node), key=lambda other: not isinstance(other, Kernel))[::-1]

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from tilesim.design import tables
 from tilesim.design.tables import Actor, Design, Dram, Part
-from tilesim.graph.model import Buffer, Graph, Input, Kernel, Output
+from tilesim.graph.model import Buffer, End, Graph, Input, Kernel, Output
 from tilesim.machine.model import Machine, Tile
 from tilesim.mapping.balance import unbalanced
 from tilesim.mapping.blocks import Blocks, is_shared, private_operands, wire_by_dma, wire_private, wire_shared
@@ -24,7 +24,7 @@ from tilesim.mapping.ports import wire_port
 from tilesim.mapping.programs import core_actor, kernel_row
 from tilesim.mapping.streams import connect
 from tilesim.mapping.wiring import Wiring, is_rtp
-from tilesim.spec.diagnostics import Faults, Refused
+from tilesim.spec.diagnostics import Diagnostic, Faults, Refused
 
 P = TypeVar("P", bound=Part)
 
@@ -37,7 +37,7 @@ def map_graph(
         if pins := misplaced(graph, machine):
             raise Refused(*pins)
         attempt = _best_attempt(_Parts(Wiring(graph, machine, faults, depths or {})))
-        for fault in attempt.faults.diagnostics:
+        for fault in attempt.diagnostics():
             faults.add(fault)
         design = None if faults.failed else with_dma_stalls(attempt.design(), machine)
     faults.raise_if_failed()
@@ -72,17 +72,21 @@ class _Parts:
 
 def _best_attempt(parts: _Parts) -> "_Attempt":
     """The tightest packing that fits, or else the one with the fewest faults."""
-    attempts = []
+    routed, overdrawn = [], []
     for packing in PACKINGS:
-        attempts.append(_Attempt(parts, packing))
-        if not attempts[-1].faults.failed:
-            break
-    return min(attempts, key=lambda attempt: len(attempt.faults.diagnostics))
+        attempt = _Attempt(parts, packing)
+        if attempt.fault_count():
+            overdrawn.append(attempt)  # routing takes long, and can't mend it
+            continue
+        routed.append(attempt.route())
+        if not attempt.fault_count():
+            return attempt
+    return min(routed or [min(overdrawn, key=_Attempt.fault_count).route()], key=_Attempt.fault_count)
 
 
 class _Attempt:
     def __init__(self, parts: _Parts, packing: Packing) -> None:
-        self.faults = Faults()
+        self._faults = Faults()
         self._parts, self._wiring = parts, parts.wiring
         self._graph, self._machine = parts.wiring.graph, parts.wiring.machine
         self._layout = layout = Layout(self._graph, self._machine, packing)
@@ -95,9 +99,20 @@ class _Attempt:
         self._blocks = self._wire_blocks()
         place_blocks(self._blocks, layout)
         self._groups = [*parts.buffers.values(), *(blocks.group for blocks in self._blocks)]
-        self._streams, self._arbiters = self._connect()
-        for fault in self._ledger.overdrafts():
-            self.faults.add(fault)
+        self._links = [link for link in self._graph.links if link not in self._shared]
+        self._terminals = self._place_ends()
+
+    def route(self) -> Self:
+        ends = self._terminals
+        placed = [link for link in self._links if is_rtp(link) or all(end in ends for end in link.ends)]
+        self._streams, self._arbiters = connect(placed, ends, self._wiring, self._ledger, self._faults)
+        return self
+
+    def diagnostics(self) -> list[Diagnostic]:
+        return [*self._faults.diagnostics, *self._ledger.overdrafts()]
+
+    def fault_count(self) -> int:
+        return sum(diagnostic.severity == "error" for diagnostic in self.diagnostics())
 
     def _reserve_handwritten(self) -> None:
         by_hand, ledger = self._parts.by_hand, self._ledger
@@ -152,8 +167,9 @@ class _Attempt:
                 ]
         return blocks
 
-    def _connect(self) -> tuple[list[tables.Stream], list[tables.Lock]]:
-        links, tiles = [link for link in self._graph.links if link not in self._shared], self._layout.tiles
+    def _place_ends(self) -> dict[End, Tile]:
+        """The tile at which each end of a stream meets the switches."""
+        links, tiles = self._links, self._layout.tiles
         terminals = {end: tiles[end.node] for link in links for end in link.ends if end.node in tiles}
         terminals |= {
             end: self._ledger.tiles[a] for group in self._groups for end, a in group.channels.items()
@@ -166,14 +182,10 @@ class _Attempt:
             for end in link.ends
             if end in actors
         ]
-        place_ports(ports, terminals, self._layout, self.faults)
+        place_ports(ports, terminals, self._layout, self._faults)
         # Packets that merge into one PLIO all end where it is.
         outlets = {end.node: terminals[end] for _, end, _ in ports if end in terminals}
-        terminals = {
-            e: outlets[e.node] for link in links for e in link.targets if e.node in outlets
-        } | terminals
-        placed = [link for link in links if is_rtp(link) or all(end in terminals for end in link.ends)]
-        return connect(placed, terminals, self._wiring, self._ledger, self.faults)
+        return {e: outlets[e.node] for link in links for e in link.targets if e.node in outlets} | terminals
 
     def design(self) -> Design:
         parts, machine, ledger = self._parts, self._machine, self._ledger

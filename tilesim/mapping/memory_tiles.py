@@ -1,11 +1,12 @@
 """Packs buffers into memory tiles."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from tilesim.design.ops import descriptors_used
 from tilesim.design.tables import Actor, Memory
 from tilesim.graph.model import Buffer
-from tilesim.machine.model import Machine, Tile
+from tilesim.machine.model import Machine, Tile, Way
 from tilesim.mapping.layout import Layout
 from tilesim.mapping.ledger import CHANNELS, LOCKS, MEMORY, Ledger
 from tilesim.mapping.wiring import Group
@@ -101,6 +102,7 @@ class _Placer:
         self._nbytes = _footprint(group, layout.machine.dma.word)
         self._spanned = -(-self._nbytes // layout.machine.memory_tile.memory)
         self._channels = sorted(group.channels.values(), key=lambda actor: -descriptors_used(actor.program))
+        self._ways = Counter(actor.way for actor in self._channels if actor.way)
 
     def place(self) -> Tile:
         candidates = [self._buffer.at] if self._buffer.at else self._candidates()
@@ -108,7 +110,7 @@ class _Placer:
         for borrow in (False, True)[: 1 + may_borrow]:
             for tile in candidates:
                 mark, shared = self._ledger.mark(), self._ledger.used(tile, MEMORY) > 0
-                if self._has_room(tile):
+                if self._has_room(tile) and self._has_channels(tile, borrow):
                     home = self._put(tile, borrow)
                     if self._ledger.fits_since(mark) and not (shared and self._crowded(tile)):
                         return home
@@ -135,6 +137,24 @@ class _Placer:
         contiguous = not any(self._ledger.used(other, MEMORY) for other in tiles[1:])
         return contiguous and sum(self._ledger.free(other, MEMORY) for other in tiles) >= self._nbytes
 
+    def _has_channels(self, tile: Tile, borrow: bool) -> bool:
+        """A quick count, as trying a tile takes far longer."""
+        reach = borrow or self._spanned > 1
+        columns = range(tile.column - reach, tile.column + self._spanned + reach)
+        hosts = [host for column in columns if self._machine.holds(host := Tile(column, tile.row))]
+        return all(
+            sum(self._spare(host, way) for host in hosts) >= count for way, count in self._ways.items()
+        )
+
+    def _spare(self, tile: Tile, way: Way) -> int:
+        """Channels still to be had. Streams cross the memory rows only upright, so a column can limit them."""
+        free = self._ledger.free(tile, CHANNELS[way])
+        if self._layout.packing.straight:
+            switch, rows = self._machine.memory_tile.switch, self._machine.memory_rows
+            used = sum(self._ledger.used(Tile(tile.column, row), CHANNELS[way]) for row in rows)
+            free = min(free, (switch.north if way == "mm2s" else switch.south) - used)
+        return max(0, free)
+
     def _crowded(self, tile: Tile) -> bool:
         ledger, share = self._ledger, self._layout.packing.crowding
         crowded = any(
@@ -159,7 +179,8 @@ class _Placer:
 
     def _put_channel(self, actor: Actor, hosts: list[Tile], held: list[Tile]) -> None:
         ledger, depth = self._ledger, len(self._group.memories)
-        for host in hosts:
+        assert actor.way
+        for host in (host for host in hosts if self._spare(host, actor.way) > 0):
             mark = ledger.mark()
             ledger.put_channel(actor, host, held != [host], depth)
             if ledger.fits_since(mark):

@@ -1,14 +1,15 @@
 """Routes streams through the switches by negotiated congestion (McMurchie and Ebeling's PathFinder)."""
 
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from heapq import heappop, heappush
-from itertools import pairwise
+from itertools import chain
 from typing import NamedTuple
 
 from tilesim.machine.model import STEPS, Direction, Machine, Tile
 
 ROUNDS = 24
+_TREND = 3  # rounds over which progress is judged
 
 Edge = tuple[Tile, Tile]
 
@@ -32,71 +33,118 @@ def direction(edge: Edge) -> Direction:
 def route(nets: Sequence[Net], machine: Machine) -> list[Route]:
     """A route for each net. If the ports can't carry them all, the last try is returned, overdrawn."""
     router = _Router(machine)
-    routes = [router.add(net) for net in nets]
-    for _ in range(ROUNDS):
-        crowded = router.crowded()
-        if not crowded:
-            break
-        router.raise_prices(crowded)
+    trees = [router.add(net) for net in nets]
+    excesses = [router.excess()]
+    while excesses[-1] and not _hopeless(excesses):
+        router.raise_prices()
         for index, net in enumerate(nets):
-            if not crowded.isdisjoint(routes[index].edges):
-                router.remove(net, routes[index])
-                routes[index] = router.add(net)
-    return routes
+            if any(wire.excess > 0 for wire in trees[index]):
+                router.remove(net, trees[index])
+                trees[index] = router.add(net)
+        excesses.append(router.excess())
+    return [_route(net, tree) for net, tree in zip(nets, trees, strict=True)]
+
+
+def _hopeless(excesses: list[int]) -> bool:
+    """Whether the rounds that are left can't clear the excess, even at twice the recent pace."""
+    if len(excesses) <= _TREND:
+        return False
+    left, least = ROUNDS + 1 - len(excesses), min(excesses)
+    pace = max(min(excesses[:-_TREND]) - least, 1) / _TREND
+    return least > 2 * pace * left
+
+
+@dataclass(eq=False, slots=True)
+class _Wire:
+    """The ports from one switch to a neighbour."""
+
+    edge: Edge
+    start: int
+    end: int
+    excess: int  # users beyond the ports; negative while some are free
+    users: dict[Hashable, int] = field(default_factory=dict)
+    history: int = 1  # grows with each round in which it was overdrawn
+    price: int = 1  # for one more user
+
+
+def _route(net: Net, tree: list[_Wire]) -> Route:
+    depths = {net.source: 0}
+    for wire in tree:
+        depths[wire.edge[1]] = depths[wire.edge[0]] + 1
+    return Route(tuple(wire.edge for wire in tree), tuple(map(depths.get, net.targets)))
 
 
 class _Router:
+    """Switches go by number, as this is most of the time that a large design takes to map."""
+
     def __init__(self, machine: Machine) -> None:
-        self._ports: dict[Tile, dict[Tile, int]] = {}
-        for tile in machine.tiles(range(machine.rows)):
-            exits = {tile.toward(way): getattr(machine.kind(tile).switch, way) for way in STEPS}
-            self._ports[tile] = {to: ports for to, ports in exits.items() if ports and machine.holds(to)}
-        self._users: dict[Edge, Counter[Hashable]] = {}
-        self._history: Counter[Edge] = Counter()
+        self._tiles = sorted(machine.tiles(range(machine.rows)))
+        self._numbers = {tile: number for number, tile in enumerate(self._tiles)}
+        self._exits = [list(self._wires_from(tile, machine)) for tile in self._tiles]
+        self._distances: dict[Tile, list[int]] = {}
         self._pressure = 4
 
-    def add(self, net: Net) -> Route:
-        depths = {net.source: 0}
-        edges: list[Edge] = []
+    def _wires_from(self, tile: Tile, machine: Machine) -> Iterator[_Wire]:
+        for way in STEPS:
+            to, ports = tile.toward(way), getattr(machine.kind(tile).switch, way)
+            if ports and to in self._numbers:
+                yield _Wire((tile, to), self._numbers[tile], self._numbers[to], -ports)
+
+    def add(self, net: Net) -> list[_Wire]:
+        reached, tree = [self._numbers[net.source]], []
         for target in sorted(set(net.targets), key=lambda tile: (net.source.distance(tile), tile)):
-            for edge in pairwise(self._path(depths, target, net.sharers)):
-                depths[edge[1]] = depths[edge[0]] + 1
-                edges.append(edge)
-                self._users.setdefault(edge, Counter())[net.sharers] += 1
-        return Route(tuple(edges), tuple(map(depths.get, net.targets)))
+            for wire in self._path(reached, target, net.sharers):
+                reached.append(wire.end)
+                tree.append(wire)
+                self._count(wire, net.sharers, 1)
+        return tree
 
-    def remove(self, net: Net, route: Route) -> None:
-        for edge in route.edges:
-            self._users[edge] -= Counter([net.sharers])
+    def remove(self, net: Net, tree: list[_Wire]) -> None:
+        for wire in tree:
+            self._count(wire, net.sharers, -1)
 
-    def crowded(self) -> set[Edge]:
-        return {edge for edge, users in self._users.items() if len(users) > self._ports[edge[0]][edge[1]]}
+    def excess(self) -> int:
+        return sum(wire.excess for wires in self._exits for wire in wires if wire.excess > 0)
 
-    def raise_prices(self, crowded: set[Edge]) -> None:
-        self._history.update(crowded)
+    def raise_prices(self) -> None:
         self._pressure += self._pressure // 2
+        for wire in chain.from_iterable(self._exits):
+            if wire.excess >= 0:
+                wire.history += wire.excess > 0
+                self._reprice(wire)
 
-    def _path(self, tree: dict[Tile, int], target: Tile, sharers: Hashable) -> list[Tile]:
-        """The cheapest way from any tile of the tree, by A*. Empty if there is none."""
-        frontier = sorted((tile.distance(target), 0, tile, tile) for tile in tree)
-        before: dict[Tile, Tile] = {}
-        while frontier and target not in before:
-            _, negated, tile, previous = heappop(frontier)
-            if tile in before:
+    def _count(self, wire: _Wire, sharers: Hashable, change: int) -> None:
+        before = wire.users.pop(sharers, 0)
+        if before + change:
+            wire.users[sharers] = before + change
+        wire.excess += bool(before + change) - bool(before)
+        self._reprice(wire)
+
+    def _reprice(self, wire: _Wire) -> None:
+        wire.price = wire.history * (1 + self._pressure * max(0, wire.excess + 1))
+
+    def _path(self, tree: list[int], target: Tile, sharers: Hashable) -> list[_Wire]:
+        """The cheapest way from any switch of the tree, by A*. Empty if there is none."""
+        if target not in self._distances:
+            column, row = target
+            self._distances[target] = [abs(c - column) + abs(r - row) for c, r in self._tiles]
+        ahead, goal = self._distances[target], self._numbers[target]
+        costs, came_by = dict.fromkeys(tree, 0), {}
+        # Of equal guesses, the one that has come furthest goes first.
+        frontier = sorted((ahead[switch], 0, switch) for switch in tree)
+        while frontier:
+            _, negated, switch = heappop(frontier)
+            if switch == goal:
+                break
+            if -negated > costs[switch]:
                 continue
-            before[tile] = previous
-            for to, ports in self._ports[tile].items():
-                if to not in before and to not in tree:
-                    cost = self._price((tile, to), ports, sharers) - negated
-                    heappush(frontier, (cost + to.distance(target), -cost, to, tile))
-        path = [target] if target in before else []
-        while path and path[-1] not in tree:
-            path.append(before[path[-1]])
+            for wire in self._exits[switch]:
+                cost, end = (wire.history if sharers in wire.users else wire.price) - negated, wire.end
+                if end not in costs or cost < costs[end]:
+                    costs[end], came_by[end] = cost, wire
+                    heappush(frontier, (cost + ahead[end], -cost, end))
+        path = []
+        while goal in came_by:
+            path.append(came_by[goal])
+            goal = path[-1].start
         return path[::-1]
-
-    def _price(self, edge: Edge, ports: int, sharers: Hashable) -> int:
-        users = self._users.get(edge)
-        if not users:
-            return 1 + self._history[edge]
-        excess = 0 if sharers in users else max(0, len(users) + 1 - ports)
-        return (1 + self._history[edge]) * (1 + self._pressure * excess)
