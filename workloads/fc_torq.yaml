@@ -30,6 +30,7 @@ kernels:
       outputs: 64
       dtype: bfloat16
       weights: mnist/w1.npy
+      transposed: true
       bias: mnist/b1.npy
       low: 0
       high: 6
@@ -45,6 +46,7 @@ kernels:
       dtype: bfloat16
       dtype_out: float32
       weights: mnist/w2.npy
+      transposed: true
       bias: mnist/b2.npy
     buffers: {in: "hidden[s]", out: "logits[s]"}
 

@@ -164,6 +164,10 @@ class Builder:
         """
         return multiplier.shapes(self._recorder.core, form, a, b)
 
+    def emulates(self, a: DType, b: DType) -> bool:
+        """Whether this core multiplies `a` by `b` as several products of bfloat16 pieces."""
+        return multiplier.emulates(self._recorder.core, a, b)
+
     def require(self, condition: bool, message: str) -> None:
         """Reject the kernel's arguments, at the workload's line, unless `condition` holds."""
         if not condition:

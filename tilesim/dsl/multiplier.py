@@ -76,6 +76,10 @@ def _plan(core: Core, a: DType, b: DType, accuracy: Accuracy = "fast", commutes:
     raise unsupported(f"the core cannot multiply {name}; it has {pairs}")
 
 
+def emulates(core: Core, a: DType, b: DType) -> bool:
+    return _plan(core, a, b, commutes=True).pieces not in (None, [(0, 0)])
+
+
 def shapes(core: Core, form: Form, a: DType, b: DType) -> dict[tuple[int, ...], DType]:
     """Native shapes and their accumulators: the widest accumulator first, then the tallest shape."""
     modes = _plan(core, a, b, commutes=form == "elementwise").pair.modes(form)

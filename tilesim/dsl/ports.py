@@ -118,7 +118,9 @@ class Buffer(_Named):
 
     def _check_bounds(self, position: Affine, lanes: int) -> None:
         low, high = position.extremes
-        if low < 0 or high > last_start(self._operand, lanes * self.dtype.bytes):
+        padded = self._recorder.on_core  # elsewhere, what follows is somebody else's
+        last = last_start(self._operand, lanes * self.dtype.bytes) if padded else self.size - lanes
+        if low < 0 or high > last:
             reached = low if low < 0 else high + lanes - 1
             raise Mistake(
                 "kernel-bounds", f"`{self.name}` has {self.size:,} elements, but this reaches [{reached}]"

@@ -178,7 +178,11 @@ def _clamp_limits(sums: DType, dtype: DType, low: float | None, high: float | No
     low, high = least if low is None else low, most if high is None else high
     if not least <= low <= high <= most:
         raise mistyped(f"`low` and `high` must be in order and fit {dtype}, not {low} and {high}")
-    return low, high
+    if dtype.is_float:
+        return low, high
+    if low % 1 or high % 1:
+        raise mistyped(f"`low` and `high` are whole numbers for {dtype}, not {low} and {high}")
+    return int(low), int(high)
 
 
 # The values

@@ -81,6 +81,14 @@ class Tensor:
             raise mistyped(f"{self} cannot take the shape {list(shape)}")
         return replace(self, _view=self._view._replace(shape=shape, strides=dense_strides(shape)))
 
+    def windows(self, size: int) -> Tensor:
+        """Every run of `size` along the last axis, on a new axis before it, as NumPy's `sliding_window_view`."""
+        view = self._view
+        if not (view.shape and isinstance(size, Integral) and 1 <= size <= view.shape[-1]):
+            raise mistyped(f"{self} has no windows of {size!r}")
+        shape = (*view.shape[:-1], view.shape[-1] - size + 1, size)
+        return replace(self, _view=view._replace(shape=shape, strides=(*view.strides, view.strides[-1])))
+
     def load(self, into: Ram) -> Tensor:
         """Copy it from LRAM into a Torq slice's `iram`, `wram` or `bram`, once in each pass of the loops here."""
         recorder, view = self._buffer._recorder, self._view

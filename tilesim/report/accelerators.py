@@ -24,7 +24,7 @@ def kernel_listing(kernel: DeviceKernel, graph: Graph, machine: Accelerator) -> 
         lines, data = _slice(target.kernels[kernel], target.time([kernel], Layout(graph, target).operands))
     else:
         lines, data = _pipeline(target.pipelines[kernel])
-    title = f"{kernel.name} ({kernel.program.name}) on {machine.name}: {data['cycles']:,} cycles a call"
+    title = f"{kernel.program.name}: {data['cycles']:,} cycles a call, with the rest of `{machine.name}` idle"
     return "\n".join([title, *lines]), {"kernel": kernel.program.name, **data}
 
 

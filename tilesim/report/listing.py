@@ -54,7 +54,9 @@ def describe(schedule: Schedule) -> Json:
 
 
 def _code(pieces: Sequence[Piece]) -> list[Json]:
-    return [_piece(piece) for piece in pieces if not isinstance(piece, Segment) or piece.cycles]
+    return [
+        _piece(piece) for piece in pieces if not isinstance(piece, Segment) or piece.issues or piece.cycles
+    ]
 
 
 def _piece(piece: Piece) -> Json:
@@ -69,8 +71,9 @@ def _piece(piece: Piece) -> Json:
     bundles: list[Json] = [{} for _ in range(piece.interval)]
     for issue in piece.issues:
         bundles[issue.time % piece.interval][issue.slot] = _instruction(issue, piece.interval)
+    overlap = max(0, -piece.wait)
     if not piece.block.counters:
-        return {"kind": "straight", "cycles": piece.cycles, "bundles": bundles}
+        return {"kind": "straight", "cycles": piece.cycles, "overlap": overlap, "bundles": bundles}
     return {
         "kind": "hardware_loop",
         "file": piece.block.location.file,
@@ -79,6 +82,7 @@ def _piece(piece: Piece) -> Json:
         "interval": piece.interval,
         "pass_cycles": piece.length,
         "cycles": piece.cycles,
+        "overlap": overlap,
         "bounds": [bound._asdict() for bound in piece.bounds],
         "bundles": bundles,
     }
@@ -136,8 +140,9 @@ def _listing(code: list[Json], slots: list[str], main: str, indent: str) -> Iter
 
 
 def _heading(piece: Json) -> list[str]:
+    shared = f", after {piece['overlap']:,} shared with the code before" if piece.get("overlap") else ""
     if piece["kind"] == "straight":
-        return [f"straight-line code, {piece['cycles']:,} cycle{'s' * (piece['cycles'] != 1)}"]
+        return [f"straight-line code, {piece['cycles']:,} cycle{'s' * (piece['cycles'] != 1)}{shared}"]
     where = f"{PurePath(piece['file']).name}:{piece['line']}"
     if piece["kind"] == "branch":
         return [f"branch at {where}"]
@@ -147,7 +152,7 @@ def _heading(piece: Json) -> list[str]:
     reasons = [(bound["cycles"], _BOUNDS[bound["kind"]].format(**bound)) for bound in piece["bounds"]]
     others = ", ".join(f"{cycles} for {reason}" for cycles, reason in reasons[1:3])
     return [
-        f"hardware loop at {where}, {passes}, {piece['cycles']:,} in all",
+        f"hardware loop at {where}, {passes}, {piece['cycles']:,} in all{shared}",
         f"initiation interval {piece['interval']}, bound by {reasons[0][1]}",
         *([f"next: {others}"] if others else []),
     ]

@@ -1,5 +1,7 @@
 """Plain float32 kernels for an FPGA, an element at a time. Matrices are row-major."""
 
+from collections.abc import Callable
+
 from tilesim.dsl import Builder, Value, exp, float32, kernel, maximum, minimum
 from tilesim.kernels.common import require_positive
 
@@ -17,14 +19,9 @@ def matmul(k: Builder, rows: int, inner: int, columns: int) -> None:
 
 
 @kernel
-def bias(k: Builder, rows: int, columns: int, *, clip: bool = False) -> None:
+def bias(k: Builder, rows: int, columns: int) -> None:
     """Add `bias` to each row of `data`, in place."""
-    require_positive(k, rows=rows, columns=columns)
-    data, offsets = k.output("data", float32, rows * columns), k.input("bias", float32, columns)
-    for row in k.loop(0, data.size, columns):
-        for j in k.loop(columns):
-            total = data[row + j] + offsets[j]
-            data[row + j] = _relu6(total) if clip else total
+    _add_bias(k, rows, columns, lambda total: total)
 
 
 @kernel
@@ -37,8 +34,10 @@ def relu6(k: Builder, size: int) -> None:
 
 @kernel
 def bias_relu6(k: Builder, rows: int, columns: int) -> None:
-    """`bias` and `relu6` in one pass."""
-    bias(k, rows, columns, clip=True)
+    """Add `bias` to each row of `data` and clip it to 0..6, in place and in one pass."""
+    _add_bias(k, rows, columns, _relu6)
+    nbytes = rows * columns * float32.bytes
+    k.note(f"doing `bias` and `relu6` together saves a launch and a pass over {nbytes:,} B")
 
 
 @kernel
@@ -53,6 +52,14 @@ def bias_softmax(k: Builder, rows: int, columns: int) -> None:
             total.set(total + power)
         for j in k.loop(columns):
             data[row + j] /= total
+
+
+def _add_bias(k: Builder, rows: int, columns: int, then: Callable[[Value], Value]) -> None:
+    require_positive(k, rows=rows, columns=columns)
+    data, offsets = k.output("data", float32, rows * columns), k.input("bias", float32, columns)
+    for row in k.loop(0, data.size, columns):
+        for j in k.loop(columns):
+            data[row + j] = then(data[row + j] + offsets[j])
 
 
 def _relu6(value: Value) -> Value:

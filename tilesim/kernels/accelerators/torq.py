@@ -1,10 +1,12 @@
 """Kernels for a Torq slice. Each is one nest of loops, from which all of its address streams are derived."""
 
 from collections.abc import Iterator
+from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from tilesim.dsl import (
     Array,
@@ -43,27 +45,24 @@ def add(
 
     Without `hoist`, the weights and the bias are loaded where they are used, in the inner loops.
     """
-    distance = size if distance is None else distance
-    lanes, results = k.slice.alu.products["int8_int16"].lanes, k.slice.alu.products["int8_int16"].results
+    distance, products = size if distance is None else distance, _products(k, int8, int16)
+    lanes, results = products.lanes, _divisor(products.lanes, products.results)
     k.require(size > 0 and size % lanes == 0, f"`size` must be a multiple of {lanes}")
     k.require(distance >= 0, "`distance` can't be negative")
-    blocks, rows = size // lanes, lanes // results
+    blocks = size // lanes
     source = k.tensor(k.input("in", int8, distance + size), (2, blocks, lanes), (distance, lanes, 1))
-    target = k.tensor(k.output("out", int16, size), (blocks, rows, results))
-    w, pair = (
-        _table(k, "weights", int16, np.array(weights)),
-        _table(k, "bias", int32, np.array([bias, scale])),
-    )
+    target = k.tensor(k.output("out", int16, size), (blocks, lanes // results, results))
+    factors, pair = _table(k, "weights", int16, weights), _table(k, "bias", int32, [bias, scale])
+    rescale = partial(rescale_clamp, dtype=int16, shift=shift, zero_point=zero_point, low=low, high=high)
     if hoist:
-        w, pair = w.load("wram"), pair.load("bram")
+        factors, pair = factors.load("wram"), pair.load("bram")
     for block in k.loop(blocks):
         for i in k.loop(2):
-            sums = scalar_product_accumulate(
-                source[i, block].load("iram"), w[i] if hoist else w[i].load("wram")
-            )
-        for row in k.loop(rows):
-            part, held = sums.reshape(rows, results)[row], pair if hoist else pair.load("bram")
-            result = rescale_clamp(part, held, int16, shift=shift, zero_point=zero_point, low=low, high=high)
+            factor = factors[i] if hoist else factors[i].load("wram")
+            data = source[i, block].load("iram")
+            sums = scalar_product_accumulate(data, factor)
+        for row, part in _rows(k, sums, results):
+            result = rescale(part, pair if hoist else pair.load("bram"))
             target[block, row].store(result)
 
 
@@ -73,11 +72,11 @@ def multiply(
 ) -> None:
     """`a * b` of int8 vectors, rescaled."""
     require_positive(k, size=size)
-    lanes = _divisor(size, k.slice.alu.weight_bytes)
-    results = _divisor(lanes, k.slice.alu.products["int8_int8"].results)
+    products = _products(k, int8, int8)
+    lanes, results = _widths(k, size, min(products.lanes, k.slice.alu.weight_bytes), products.results)
     a, b = (k.tensor(k.input(name, int8, size), (size // lanes, lanes)) for name in "ab")
     target = k.tensor(k.output("out", dtype_out, size), (size // lanes, lanes // results, results))
-    pair = _table(k, "bias", int32, np.array([0, scale])).load("bram")
+    pair = _table(k, "bias", int32, [0, scale]).load("bram")
     for block in k.loop(size // lanes):
         sums = elementwise_product_accumulate(a[block].load("iram"), b[block].load("wram"))
         for row, part in _rows(k, sums, results):
@@ -91,6 +90,7 @@ def dense(
     outputs: int,
     weights: Array,
     bias: Array | None = None,
+    transposed: bool = False,
     batch: int = 1,
     dtype: DType = int8,
     dtype_out: DType | None = None,
@@ -100,25 +100,26 @@ def dense(
     low: float | None = None,
     high: float | None = None,
 ) -> None:
-    """`x @ weights + bias` for each of `batch` rows x, rescaled and clamped; `weights` are [input, output].
+    """`weights @ x + bias` for each of `batch` rows x, rescaled and clamped.
 
-    The ALU's lanes run along the outputs, so a row of `weights` is its data and an element of x its weight.
+    `weights` are [output, input], or [input, output] if `transposed`. The ALU's lanes run along the outputs,
+    so a column of `weights` is its data, and an element of x its weight.
     """
     require_positive(k, inputs=inputs, outputs=outputs, batch=batch)
-    hardware, dtype_out = k.slice, dtype_out or dtype
-    k.require(f"{dtype}_{dtype}" in hardware.alu.products, f"the ALU cannot multiply {dtype} by {dtype}")
     k.require(scale == 1 or not dtype.is_float, "floats take no `scale`")
-    products = hardware.alu.products[f"{dtype}_{dtype}"]
-    lanes, chunk = _divisor(outputs, products.lanes), _divisor(inputs, hardware.wram.bus // dtype.bytes)
-    results = _divisor(lanes, products.results if dtype.is_float else hardware.activation.bias_pairs)
+    products, dtype_out = _products(k, dtype, dtype), dtype_out or dtype
+    most = products.results if dtype.is_float else min(products.results, k.slice.activation.bias_pairs)
+    lanes, results = _widths(k, outputs, products.lanes, most)
+    chunk = _divisor(inputs, min(k.slice.wram.bus, k.slice.wram.size) // dtype.bytes)
     chunks, groups, rows = inputs // chunk, outputs // lanes, lanes // results
     source = k.tensor(k.input("in", dtype, batch * inputs), (batch, chunks, chunk))
     target = k.tensor(k.output("out", dtype_out, batch * outputs), (batch, groups, rows, results))
-    matrix = _table(k, "weights", dtype, weights.read(dtype, (inputs, outputs))).reshape(
-        chunks, chunk, groups, lanes
+    values = (
+        weights.read(dtype, (inputs, outputs)) if transposed else weights.read(dtype, (outputs, inputs)).T
     )
+    matrix = _table(k, "weights", dtype, values.reshape(chunks, chunk, groups, lanes))
     offsets = _biases(k, bias, (groups, rows, results), None if dtype.is_float else scale)
-    limits: dict[str, Any] = {"shift": shift, "zero_point": zero_point, "low": low, "high": high}
+    rescale = partial(rescale_clamp, dtype=dtype_out, shift=shift, zero_point=zero_point, low=low, high=high)
     for item in k.loop(batch):
         for group in k.loop(groups):
             for c in k.loop(chunks):
@@ -126,8 +127,7 @@ def dense(
                 for i in k.loop(chunk):
                     sums = scalar_product_accumulate(matrix[c, i, group].load("iram"), x[i])
             for row, part in _rows(k, sums, results):
-                result = rescale_clamp(part, offsets[group, row].load("bram"), dtype_out, **limits)
-                target[item, group, row].store(result)
+                target[item, group, row].store(rescale(part, offsets[group, row].load("bram")))
 
 
 @kernel
@@ -146,50 +146,73 @@ def conv2d(
     low: int | None = None,
     high: int | None = None,
 ) -> None:
-    """An int8 convolution with no padding. `in` is [channel, row, col], `out` is [filter, row, col], and
-    `weights` are [filter, channel, row, col]. A step multiplies part of a row by one tap of several filters.
+    """An int8 convolution with no padding, of `in` [channel, row, col] into `out` [filter, row, col].
+
+    `weights` are [filter, channel, row, col]. A step multiplies a strip of a row by one tap of several filters,
+    and one load of the strip serves a run of taps, each an element further along.
     """
     (height, width), (down, across) = patch, window
-    require_positive(k, channels=channels, filters=filters, window=min(window))
+    require_positive(k, channels=channels, filters=filters, window=window)
     k.require(down <= height and across <= width, "the `window` is larger than the `patch`")
     rows, columns = height - down + 1, width - across + 1
-    products = k.slice.alu.products["int8_int8"]
-    shapes = [(_divisor(columns, wide), _divisor(filters, tall)) for wide, tall in products.outer]
-    lanes, together = max(shapes, key=lambda shape: shape[0] * shape[1])
-    results, strips, groups = _divisor(lanes, products.results), columns // lanes, filters // together
+    together, lanes, results = _outer_widths(k, filters, columns)
+    groups, strips = filters // together, columns // lanes
+    run = _divisor(across, min(k.slice.wram.size // together, k.slice.ndl.strided.get("CEDR", across)))
     source = k.tensor(  # the windows overlap: a row and a tap's row have the same stride
         k.input("in", int8, channels * height * width),
-        (rows, strips, channels, down, across, lanes),
-        (width, lanes, height * width, width, 1, 1),
+        (rows, strips, channels, down, across // run, lanes + run - 1),
+        (width, lanes, height * width, width, run, 1),
     )
-    target = k.tensor(
-        k.output("out", dtype_out, filters * rows * columns),
-        (groups, together, rows, strips, lanes // results, results),
-    )
-    values = weights.read(int8, (filters, channels, down, across)).reshape(
-        groups, together, channels, down, across
-    )
+    maps = k.output("out", dtype_out, filters * rows * columns)
+    target = k.tensor(maps, (groups, together, rows, strips, lanes // results, results))
+    values = weights.read(int8, (filters, channels, down, across))
+    values = values.reshape(groups, together, channels, down, across // run, run)
     taps = _table(k, "weights", int8, np.moveaxis(values, 1, -1))
     pairs = _biases(k, bias, (groups, together), scale)
-    limits: dict[str, Any] = {"shift": shift, "zero_point": zero_point, "low": low, "high": high}
-    for group in k.loop(groups):
-        for row in k.loop(rows):
-            for strip in k.loop(strips):
-                for c in k.loop(channels):
-                    for y in k.loop(down):
-                        for x in k.loop(across):
-                            data = source[row, strip, c, y, x].load("iram")
-                            sums = outer_product_accumulate(data, taps[group, c, y, x].load("wram"))
-                for f in k.loop(together):
-                    pair = pairs[group, f].load("bram")
-                    for piece, part in _rows(k, sums[f], results):
-                        target[group, f, row, strip, piece].store(
-                            rescale_clamp(part, pair, dtype_out, **limits)
-                        )
+    rescale = partial(rescale_clamp, dtype=dtype_out, shift=shift, zero_point=zero_point, low=low, high=high)
+    for group, row, strip in _nest(k, groups, rows, strips):
+        for c, y, x in _nest(k, channels, down, across // run):
+            data = source[row, strip, c, y, x].load("iram").windows(lanes)
+            held = taps[group, c, y, x].load("wram")
+            for tap in k.loop(run):
+                sums = outer_product_accumulate(data[tap], held[tap])
+        for f in k.loop(together):
+            pair = pairs[group, f].load("bram")
+            for piece, part in _rows(k, sums[f], results):
+                target[group, f, row, strip, piece].store(rescale(part, pair))
+
+
+def _products(k: Builder, data: DType, weights: DType) -> Any:
+    known = k.slice.alu.products
+    k.require(f"{data}_{weights}" in known, f"the ALU cannot multiply {data} by {weights}")
+    return known[f"{data}_{weights}"]
 
 
 def _divisor(number: int, most: int) -> int:
     return max(divisor for divisor in range(1, max(1, most) + 1) if number % divisor == 0)
+
+
+def _widths(k: Builder, count: int, widest: int, results: int, rows: int = 1) -> tuple[int, int]:
+    """The most lanes that divide `count`, and the results a step, if one loop is to drain `rows` of them."""
+    longest = k.slice.ndl.strided.get("ACPR", rows * widest)
+    widths = [(lanes, _divisor(lanes, results)) for lanes in range(1, widest + 1) if count % lanes == 0]
+    return max((width for width in widths if rows * width[0] // width[1] <= longest), default=(1, 1))
+
+
+def _outer_widths(k: Builder, filters: int, columns: int) -> tuple[int, int, int]:
+    """The filters, lanes and results of the outer product that does most in a step."""
+    products = _products(k, int8, int8)
+    k.require(bool(products.outer), "the ALU has no outer product of int8")
+    heights = [(_divisor(filters, tall), wide) for wide, tall in products.outer]
+    shapes = [(tall, *_widths(k, columns, wide, products.results, tall)) for tall, wide in heights]
+    return max(shapes, key=lambda shape: shape[0] * shape[1])
+
+
+def _nest(k: Builder, *counts: int) -> Iterator[tuple[Index, ...]]:
+    """Loops within each other, the first outermost."""
+    for index in k.loop(counts[0]):
+        for rest in _nest(k, *counts[1:]) if counts[1:] else [()]:
+            yield index, *rest
 
 
 def _rows(k: Builder, sums: Tensor, results: int) -> Iterator[tuple[Index, Tensor]]:
@@ -199,19 +222,16 @@ def _rows(k: Builder, sums: Tensor, results: int) -> Iterator[tuple[Index, Tenso
         yield row, shaped[row]
 
 
-def _table(k: Builder, name: str, dtype: DType, values: NDArray[Any]) -> Tensor:
-    return k.tensor(k.constant(name, dtype, values), values.shape)
+def _table(k: Builder, name: str, dtype: DType, values: ArrayLike) -> Tensor:
+    return k.tensor(k.constant(name, dtype, values), np.shape(values))
 
 
 def _biases(k: Builder, bias: Array | None, shape: tuple[int, ...], scale: int | None) -> Tensor:
     """Integer biases are each paired with `scale`; floats have none."""
     dtype = float32 if scale is None else int32
-    values = read_or_zeros(bias, dtype, int(np.prod(shape))).reshape(shape)
+    values = read_or_zeros(bias, dtype, prod(shape)).reshape(shape)
     if scale is not None:
         return _table(k, "bias", dtype, np.stack([values, np.full(shape, scale)], axis=-1))
-    rows = pad_to(
-        values, *[1] * (len(shape) - 1), power_of_two(shape[-1])
-    )  # so that none straddles two banks
-    return k.tensor(
-        k.constant("bias", dtype, rows), shape, [stride // rows.itemsize for stride in rows.strides]
-    )
+    # Rows of a power of two never start within one LRAM bank and end in the next.
+    padded = pad_to(values, *shape[:-1], power_of_two(shape[-1]))
+    return _table(k, "bias", dtype, padded)[:, :, : shape[-1]]

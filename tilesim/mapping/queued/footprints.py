@@ -1,10 +1,14 @@
 """Which elements of each buffer a command reads and writes. A set of elements is an integer, a bit for each."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, reduce
+from operator import or_
 from typing import NamedTuple
 
-from tilesim.dsl.ir import Op, Program, walk
+import numpy as np
+
+from tilesim.dsl.ir import Counter, Loop, Op, Operand, Program, Statement
 from tilesim.graph.queued.model import Command, Copy, DeviceBuffer, Launch
 
 
@@ -18,12 +22,17 @@ def elements(start: int, count: int, loops: Iterable[tuple[int, int]] = ()) -> i
     found = (1 << count) - 1
     for trips, stride in loops:
         start += min(0, (trips - 1) * stride)
-        covered = 1
-        while covered < trips:
-            more = min(covered, trips - covered)
+        for more in _doublings(trips):
             found |= found << more * abs(stride)
-            covered += more
     return found << start
+
+
+def _doublings(trips: int) -> Iterator[int]:
+    """How many passes to add each time, to get from one to `trips` by copying those so far."""
+    covered = 1
+    while covered < trips:
+        yield min(covered, trips - covered)
+        covered *= 2
 
 
 def span(chosen: int) -> str:
@@ -33,23 +42,71 @@ def span(chosen: int) -> str:
     return f"{'' if chosen.bit_count() > last - first else 'some of '}elements {first:,} to {last:,}"
 
 
+class _Touch(NamedTuple):
+    """A load or a store, in elements. Time counts the operations that have run."""
+
+    loads: bool
+    start: int
+    length: int
+    time: int  # of its first run
+    loops: tuple[tuple[int, int, int], ...]  # the trips, the stride and the time of a pass
+
+    @property
+    def elements(self) -> int:
+        return elements(self.start, self.length, (loop[:2] for loop in self.loops))
+
+
+@lru_cache(maxsize=256)
 def of_ports(program: Program) -> dict[str, Footprint]:
-    """An index that is known only at run time may be any."""
-    ports = {operand.name: operand for operand in program.operands if operand.role in ("in", "out")}
-    found = dict.fromkeys(ports, Footprint())
-    for op in walk(program.body):
-        if isinstance(op, Op) and op.access and (port := ports.get(op.access.operand)):
-            touched, size = elements(0, port.size), port.dtype.bytes
-            if address := op.access.address:
-                loops = [(counter.trips, step // size) for counter, step in address.terms]
-                touched &= elements(address.constant // size, op.access.nbytes // size, loops)
-            reads, writes = found[port.name]
-            found[port.name] = (
-                Footprint(reads | touched & ~writes, writes)
-                if op.result
-                else Footprint(reads, writes | touched)
-            )
+    """An index that is known only at run time may be any, and a branch counts as taken."""
+    found = {}
+    for port in (operand for operand in program.operands if operand.role in ("in", "out")):
+        touches = list(_touches(program.body, port, 0, {}))
+        reads, writes = (
+            reduce(or_, (touch.elements for touch in touches if touch.loads == loads), 0)
+            for loads in (True, False)
+        )
+        found[port.name] = Footprint(_loaded_first(touches, port) if reads & writes else reads, writes)
     return found
+
+
+def _touches(
+    body: Sequence[Statement], port: Operand, time: int, passes: dict[Counter, int]
+) -> Iterator[_Touch]:
+    for statement in body:
+        if not isinstance(statement, Op):
+            own = {statement.counter: _duration(statement.body)} if isinstance(statement, Loop) else {}
+            yield from _touches(statement.body, port, time, passes | own)
+        elif statement.access and statement.access.operand == port.name:
+            loads, address, size = statement.result is not None, statement.access.address, port.dtype.bytes
+            if address is None:
+                yield _Touch(loads, 0, port.size, time, ())
+            else:
+                loops = tuple((loop.trips, step // size, passes[loop]) for loop, step in address.terms)
+                yield _Touch(loads, address.constant // size, statement.access.nbytes // size, time, loops)
+        time += _duration([statement])
+
+
+def _duration(body: Sequence[Statement]) -> int:
+    return sum(
+        1
+        if isinstance(each, Op)
+        else _duration(each.body) * (each.counter.trips if isinstance(each, Loop) else 1)
+        for each in body
+    )
+
+
+def _loaded_first(touches: list[_Touch], port: Operand) -> int:
+    """The elements that are loaded before they are stored. A running sum loads only what it has stored."""
+    first = {loads: np.full(port.size, np.inf) for loads in (True, False)}
+    for touch in touches:
+        times = np.full(port.size, np.inf)
+        times[touch.start : touch.start + touch.length] = touch.time
+        for trips, stride, duration in touch.loops:
+            for more in _doublings(trips):
+                times = np.minimum(times, np.roll(times, more * stride) + more * duration)
+        first[touch.loads] = np.minimum(first[touch.loads], times)
+    return int.from_bytes(np.packbits(first[True] < first[False], bitorder="little").tobytes(), "little")
 
 
 def of_command(command: Command) -> dict[DeviceBuffer, Footprint]:

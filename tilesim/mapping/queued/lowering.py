@@ -15,6 +15,7 @@ from tilesim.design import tables
 from tilesim.design.ops import Access, Acquire, Call, Delay, Loop, Op, Ops, Release, Transfer, contiguous
 from tilesim.design.tables import Actor, Binding, Design, Lock, Memory, Stream, StreamEnd, Timing
 from tilesim.graph.model import Graph, Node
+from tilesim.graph.names import family
 from tilesim.graph.queued.model import Command, Copy, DeviceBuffer, Launch, Script
 from tilesim.machine.accelerators import Fpga, Torq
 from tilesim.machine.device import Accelerator
@@ -81,7 +82,6 @@ class _Lowering:
         program = self._lower(self._setup, 1) + self._lower(self._iteration, graph.iterations)
         host = Actor(**_part(script.name, script), kind="host", program=program, timing=_PROMPT)
         repeated = [command for command in self._iteration.commands if isinstance(command, Copy)]
-        notes = self._target.remarks(self._iteration, self._layout.operands)
         return Design(
             name=graph.name,
             clock=clock,
@@ -98,8 +98,17 @@ class _Lowering:
             task_queue=1,
             dram=self._driver.dram,
             usage=self._layout.usage,
-            remarks=(*warnings, *notes, *hazards([self._setup, self._iteration])),
+            remarks=(*warnings, *dict.fromkeys(self._remarks())),
         )
+
+    def _remarks(self) -> Iterator[Diagnostic]:
+        yield from self._target.remarks(self._iteration, self._layout.operands)
+        for kernel in (launch.kernel for launch in self._setup.launches + self._iteration.launches):
+            for note in kernel.program.notes:
+                yield Diagnostic(
+                    "remark", f"`{family(kernel.name)}`: {note}", kernel.location, severity="note"
+                )
+        yield from hazards(self._setup, self._iteration, self._graph.iterations > 1)
 
     def _unit(self, command: Command) -> str:
         if isinstance(command, Copy):
