@@ -163,3 +163,18 @@ def test_a_split_is_noted(tmp_path):
     result = succeeded(run(tmp_path, workload))
     assert result.outputs["y"].tolist() == [[0, 1, 2, 3] * 3 + [4, 5, 6, 7] * 3]
     assert found(result, "split")[0]["needed"] == 6
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "zeros"), [("int32", 2178, 2), ("int8", 8712, 12), ("int16", 2062, 60)]
+)
+def test_a_long_run_with_a_short_padded_tail(dtype, size, zeros, tmp_path):
+    read = {"buffer_dimension": [size], "tiling_dimension": [size + zeros]}
+    workload = {
+        "inputs": {"x": {"dtype": dtype, "size": size, "data": "ramp"}},
+        "buffers": {"b": {"dtype": dtype, "size": size}},
+        "outputs": {"y": {}},
+        "links": ["x -> b", {"from": "b", "to": "y", "read": read}],
+    }
+    wanted = np.pad(np.arange(size).astype(dtype), (0, zeros))
+    assert np.array_equal(succeeded(run(tmp_path, workload)).outputs["y"][0], wanted)

@@ -109,6 +109,17 @@ def _real_turns(tiling: Tiling) -> list[range] | None:
     return None if ragged else turns
 
 
+def _only_padding_from(tiling: Tiling, start: int) -> bool:
+    """Whether the outermost loop has turns left at `start`, and none of them reads memory."""
+    if (left := tiling.loops[-1].wrap - start) == 0:
+        return False
+    try:
+        _real_turns(_piece(tiling, start, left))
+    except _OnlyPadding:
+        return True
+    return False
+
+
 @dataclass(frozen=True)
 class _Encoder:
     element: int
@@ -122,14 +133,16 @@ class _Encoder:
         if not tiling.loops:
             raise _Misaligned("an element", self.element)
         start, wrap = 0, tiling.loops[-1].wrap
+        grain = self.word // gcd(self.word, self.element) if len(tiling.loops) == 1 else 1
         while start < wrap:
-            count = self._longest(tiling, start)
+            count = self._longest(tiling, start, grain)
+            while count > grain and _only_padding_from(tiling, start + count):
+                count -= grain  # zeros need some data to ride on
             yield from self.chain(_piece(tiling, start, count))
             start += count
 
-    def _longest(self, tiling: Tiling, start: int) -> int:
-        """The most turns from `start` that one descriptor covers, or else 1."""
-        grain = self.word // gcd(self.word, self.element) if len(tiling.loops) == 1 else 1
+    def _longest(self, tiling: Tiling, start: int, grain: int) -> int:
+        """The most turns from `start`, in steps of `grain`, that one descriptor covers; or else one step."""
 
         def overflows(count: int) -> bool:
             try:
