@@ -21,6 +21,7 @@ QUOTING_HINT = "inside [] or {}, put quotes around anything with brackets, brace
 
 
 class Text(str):
+    __slots__ = ("location",)
     location: Location
 
     def __new__(cls, text: str, location: Location) -> Self:
@@ -95,6 +96,7 @@ class _Composer:
     def __init__(self, events: Iterator[yaml.Event], file: str) -> None:
         self._events = events
         self._file = file
+        self._last = Location(file)  # values on one line share it
         self._anchors: dict[str, tuple[Node, int, int]] = {}  # node, values in it, levels below it
         self._values = 0
         self._deepest = 0
@@ -110,10 +112,16 @@ class _Composer:
         return root
 
     def _at(self, event: yaml.Event) -> Location:
-        return Location(self._file, event.start_mark.line + 1 if event.start_mark else None)
+        line = event.start_mark.line + 1 if event.start_mark else None
+        if line != self._last.line:
+            self._last = Location(self._file, line)
+        return self._last
 
     def _node(self, event: yaml.Event, depth: int) -> Node:
         where = self._at(event)
+        if isinstance(event, yaml.ScalarEvent) and not event.anchor and not event.tag:  # most of any file
+            self._count(1, depth, where)
+            return Text(event.value.strip(), where)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise invalid("syntax", f"`*{event.anchor}` names no finished anchor above it", where)
