@@ -19,6 +19,11 @@ class Bound:
     kind: str
     cycles: float  # an iteration
 
+    @property
+    def joint(self) -> bool:
+        """Whether it is the sum of the times of others, which take turns."""
+        return self.kind in ("buffer", "shared")
+
     def fills(self, period: float) -> bool:
         return self.cycles >= period * (1 - TIED)
 
@@ -35,12 +40,13 @@ class Spare:
 
 def find_bounds(run: Run, topology: Topology, once: Collection[str]) -> list[Bound]:
     """In the Design's order. The nodes and links in `once` run only once, so they bound nothing."""
-    loads = _loads(run, topology, once)
+    loads = _loads(run, topology, {*once, *_loaded_once(topology)})
     found: dict[Subject, float] = {}
     for subject, cycles in (
         *_actors(run, topology, loads),
         *_dram(run, topology, loads),
         *_single_copies(run, topology, loads),
+        *_shared_units(topology, loads),
     ):
         found[subject] = max(found.get(subject, 0), cycles / run.design.iterations)
     return [Bound(*subject, cycles) for subject, cycles in found.items() if cycles]
@@ -73,6 +79,13 @@ def find_spare(run: Run, bounds: list[Bound], period: float) -> list[Spare]:
         for name, loads in families.items()
     ]
     return sorted(spare, key=lambda each: (each.needed - each.cores, -each.busy))
+
+
+def _loaded_once(topology: Topology) -> Iterator[str]:
+    """The links that carry an input which is sent once, as a host's setup does."""
+    for array in topology.design.arrays.values():
+        if array.once:
+            yield from (topology.link(topology.ends[actor][0]).name for actor in array.shares)
 
 
 def _loads(run: Run, topology: Topology, once: Collection[str]) -> dict[str, int]:
@@ -132,3 +145,10 @@ def _single_copies(run: Run, topology: Topology, loads: dict[str, int]) -> Itera
             times = [max(map(held, side), default=0) for side in sides]
             if all(times):
                 yield Subject(owner, "buffer"), sum(times)
+
+
+def _shared_units(topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
+    """An arbiter, a DMA engine or a compute unit serves one user at a time."""
+    for lock in topology.design.locks.values():
+        if lock.kind == "arbiter" and len(users := topology.acquirers[lock.name]) > 1:
+            yield Subject(lock.owner, "shared"), sum(loads.get(user, 0) for user in users)

@@ -184,9 +184,7 @@ def _blames(cycles: dict[tuple[Subject, str], float], whole: float) -> list[Blam
 def _tied(blames: list[Blame], bounds: list[Bound], period: float) -> list[Subject]:
     """All that fill the period, in the Design's order; then what has the most blame, with its peers."""
     top = max(blames, key=lambda blame: blame.cycles)
-    own = [
-        each for each in bounds if each.kind != "buffer"
-    ]  # a single copy's bound is a sum of others' times
+    own = [each for each in bounds if not each.joint]
     group = [each for each in own if each.fills(period)]
     if bound := next((each for each in own if (each.name, each.kind) == (top.name, top.kind)), None):
         group += peers(bound, own, period)

@@ -17,7 +17,7 @@ _LIMITS = {"kernel": "compute", "link": "stream"}
 
 @dataclass(frozen=True)
 class Verdict:
-    limit: str  # compute, input, output, stream, dram, buffer, waiting, or unknown without a steady state
+    limit: str  # compute, input, output, stream, dram, buffer, shared or waiting; unknown with no period
     names: list[str]  # of the busiest resource and those tied with it
     text: str
     bounds: list[Bound]
@@ -49,6 +49,8 @@ def judge(run: Run, once: Collection[str] = ()) -> Verdict | None:
         needs = f"{top.cycles:,.0f} cycles an iteration, which the period will rise to in a longer run"
     if limit == "buffer":
         text = f"Buffer-limited: {who} has one copy, so filling and emptying it take turns: {needs}."
+    elif limit == "shared":
+        text = f"Limited by sharing: the users of {who} take turns: {needs}."
     elif limit == "dram":
         text = f"DRAM-limited: the traffic of {listing(map(family, names), 4)} takes {needs}."
     else:

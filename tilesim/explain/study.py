@@ -74,9 +74,10 @@ def explain(
     if findings.status == "ok" and trials:  # timing a design with a hazard would only hide it
         search = Search(bench, paths, lambda params: mapping(mapped.design.iterations, params))
         search.run(whole_params(workload, settings))
-    return Explanation(
-        findings, paths, base, find_spare(run, findings.verdict.bounds, base.period), bench.trials
-    )
+    # Where things take turns, a core's idle time is no sign that it could take on another's work.
+    paced = findings.verdict.limit in ("input", "output", "compute", "stream")
+    spare = find_spare(run, findings.verdict.bounds, base.period) if paced else []
+    return Explanation(findings, paths, base, spare, bench.trials)
 
 
 def _steady(own: Mapped, lasting: Callable[[int], Mapped]) -> _Study:
@@ -97,7 +98,7 @@ def _with_rivals(study: _Study) -> Paths:
     """Two loops of waits may be equally long, and no bound shows that. Shortening one brings the other to light."""
     paths, verdict, period = study.paths, study.findings.verdict, period_of(study.run)
     assert paths and verdict and period
-    if any(bound.fills(period) and bound.kind != "buffer" for bound in verdict.bounds):
+    if any(bound.fills(period) and not bound.joint for bound in verdict.bounds):
         return paths
     for _ in range(MAX_RIVALS):
         other = _study(replace(study.mapped, design=faster(study.mapped.design, paths.tied)))
