@@ -133,7 +133,7 @@ def run_mapped(
     if write_files:
         result = saving(result, lambda: write_outputs(simulated, arrays, graph))
     if traces:
-        result = saving(result, lambda: traces.write(simulated, result._findings))
+        result = saving(result, lambda: traces.write(simulated, result._findings, graph, mapped.machine))
     return result
 
 

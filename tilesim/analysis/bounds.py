@@ -40,7 +40,7 @@ class Spare:
 
 def find_bounds(run: Run, topology: Topology, once: Collection[str]) -> list[Bound]:
     """In the Design's order. The nodes and links in `once` run only once, so they bound nothing."""
-    loads = _loads(run, topology, {*once, *_loaded_once(topology)})
+    loads = _loads(run, topology, once)
     found: dict[Subject, float] = {}
     for subject, cycles in (
         *_actors(run, topology, loads),
@@ -79,13 +79,6 @@ def find_spare(run: Run, bounds: list[Bound], period: float) -> list[Spare]:
         for name, loads in families.items()
     ]
     return sorted(spare, key=lambda each: (each.needed - each.cores, -each.busy))
-
-
-def _loaded_once(topology: Topology) -> Iterator[str]:
-    """The links that carry an input which is sent once, as a host's setup does."""
-    for array in topology.design.arrays.values():
-        if array.once:
-            yield from (topology.link(topology.ends[actor][0]).name for actor in array.shares)
 
 
 def _loads(run: Run, topology: Topology, once: Collection[str]) -> dict[str, int]:

@@ -75,7 +75,7 @@ def of_run(
         findings,
         timing=measure(run),
         outputs=summarise(run, arrays, graph),
-        verdict=judge(run, {part.name for part in graph.rates.once}),
+        verdict=judge(run, graph),
     )
     troubles = list(mishaps(run, graph))
     if not run.finished and not run.overflows:

@@ -1,6 +1,7 @@
 """The graph that a Design carries out: who hands data to whom, and how much in an iteration."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from tilesim.analysis.topology import Topology, node_of
@@ -11,11 +12,11 @@ class Flow(NamedTuple):
     source: str
     target: str
     link: str | None  # None where the two share a memory
-    nbytes: float | None  # an iteration
+    nbytes: float | None  # in the whole run
 
 
 def find_flows(run: Run, topology: Topology) -> list[Flow]:
-    flows = *_streams(run, topology), *_shared_blocks(run, topology), *_by_hand(run, topology)
+    flows = *_streams(run, topology), *_shared_blocks(run, topology), *_named_memories(run)
     return [flow for flow in dict.fromkeys(flows) if flow.source != flow.target]
 
 
@@ -27,8 +28,19 @@ def _streams(run: Run, topology: Topology) -> Iterator[Flow]:
             for receiver in (actor for end in ends[1:] for actor in end):
                 channel = sender if actors[sender].kind != "core" else receiver  # a core counts no words
                 words = run.accounts[channel][channel].words
-                nbytes = words * stream.word / run.design.iterations or None
-                yield Flow(actors[sender].owner, actors[receiver].owner, stream.owner, nbytes)
+                nbytes = words * stream.word or None
+                pairs = product(_served(sender, topology), _served(receiver, topology))
+                yield from (Flow(source, target, stream.owner, nbytes) for source, target in pairs)
+
+
+def _served(actor: str, topology: Topology) -> list[str]:
+    """A hand-written channel, or a host's copy, belongs to no node. It stands for the memories that it uses."""
+    design = topology.design
+    owner = design.actors[actor].owner
+    if topology.node(owner).kind != "channel":
+        return [owner]
+    memories = (design.memories.get(t.memory) or design.arrays[t.memory] for t in topology.transfers[actor])
+    return list(dict.fromkeys(node_of(memory.owner) for memory in memories))
 
 
 def _shared_blocks(run: Run, topology: Topology) -> Iterator[Flow]:
@@ -41,22 +53,17 @@ def _shared_blocks(run: Run, topology: Topology) -> Iterator[Flow]:
     for lock in run.design.locks.values():
         if lock.kind == "full" and (lock.owner, "out") in users:
             block = run.design.memories[topology.copies[lock.owner][0]].nbytes
-            nbytes = block * sum(run.locks[lock.name].released.values()) / run.design.iterations
+            nbytes = block * sum(run.locks[lock.name].released.values())
             for reader in users.get((lock.owner, "in"), ()):
                 yield Flow(users[lock.owner, "out"][0], reader, None, nbytes)
 
 
-def _by_hand(run: Run, topology: Topology) -> Iterator[Flow]:
-    """A hand-written channel or core is a node of its own, beside the memories that it uses."""
+def _named_memories(run: Run) -> Iterator[Flow]:
+    """Between a kernel and the memories that are nodes of their own."""
     design = run.design
-    for actor, transfers in topology.transfers.items():
-        owner = design.actors[actor].owner
-        for transfer in transfers:
-            memory = node_of((design.memories.get(transfer.memory) or design.arrays[transfer.memory]).owner)
-            yield Flow(owner, memory, None, None) if transfer.end else Flow(memory, owner, None, None)
     for kernel in design.kernels.values():
         for binding in kernel.bindings:
             for name in dict.fromkeys(design.memories[copy].owner for copy in binding.copies):
-                if name == node_of(name):
+                if name == node_of(name) and name not in design.kernels:
                     ends = (kernel.owner, name) if binding.role == "out" else (name, kernel.owner)
                     yield Flow(*ends, None, None)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tilesim.design.ops import Acquire, Move, Release, Transfer
 from tilesim.design.tables import Design
+from tilesim.graph.model import Graph
 
 
 class Subject(NamedTuple):
@@ -52,6 +53,12 @@ class Topology:
 
     def link(self, stream: str) -> Subject:
         return Subject(self.design.streams[stream].owner, "link")
+
+    def once(self, graph: Graph) -> set[str]:
+        """The nodes and links that run only once, as weights and a host's setup do."""
+        senders = (actor for array in self.design.arrays.values() if array.once for actor in array.shares)
+        links = {self.link(self.ends[actor][0]).name for actor in senders}
+        return links | {part.name for part in graph.rates.once}
 
     def slow_port(self, actor: str) -> Subject | None:
         """The input or output that the actor serves, if it holds the stream below the stream's own rate."""

@@ -1,11 +1,12 @@
 """One line on what limits a run. It comes from the counters, so it costs a run next to nothing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tilesim.analysis.bounds import Bound, find_bounds, find_spare, overtaken, peers
 from tilesim.analysis.timing import MIN_PERIODIC, period_of
 from tilesim.analysis.topology import Topology
+from tilesim.graph.model import Graph
 from tilesim.graph.names import family
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import listing
@@ -23,16 +24,19 @@ class Verdict:
     bounds: list[Bound]
 
 
-def judge(run: Run, once: Collection[str] = ()) -> Verdict | None:
-    """None unless the run finished. `once` names the nodes and links that run only once."""
+def judge(run: Run, graph: Graph) -> Verdict | None:
+    """None unless the run finished."""
     topology = Topology(run.design)
-    bounds = find_bounds(run, topology, once) if run.finished else []
+    bounds = find_bounds(run, topology, topology.once(graph)) if run.finished else []
     if not bounds:
         return None
     steady = period_of(run)
     period = steady or run.cycles / run.design.iterations
-    top = max(bounds, key=lambda bound: bound.cycles)
-    tied = peers(top, bounds, period)
+    # Taking turns is the story only if no one party is busy for nearly all of the period.
+    own = [bound for bound in bounds if not bound.joint]
+    saturated = [bound for bound in bounds if bound.cycles >= SATURATED * period]
+    candidates = saturated if steady and saturated and all(bound.joint for bound in saturated) else own
+    tied = peers(max(candidates, key=lambda bound: bound.cycles), candidates, period)
     top, names = tied[0], list(dict.fromkeys(bound.name for bound in tied))
     who, share = "DRAM" if top.kind == "dram" else named(names), f"{min(1, top.cycles / period):.0%}"
     if not steady:

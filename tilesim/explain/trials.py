@@ -120,7 +120,7 @@ class Bench:
         if not timing.period_cycles:
             return Trial(change, "fails", reason="it deadlocks")
         findings = of_design(mapped.design, mapped.graph, mapped.machine)
-        figures = Figures.of(replace(findings, timing=timing, verdict=judge(run, once(mapped.graph))))
+        figures = Figures.of(replace(findings, timing=timing, verdict=judge(run, mapped.graph)))
         if figures.macs < self.base.macs:
             return Trial(change, "another job", reason="it makes fewer MACs")
         return Trial(change, compare(figures, self.base), figures)
@@ -130,10 +130,6 @@ def compare(new: Figures, old: Figures) -> Outcome:
     if new.pace < old.pace * (1 - NOTICEABLE):
         return "faster"
     return "smaller" if new.pace <= old.pace * (1 + NOTICEABLE) and new.tiles < old.tiles else "no gain"
-
-
-def once(graph: Graph) -> set[str]:
-    return {part.name for part in graph.rates.once}
 
 
 def remapped(mapped: Mapped, nodes: Mapping[Node, Node], depths: Mapping[str, int]) -> Mapped:

@@ -11,7 +11,9 @@ from tilesim.analysis.timelines import Cut, Timelines
 from tilesim.analysis.topology import Topology, node_of
 from tilesim.design.tables import Design
 from tilesim.formats.files import replacing
+from tilesim.graph.model import Graph
 from tilesim.graph.names import family
+from tilesim.machine.device import Device
 from tilesim.report.page import write_page
 from tilesim.report.perfetto import write_perfetto
 from tilesim.report.sheets import locks_csv, stalls_csv
@@ -40,7 +42,7 @@ class Traces:
         self._cut = Cut(*_cycles(window), _names(design, [nodes] if isinstance(nodes, str) else nodes or ()))
         self.sink = Recording(design)
 
-    def write(self, run: Run, findings: Findings) -> None:
+    def write(self, run: Run, findings: Findings, graph: Graph, machine: Device) -> None:
         assert findings.timing
         if self._cut.start and self._cut.start >= run.cycles:
             message = f"the window starts in cycle {self._cut.start:,}, and the run ended in {run.cycles:,}"
@@ -50,7 +52,7 @@ class Traces:
             with replacing(self._out / name) as file:
                 file.write(sheet(findings.timing).encode())
         with replacing(self._out / "report.html") as file:
-            write_page(file, timelines, findings)
+            write_page(file, timelines, findings, graph, machine)
         with replacing(self._out / "trace.json") as file:
             write_perfetto(file, timelines)
         with replacing(self._out / "trace.vcd") as file:

@@ -8,8 +8,10 @@ from typing import Any, BinaryIO
 from tilesim.analysis.critical import PathFinder, Paths
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.timelines import Timelines
+from tilesim.graph.model import Graph
+from tilesim.machine.device import Device
 from tilesim.report.layout import number, scaled
-from tilesim.report.page import structure, tracks
+from tilesim.report.page import schedules, structure, tracks
 from tilesim.report.text import diagnostics_text
 
 FORMAT = 1
@@ -18,8 +20,14 @@ _ASSETS = files("tilesim.report.page") / "assets"
 _SCRIPTS = "common.js", "structure.js", "timeline.js", "details.js", "main.js"
 
 
-def write_page(file: BinaryIO, timelines: Timelines, findings: Findings) -> None:
-    data = json.dumps(_data(timelines, findings), separators=(",", ":"), allow_nan=False)
+def write_page(
+    file: BinaryIO, timelines: Timelines, findings: Findings, graph: Graph, machine: Device
+) -> None:
+    facts = _data(timelines, findings) | structure.describe(
+        timelines.run, timelines.topology, findings, graph, machine
+    )
+    facts["schedules"] = list(schedules.describe(timelines.run.design, graph, machine))
+    data = json.dumps(facts, separators=(",", ":"), allow_nan=False)
     page = Template((_ASSETS / "page.html").read_text("utf-8")).substitute(
         style=(_ASSETS / "page.css").read_text("utf-8"),
         data=data.replace("<", "\\u003c"),  # so that no name can close the element
@@ -46,9 +54,10 @@ def _data(timelines: Timelines, findings: Findings) -> dict[str, Any]:
         "events": timelines.recording.events,
         "steady": [vars(blame) for blame in paths.steady],
         "firstFrame": [vars(blame) for blame in paths.first_frame],
+        "period": findings.timing and findings.timing.period_cycles,
+        "bounds": [vars(bound) for bound in verdict.bounds] if verdict else [],
         "actors": tracks.actor_tracks(timelines, steps),
         "levels": tracks.level_tracks(timelines),
-        **structure.describe(run, topology, findings),
     }
 
 

@@ -1,17 +1,16 @@
 """What the page shows of the Design itself. `names` are the nodes and links that pick a thing out."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from tilesim.analysis.findings import Findings
-from tilesim.analysis.flows import find_flows
+from tilesim.analysis.flows import Flow, find_flows
 from tilesim.analysis.timing import ChannelTime, KernelTime, Timing
 from tilesim.analysis.topology import Topology, node_of
-from tilesim.design.tables import Design, Memory
-from tilesim.machine.model import Tile
-from tilesim.report import listing
-from tilesim.schedule import Schedule
+from tilesim.design.tables import Memory
+from tilesim.graph.model import Graph
+from tilesim.machine.device import Device
+from tilesim.machine.model import Machine, Tile
 from tilesim.sim.run import Run
 
 MAX_DESCRIPTORS = 64  # that are drawn for one channel
@@ -19,20 +18,19 @@ MAX_DESCRIPTORS = 64  # that are drawn for one channel
 Json = dict[str, Any]
 
 
-def describe(run: Run, topology: Topology, findings: Findings) -> Json:
+def describe(run: Run, topology: Topology, findings: Findings, graph: Graph, machine: Device) -> Json:
     timing, design = findings.timing, run.design
     assert timing
-    flows = find_flows(run, topology)
+    flows, once = find_flows(run, topology), topology.once(graph)
     names = dict.fromkeys(name for flow in flows for name in (flow.source, flow.target))
     names |= dict.fromkeys(timing.kernels)
     return {
         "nodes": [_node(name, topology, timing) for name in names],
-        "flows": [flow._asdict() for flow in flows],
-        "tiles": _tiles(run, topology, timing),
+        "flows": [_flow(flow, bool(once & {flow.link, flow.source}), design.iterations) for flow in flows],
+        "tiles": _tiles(run, timing, machine),
         "routes": [{"link": s.owner, "hops": s.route} for s in design.streams.values() if s.route],
-        "bankPair": design.bank_pair,
+        "bankPair": design.bank_pair if isinstance(machine, Machine) else None,
         "stalls": list(_stalls(run, topology, timing)),
-        "schedules": _schedules(design),
         "patterns": list(_patterns(run, topology)),
     }
 
@@ -43,6 +41,13 @@ def actor_names(actor: str, run: Run, topology: Topology) -> list[str]:
         return list(run.accounts[actor])
     link = [topology.link(topology.ends[actor][0]).name] if actor in topology.ends else []
     return [node_of(row.owner), *link]
+
+
+def _flow(flow: Flow, once: bool, iterations: int) -> Json:
+    return flow._asdict() | {
+        "nbytes": flow.nbytes and flow.nbytes / (1 if once else iterations),
+        "once": once,
+    }
 
 
 def _busy(kernel: KernelTime, timing: Timing) -> float:
@@ -59,30 +64,30 @@ def _node(name: str, topology: Topology, timing: Timing) -> Json:
     return node
 
 
-def _tiles(run: Run, topology: Topology, timing: Timing) -> list[Json]:
+def _tiles(run: Run, timing: Timing, machine: Device) -> list[Json]:
     design = run.design
     tiles: dict[Tile, Json] = {}
 
-    def tile(at: Tile, kind: str) -> Json:
+    def tile(at: Tile) -> Json:
+        kind = machine.kind_name(at)
         return tiles.setdefault(at, {"at": at, "kind": kind, "nodes": [], "busy": None, "memories": []})
 
     for name, kernel in timing.kernels.items():
         if kernel.tile:
-            entry = tile(kernel.tile, "compute")
+            entry = tile(kernel.tile)
             entry["busy"] = (entry["busy"] or 0) + _busy(kernel, timing)
             entry["nodes"].append(name)
     for memory in design.memories.values():
         if memory.tile:
-            entry = tile(memory.tile, "memory" if memory.address is None else "compute")
-            entry["memories"].append(_memory(memory))
+            tile(memory.tile)["memories"].append(_memory(memory))
     for actor in design.actors.values():
         if actor.tile and actor.kind != "core":
-            entry = tile(actor.tile, topology.tile_kind(actor.name))
+            entry = tile(actor.tile)
             if entry["kind"] != "compute" and node_of(actor.owner) not in entry["nodes"]:
                 entry["nodes"].append(node_of(actor.owner))
     for usage in design.usage:
         if usage.resource == "memory":
-            entry = tile(usage.tile, "memory")
+            entry = tile(usage.tile)
             entry |= {"used": usage.used, "capacity": usage.available, "users": usage.users}
     return [tiles[at] for at in sorted(tiles)]
 
@@ -107,30 +112,6 @@ def _stalls(run: Run, topology: Topology, timing: Timing) -> Iterator[Json]:
     yield from (row(name, [name], time) for name, time in timing.kernels.items())
     for name, channel in (timing.ports | timing.channels).items():
         yield row(name, actor_names(name, run, topology), channel)
-
-
-def _schedules(design: Design) -> list[Json]:
-    """Copies of a kernel share one."""
-    users: dict[int, list[str]] = defaultdict(list)
-    schedules = {}
-    for kernel in design.kernels.values():
-        if isinstance(kernel.schedule, Schedule):
-            users[id(kernel.schedule)] += dict.fromkeys([kernel.name, kernel.owner])
-            schedules[id(kernel.schedule)] = kernel.schedule
-    return [{"names": users[key], **_schedule(schedule)} for key, schedule in schedules.items()]
-
-
-def _schedule(schedule: Schedule) -> Json:
-    facts = listing.describe(schedule)
-    return {"text": listing.render(schedule), "slots": facts["slots"], "loops": list(_loops(facts["code"]))}
-
-
-def _loops(code: list[Json]) -> Iterator[Json]:
-    for piece in code:
-        if piece["kind"] == "hardware_loop":
-            bundles = [{slot: each["kind"] for slot, each in bundle.items()} for bundle in piece["bundles"]]
-            yield {"line": piece["line"], "trips": piece["trips"], "bundles": bundles}
-        yield from _loops(piece.get("code", []))
 
 
 def _patterns(run: Run, topology: Topology) -> Iterator[Json]:

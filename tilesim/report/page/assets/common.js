@@ -19,11 +19,15 @@ const REASONS = {
 
 const count = (n) => n.toLocaleString("en-US", { maximumFractionDigits: n < 100 ? 2 : 0 });
 const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
-const bytes = (n) => (n < 1024 ? `${count(n)} B` : n < 2 ** 20 ? `${count(n / 1024)} kB` : `${count(n / 2 ** 20)} MB`);
+function bytes(n) {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(1, n)) / 10));
+  return `${count(n / 1024 ** power)} ${["B", "kB", "MB", "GB"][power]}`;
+}
 const family = (name) => name.replace(/\[[^\]]*\]/g, "");
 const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 const most = (items, of) => items.reduce((top, item) => Math.max(top, of(item)), -Infinity);
+const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 const copies = (names) => (names.length > 1 ? `${family(names[0])} ×${names.length}` : names[0]);
 
 function grouped(items, keyOf) {
@@ -46,12 +50,15 @@ const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const note = (text) => html("p", { class: "note" }, text);
 
-// A canvas can't read `light-dark()`, so ask the page what it came to.
+// A canvas can't read `light-dark()`, so ask the page what it came to. A change of theme empties the palette.
+const palette = new Map();
 function colour(name) {
-  const probe = document.body.appendChild(html("i", { style: `color: var(--${name})` }));
-  const value = getComputedStyle(probe).color;
-  probe.remove();
-  return value;
+  if (!palette.has(name)) {
+    const probe = document.body.appendChild(html("i", { style: `color: var(--${name})` }));
+    palette.set(name, getComputedStyle(probe).color);
+    probe.remove();
+  }
+  return palette.get(name);
 }
 
 function showTip(event, text) {
@@ -75,6 +82,7 @@ const pick = {
   set(names, source) {
     const same = names.length === this.names.size && names.every((name) => this.names.has(name));
     this.names = new Set(same ? [] : names);
+    this.elements = this.elements.filter(([element]) => element.isConnected);
     const shown = new Set([source?.closest(".scroll")]);
     for (const [element, own] of this.elements) {
       const pane = element.classList.toggle("picked", this.has(own)) && element.closest(".scroll");
@@ -84,6 +92,15 @@ const pick = {
     for (const listener of this.listeners) listener(source);
   },
 };
+
+// Unless every copy is asked for, one stands for its family: the picked one, or else the one on the critical path.
+const critical = new Set(data.firstFrame.map((blame) => blame.name));
+function representatives(rows) {
+  if ($("#copies").checked) return rows;
+  const weight = (row) => sum(row.names, (name) => 4 * pick.names.has(name) + critical.has(name));
+  const heavier = (best, row) => (weight(row) > weight(best) ? row : best);
+  return [...grouped(rows, (row) => family(row.label)).values()].map((kin) => kin.reduce(heavier));
+}
 
 function reveal(element, pane) {
   const [inner, outer] = [element.getBoundingClientRect(), pane.getBoundingClientRect()];
@@ -96,10 +113,15 @@ function pickable(element, names, tip, related = []) {
   element.classList.add("pickable");
   filled(element, { tabindex: 0, role: "button", "aria-label": tip }, []);
   element.addEventListener("click", () => pick.set(names, element));
-  element.addEventListener("keydown", (event) => event.key === "Enter" && pick.set(names, element));
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    pick.set(names, element);
+  });
   element.addEventListener("pointermove", (event) => showTip(event, tip));
   element.addEventListener("pointerleave", (event) => showTip(event, ""));
   pick.elements.push([element, [...names, ...related]]);
+  element.classList.toggle("picked", pick.has([...names, ...related]));
   return element;
 }
 

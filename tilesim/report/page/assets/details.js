@@ -1,20 +1,28 @@
 // The memory maps, the kernels' schedules and the access patterns.
 
+const SPARSE = 8; // a memory without bank pairs that is emptier than one part in this is drawn only as far as it is used
+
 function drawMemory(view) {
   for (const tile of data.tiles.filter((tile) => tile.memories.length)) {
-    const size = Math.max(tile.capacity ?? 0, sum(tile.memories, (memory) => memory.bytes));
-    const at = (address) => `${(100 * address) / size}%`;
     let next = 0;
-    const blocks = tile.memories.map(({ name, node, address, bytes: length }) => {
-      const start = address ?? next;
-      next = start + length;
-      const block = html("span", { class: "block", style: `left: ${at(start)}; width: ${at(length)}` }, name);
+    const placed = tile.memories.map((memory) => {
+      const start = memory.address ?? next;
+      next = start + memory.bytes;
+      return { ...memory, start, end: next };
+    });
+    const [banked, extent] = [tile.kind === "compute" && data.bankPair, most(placed, (memory) => memory.end)];
+    const size = !banked && extent * SPARSE < tile.capacity ? extent : Math.max(extent, tile.capacity ?? 0);
+    const at = (address) => `${(100 * address) / size}%`;
+    const blocks = placed.map(({ name, node, address, start, bytes: length }) => {
+      const label = tile.nodes.includes(node) && banked ? name.slice(node.length + 1) : name;
+      const block = html("span", { class: "block", style: `left: ${at(start)}; width: ${at(length)}` }, label);
       return pickable(block, [node], `${name}\n${bytes(length)}${address === null ? "" : ` at 0x${address.toString(16)}`}`);
     });
-    const banks = tile.kind === "compute" && data.bankPair ? Math.min(64, Math.ceil(size / data.bankPair)) : 0;
-    for (let n = 1; n < banks; n++) blocks.push(html("span", { class: "tick", style: `left: ${at(n * data.bankPair)}` }));
+    for (let edge = banked || size; edge < size; edge += banked) {
+      blocks.push(html("span", { class: "tick", style: `left: ${at(edge)}` }));
+    }
     const use = tile.capacity ? `${bytes(tile.used)} of ${bytes(tile.capacity)}` : bytes(size);
-    const cells = [`(${tile.at.join(", ")})`, blocks, use];
+    const cells = [`(${tile.at.join(", ")}) ${banked ? (tile.nodes[0] ?? "") : size < tile.capacity ? "used part" : ""}`, blocks, use];
     view.append(html("div", { class: "row" }, cells.map((cell, n) => html("span", { class: n === 1 ? "bar" : "" }, cell))));
   }
   if (!view.children.length) view.append(note("No memory of this design is on a tile."));
@@ -43,15 +51,21 @@ function chooser(view, items, label, draw, first = 0) {
 }
 
 function drawSchedules(view) {
-  if (!data.schedules.length) return view.append(note("No kernel here has VLIW code to schedule."));
-  chooser(view, data.schedules, (schedule) => copies(schedule.names), ({ text, slots, loops }) => [
-    note(text.slice(0, text.indexOf("\n"))),
-    html("div", { class: "scroll" }, loops.flatMap((loop) => slotTable(loop, slots))),
-    html("details", {}, html("summary", {}, "The whole listing"), html("pre", {}, text)),
-  ]);
+  if (!data.schedules.length) return view.append(note("No kernel here has code to schedule."));
+  const label = ({ names }) => [...grouped(names, family).values()].map(copies).join(", ");
+  chooser(view, data.schedules, label, ({ text, slots, pieces }) => {
+    if (!pieces.length) return [html("pre", {}, text)];
+    // Beside a loop, the straight code that leads in and out is a detail for the listing.
+    const loops = pieces.filter((piece) => piece.trips);
+    return [
+      note(text.slice(0, text.indexOf("\n"))),
+      html("div", { class: "scroll pieces" }, (loops.length ? loops : pieces).map((piece) => slotTable(piece, slots))),
+      html("details", {}, html("summary", {}, "The whole listing"), html("pre", {}, text)),
+    ];
+  });
 }
 
-function slotTable({ line, trips, bundles }, slots) {
+function slotTable({ line, trips, cycles, bundles }, slots) {
   const rows = slots.map((slot) => {
     const cells = bundles.map((bundle, cycle) =>
       html("td", bundle[slot] ? { class: "used", title: `cycle ${cycle}: ${bundle[slot]}` } : {}),
@@ -59,8 +73,10 @@ function slotTable({ line, trips, bundles }, slots) {
     const share = sum(bundles, (bundle) => slot in bundle) / bundles.length;
     return html("tr", {}, html("th", {}, slot), html("th", {}, `${Math.round(100 * share)}%`), cells);
   });
-  const heading = `Loop at line ${line}: ${count(trips)} passes, one every ${bundles.length} cycles`;
-  return [html("h3", {}, heading), html("table", {}, rows)];
+  const what = trips ? `Line ${line}: ${count(trips)} passes, one every` : "Straight code:";
+  const heading = `${what} ${plural(cycles, "cycle")}${cycles > bundles.length ? `, of which the first ${bundles.length}` : ""}`;
+  const width = Math.max(5, Math.min(14, Math.floor(520 / bundles.length)));
+  return html("div", {}, html("h3", {}, heading), html("table", { style: `--cell: ${width}px` }, rows));
 }
 
 const MAX_VISITS = 2 ** 22, MAX_CELLS = 2 ** 20;

@@ -1,8 +1,11 @@
 // Fills in the page.
 
+const FEW_ACTORS = 22; // which all fit the timeline, so that copies needn't be folded
+
 function drawHeader() {
   document.title = $("#title").textContent = data.title;
-  $("#verdict").textContent = (data.verdict ?? "").replaceAll("`", "");
+  const quoted = (data.verdict ?? "").split("`");
+  $("#verdict").append(...quoted.map((text, n) => (n % 2 ? html("code", {}, text) : text)));
   $("#diagnostics").textContent = data.diagnostics;
   for (const [label, value] of Object.entries(data.figures)) {
     $("#figures").append(html("div", {}, html("dt", {}, label), html("dd", {}, value)));
@@ -20,16 +23,22 @@ function drawHeader() {
 
 function followTheme() {
   const [system, { style }] = [matchMedia("(prefers-color-scheme: dark)"), document.documentElement];
-  system.addEventListener("change", () => zoom.by(1));
+  const repaint = () => {
+    palette.clear();
+    zoom.by(1);
+  };
+  system.addEventListener("change", repaint);
   $("#theme").onclick = () => {
     const dark = style.colorScheme ? style.colorScheme === "dark" : system.matches;
     style.colorScheme = dark ? "light" : "dark";
-    zoom.by(1);
+    repaint();
   };
 }
 
 drawHeader();
 followTheme();
+$("#copies").checked = data.actors.length <= FEW_ACTORS;
+$("#copies").addEventListener("change", () => drawGraph($("#graph .view")));
 drawGraph($("#graph .view"));
 drawFloor($("#floor .view"));
 drawBlame($("#blame .view"));

@@ -1,7 +1,9 @@
 // The graph, the floor plan, and the bars of blame and of stalls.
 
-const MAX_GRAPH_NODES = 12; // in a larger graph, the copies of a node are drawn as one
+const MAX_COPIES_LAID_OUT = 100; // in a larger graph, the copies of a node are always drawn as one
 const MAX_LAID_OUT = 400;
+const MAX_NARROW_COLUMNS = 8; // a wider floor plan takes the whole width of the page
+const MAX_BOUNDS = 6;
 const MINOR_BLAME = 0.005; // a smaller share is only a hand-over on the way
 
 function pathClass(names) {
@@ -12,18 +14,22 @@ function pathClass(names) {
 function nodeDetail(nodes) {
   const [{ kind, calls, copies, bytes: size }] = nodes;
   if (calls === undefined) return copies ? `${copies} × ${bytes(size)}` : kind;
-  return `${count(calls)} × · ${Math.round((100 * sum(nodes, (node) => node.busy)) / nodes.length)}% busy`;
+  return `${plural(calls, "call")}, ${Math.round((100 * sum(nodes, (node) => node.busy)) / nodes.length)}% busy`;
 }
 
+// How far along the graph each family of nodes lies. The other views list them in that order.
+const downstream = new Map();
+
 function drawGraph(view) {
-  const keyOf = data.nodes.length > MAX_GRAPH_NODES ? family : (name) => name;
+  view.replaceChildren();
+  const keyOf = $("#copies").checked && data.nodes.length <= MAX_COPIES_LAID_OUT ? (name) => name : family;
   const groups = grouped(data.nodes, (node) => keyOf(node.name));
   if (groups.size > MAX_LAID_OUT) return view.append(note(`${count(groups.size)} nodes are too many to lay out.`));
   // The layout gets numbers for names, as it keeps them as keys of plain objects.
   const ids = new Map([...groups.keys()].map((key, n) => [key, `n${n}`]));
   const id = (name) => ids.get(keyOf(name));
   const graph = new dagre.graphlib.Graph();
-  graph.setGraph({ rankdir: "LR", ranksep: 14, nodesep: 12, marginx: 6, marginy: 6 });
+  graph.setGraph({ rankdir: "LR", ranksep: 22, nodesep: 12, marginx: 6, marginy: 10 });
   for (const nodes of groups.values()) {
     const names = nodes.map((node) => node.name);
     const [label, detail] = [clipped(copies(names), 28), nodeDetail(nodes)];
@@ -33,11 +39,15 @@ function drawGraph(view) {
   for (const flows of grouped(data.flows, (flow) => `${id(flow.source)} ${id(flow.target)}`).values()) {
     const links = grouped(flows, (flow) => flow.link ?? flow.source); // a broadcast counts once
     const total = sum([...links.values()], ([flow]) => flow.nbytes ?? 0);
-    const label = total ? bytes(total) : "";
+    const label = total ? bytes(total) + (flows[0].once ? " once" : "") : "";
     const edge = { names: [...links.keys()], shared: !flows[0].link, label, width: 5.6 * label.length, height: 12 };
     graph.setEdge(id(flows[0].source), id(flows[0].target), { ...edge, labelpos: "c" });
   }
   dagre.layout(graph);
+  for (const { names, x } of graph.nodes().map((node) => graph.node(node))) downstream.set(family(names[0]), x);
+  for (const { names, shared, x, points } of graph.edges().map((edge) => graph.edge(edge))) {
+    if (!shared) downstream.set(family(names[0]), x ?? points[0].x);
+  }
   const { width, height } = graph.graph();
   const arrow = { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, orient: "auto", markerUnits: "userSpaceOnUse" };
   view.append(
@@ -81,6 +91,7 @@ function drawFloor(view) {
   if (!spots.length) return view.append(note("This design is not placed on tiles."));
   const [left, bottom] = [0, 1].map((axis) => -most(spots, (at) => -at[axis]));
   const [right, top] = [0, 1].map((axis) => most(spots, (at) => at[axis]));
+  for (const id of ["#floor", "#blame"]) $(id).classList.toggle("wide", right - left >= MAX_NARROW_COLUMNS);
   const centre = ([column, row]) => [
     TILE.margin + (column - left + 0.5) * TILE.pitchX,
     (top - row + 0.5) * TILE.pitchY,
@@ -95,7 +106,7 @@ function drawFloor(view) {
     grid.push(svg("text", { class: "faint", x: TILE.margin / 2, y: centre([0, row])[1] + 4 }, `${row}`));
   }
   const fitted = Math.min(width, (376 * width) / height);
-  const style = `width: clamp(${0.55 * width}px, 100%, ${fitted}px)`;
+  const style = `width: clamp(${0.42 * width}px, 100%, ${fitted}px)`;
   const tiles = data.tiles.map((tile) => floorTile(tile, centre(tile.at)));
   view.append(svg("svg", { viewBox: `0 0 ${width} ${height}`, style }, grid, floorRoutes(centre), tiles));
 }
@@ -117,7 +128,7 @@ function floorTile(tile, [x, y]) {
   const second = busy ? `${Math.round(100 * tile.busy)}%` : names.length > 1 ? `+${names.length - 1}` : "";
   const group = svg(
     "g",
-    { class: `tile ${tile.kind}` },
+    { class: `tile ${tile.kind}`, style: `--load: ${45 * Math.min(1, tile.busy ?? 0)}%` },
     tileBox("box", [x, y]),
     svg("text", { class: tile.nodes.length ? "" : "faint", x, y: y - 11 }, label),
     svg("text", { class: "faint", x, y: y + 2 }, second),
@@ -151,27 +162,40 @@ function floorRoutes(centre) {
 }
 
 function drawBlame(view) {
-  const paths = [["Steady state: cycles of the period", data.steady], ["First frame, in order: cycles of the latency", data.firstFrame]];
-  for (const [heading, path] of paths.filter(([, path]) => path.length)) {
-    const rows = [...grouped(path, (blame) => family(blame.name)).values()].map((blames) => {
-      const names = [...new Set(blames.map((blame) => blame.name))];
-      const [share, cycles] = [sum(blames, (b) => b.share), sum(blames, (b) => b.cycles)];
-      const tip = `${copies(names)}\n${percent(share)}: ${Object.keys(blames[0].causes).join(", ")}`;
-      return pickable(barRow(copies(names), [[share, "critical"]], count(cycles)), names, tip);
-    });
-    view.append(html("h3", {}, heading), html("div", {}, rows));
-  }
+  const list = (heading, rows) => rows.length && view.append(html("div", {}, html("h3", {}, heading), rows));
+  const families = (items) => [...grouped(items, (item) => `${item.kind} ${family(item.name)}`).values()];
+  const row = (kin, share, cycles, hue, detail) => {
+    const names = kin.map((item) => item.name);
+    const label = copies(names) + (kin[0].kind === "dram" ? " (DRAM)" : "");
+    return pickable(barRow(label, [[share, hue]], count(cycles)), names, `${label}\n${percent(share)}${detail}`);
+  };
+  const blameRow = (kin) =>
+    row(kin, sum(kin, (b) => b.share), sum(kin, (b) => b.cycles), "critical", `: ${Object.keys(kin[0].causes).join(", ")}`);
+  const boundRow = (kin) => row(kin, kin[0].cycles / data.period, kin[0].cycles, "busy", " of the period");
+  list("Steady state: cycles of the period", families(data.steady).map(blameRow));
+  list("First frame, in order: cycles of the latency", families(data.firstFrame).map(blameRow));
+  const bounds = data.period ? families(data.bounds.toSorted((a, b) => b.cycles - a.cycles)) : [];
+  list("The least period that each allows", bounds.slice(0, MAX_BOUNDS).map(boundRow));
   if (!view.children.length) view.append(note("The run didn't finish, so it has no critical path."));
 }
 
 function drawStalls(view) {
-  for (const { label, names, cycles } of data.stalls) {
+  const rows = data.stalls.map(({ label, names, cycles }) => {
     const reasons = Object.keys(REASONS).filter((reason) => cycles[reason]);
     const share = (reason) => cycles[reason] / Math.max(1, data.cycles);
     const parts = reasons.map((reason) => [share(reason), REASONS[reason][1]]);
     const tip = [label, ...reasons.map((reason) => `${REASONS[reason][0]}: ${percent(share(reason))}`)];
-    view.append(pickable(barRow(label, parts, `${percent(share("busy"))} busy`), names, tip.join("\n")));
-  }
+    const element = pickable(barRow(label, parts, `${percent(share("busy"))} busy`), names, tip.join("\n"));
+    return { label, names, element };
+  });
+  const fold = () => {
+    const shown = new Set(representatives(rows));
+    for (const row of rows) row.element.hidden = !shown.has(row);
+  };
+  for (const { element } of rows) view.append(element);
+  pick.listeners.push(fold);
+  $("#copies").addEventListener("change", fold);
+  fold();
 }
 
 function drawLegend(legend) {

@@ -93,17 +93,25 @@ function sized(canvas, width, height) {
 }
 
 class Tracks {
-  constructor(view, tracks, rows) {
-    this.tracks = tracks;
-    this.height = ROW * Math.min(rows, tracks.length);
+  constructor(view, all, rows) {
+    Object.assign(this, { all, rows });
     this.axis = html("canvas", { class: "axis" });
-    this.canvas = html("canvas", { role: "img", "aria-label": `${tracks.length} tracks over time` });
-    const all = html("div", { style: `height: ${ROW * tracks.length}px` }, this.canvas);
-    this.pane = html("div", { class: "tracks", style: `height: ${this.height}px` }, all);
+    this.canvas = html("canvas", { role: "img" });
+    this.pane = html("div", { class: "tracks" }, html("div", {}, this.canvas));
     view.append(this.axis, this.pane);
+    this.fold();
     this.listen();
     zoom.panes.push(this);
     pick.listeners.push((source) => this.follow(source));
+    $("#copies").addEventListener("change", () => this.follow());
+  }
+
+  fold() {
+    this.tracks = representatives(this.all);
+    this.height = ROW * Math.min(this.rows, this.tracks.length);
+    this.pane.style.height = `${this.height}px`;
+    this.pane.firstChild.style.height = `${ROW * this.tracks.length}px`;
+    this.canvas.setAttribute("aria-label", `${plural(this.tracks.length, "track")} over time`);
   }
 
   get width() {
@@ -142,6 +150,7 @@ class Tracks {
   }
 
   follow(source) {
+    if (source !== this.canvas) this.fold(); // rows must not change under the pointer
     const first = this.tracks.findIndex((track) => pick.has(track.names));
     if (first >= 0 && source !== this.canvas) this.pane.scrollTop = ROW * (first - 1);
     this.redraw();
@@ -155,8 +164,6 @@ class Tracks {
   }
 
   draw() {
-    const hues = [...Object.values(REASONS).map(([, hue]) => hue), "text", "faint", "pick", "line"];
-    this.colours = Object.fromEntries(hues.map((hue) => [hue, colour(hue)]));
     this.drawAxis();
     const [context, top] = [sized(this.canvas, LABELS + this.width, this.height), this.pane.scrollTop];
     const last = Math.min(this.tracks.length, Math.ceil((top + this.height) / ROW));
@@ -168,7 +175,7 @@ class Tracks {
     const length = zoom.end - zoom.start;
     const least = Math.max(1, (110 * length) / this.width);
     const step = [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(least))).find((s) => s >= least);
-    context.fillStyle = this.colours.faint;
+    context.fillStyle = colour("faint");
     for (let cycle = Math.ceil(zoom.start / step) * step; cycle < zoom.end; cycle += step) {
       const x = LABELS + Math.round(((cycle - zoom.start) * this.width) / length);
       context.fillRect(x, 4, 1, AXIS - 4);
@@ -177,21 +184,21 @@ class Tracks {
   }
 
   drawRow(context, track, y) {
-    const { colours, width } = this;
+    const { width } = this;
     const [picked, height] = [pick.has(track.names), ROW - 5];
     const paint = (hue, ...rectangle) => {
-      context.fillStyle = colours[hue];
+      context.fillStyle = colour(hue);
       context.fillRect(...rectangle);
     };
     if (picked) paint("pick", 0, y, LABELS + width, ROW);
     const main = track.kind === "core" || track.kind === "buffer";
     context.font = `${main ? "600 " : ""}11px system-ui, sans-serif`;
-    context.fillStyle = main || picked ? colours.text : colours.faint;
+    context.fillStyle = colour(main || picked ? "text" : "faint");
     context.fillText(clipped(track.label, 30) + (track.bin ? " ≈" : ""), 4, y + ROW / 2, LABELS - 8);
     paint("idle", LABELS, y + 1, width, height);
     const [filled, stacked] = [columns(track, width), new Float32Array(width)];
     for (const key of [...Object.keys(REASONS), "level"].filter((key) => key !== "idle" && filled[key])) {
-      context.fillStyle = colours[REASONS[key]?.[1] ?? (main ? "busy" : "stream")];
+      context.fillStyle = colour(REASONS[key]?.[1] ?? (main ? "busy" : "stream"));
       filled[key].forEach((share, x) => {
         stacked[x] += share;
         if (share) context.fillRect(LABELS + x, y + 1 + height * (1 - stacked[x]), 1, height * share);
@@ -209,8 +216,7 @@ class Tracks {
 // In the order of the graph, each node with its own channels or locks.
 function byNode(tracks) {
   const nodes = [...grouped(tracks, (track) => track.names[0]).values()];
-  const order = new Map(data.nodes.map((node, n) => [node.name, n]));
-  const rank = ([track]) => order.get(track.names[0]) ?? order.size;
+  const rank = ([track]) => track.names.map((name) => downstream.get(family(name))).find(Boolean) ?? 0;
   const coreFirst = (a, b) => (b.kind === "core") - (a.kind === "core");
   return nodes.sort((a, b) => rank(a) - rank(b)).flatMap((node) => node.sort(coreFirst));
 }
@@ -228,9 +234,12 @@ function aggregation() {
 }
 
 function drawTimelines() {
-  for (const track of data.levels) track.top = Math.max(track.top, most(track.values, (value) => value));
+  for (const track of data.levels) track.top = Math.max(1, track.top, most(track.values, (value) => value));
   new Tracks($("#timeline .view"), byNode(data.actors), 22);
-  new Tracks($("#levels .view"), byNode(data.levels), 12);
+  const changing = data.levels.filter((track) => track.kind === "buffer" || track.values.some(Boolean));
+  new Tracks($("#levels .view"), byNode(changing), 14);
+  const empty = data.levels.length - changing.length;
+  if (empty) $("#levels").append(note(`Left out: ${plural(empty, "lock")} whose value is 0 at the end of every cycle.`));
   $("#aggregated").textContent = aggregation();
   $("#zoom-in").onclick = () => zoom.by(3);
   $("#zoom-out").onclick = () => zoom.by(1 / 3);
