@@ -55,6 +55,7 @@ INVALID = [
     ("use: copy", "use: cpoy", "unknown-name", 7, "did you mean `copy`?"),
     ("size: 16", "sise: 16", "unknown-key", 7, "did you mean `size`?"),
     (", size: 16", "", "missing-key", 7, "`copy` needs `size`"),
+    ("size: 16", "size: 0", "kernel-argument", 7, "`copy`"),
     (COPY, PORTS, "missing-key", 7, "one of `cycles` and `steps`"),
     ("b -> k.in", "b -> k.inn", "unknown-name", 12, "did you mean `in`?"),
     ("b -> k.in", "b -> k", "link", 12, "such as `k.in`"),
