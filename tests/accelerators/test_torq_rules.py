@@ -2,6 +2,7 @@
 
 import pytest
 
+import tilesim
 from tests.accelerators.support import EXAMPLES
 from tests.helpers import check, errors, found, write
 
@@ -98,6 +99,11 @@ def test_a_load_that_just_fits_is_taken_and_one_more_row_gives_the_figures(tmp_p
     assert changed(tmp_path, LOAD, 'data = source[i, :9].load("iram")[0]').status == "ok"
     (fault,) = found(changed(tmp_path, LOAD, 'data = source[i, :10].load("iram")[0]'), "torq-capacity")
     assert (fault["needed"], fault["available"], fault["unit"]) == (320, 288, "bytes")
+
+
+def test_the_sums_fit_a_bank_of_pram():
+    fits, over = (tilesim.check("torq", "torq_add", set={"machine.slice.pram.partials": n}) for n in (64, 63))
+    assert (fits.status, found(over, "torq-capacity")[0]["needed"]) == ("ok", 64)
 
 
 def test_all_miscounts_are_reported_together(tmp_path):

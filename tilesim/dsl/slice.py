@@ -81,6 +81,9 @@ def _accumulate(form: Product, data: Tensor, weights: Tensor) -> Tensor:
     of_weights = tuple(cell if form == "elementwise" else cell // lanes for cell in cells)
     term = Term(0, tuple(cell % lanes for cell in cells), 1, of_weights, (1,))
     parts = max(1, recorder.slice.activation.partials // products.results)
+    if (needed := len(cells) * parts) > (most := recorder.slice.pram.partials):
+        message = f"these sums take {needed:,} partials, and a bank of PRAM holds {most:,}"
+        raise past_limit("torq-capacity", message, needed, most, "partials")
     with recorder.instruction(Accumulate(form, data._view, weights._view, parts)):
         inputs = _vector(data), _vector(weights), _vector(sums)
         total = recorder.compute("products", inputs, (dtype, len(cells), False), (), (term,), len(cells))

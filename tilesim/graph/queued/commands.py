@@ -47,41 +47,39 @@ class Reader:
         """A wait list names a kernel for its launches so far, and a buffer or an output for the copies into it."""
         commands: list[Command] = []
         events: dict[str, list[Command]] = defaultdict(list)
-        too_early: dict[str, Location] = {}
+        waits: dict[tuple[str, Location], bool] = {}  # whether each has met an earlier command
         faults = Faults()
-        for body, inner in self._unrolled(items, scope, faults):
+        for body, inner in self._unrolled(items, scope):
             with faults.gathering():
                 if body == "finish":
                     commands.append(Finish(name="finish", location=body.location))
                 elif (entry := read(_schema(body), body, inner)).when:
                     awaited = self._awaited(entry, inner)
-                    too_early |= {name: entry.where("after") for name in awaited if not events[name]}
+                    waits |= {(name, entry.where("after")): bool(events[name]) for name in awaited}
                     command, event = self._command(entry, inner)
                     after = tuple(earlier for name in awaited for earlier in events[name])
                     commands.append(replace(command, name=self._unique(command.name), after=after))
                     events[event].append(commands[-1])
-        for name, where in too_early.items():
-            with faults.gathering():
-                if events[name]:
-                    message = (
-                        f"a command waits for earlier ones, and line {events[name][0].location.line} is "
-                    )
-                    raise invalid("wait-list", f"{message}the first that `{name}` stands for", where)
+        for (name, where), met in waits.items():
+            if events[name] and not met:  # the first pass of a `for` may have nothing to wait for yet
+                first = events[name][0].location.line
+                message = f"a command waits for earlier ones, and line {first} is the first that `{name}` stands for"
+                with faults.gathering():
+                    raise invalid("wait-list", message, where)
         faults.raise_if_failed()
         return tuple(commands)
 
     def _unrolled(
-        self, items: Sequence[document.Node], scope: Scope, faults: Faults
+        self, items: Sequence[document.Node], scope: Scope
     ) -> Iterator[tuple[document.Node, Scope]]:
         """`for` repeats a command, or the list of them under `do`."""
         for item in items:
-            with faults.gathering():
-                for _, body, inner in copies(item, scope, self._budget):
-                    if isinstance(body, Table) and "do" in body:
-                        group: GroupEntry = read(GroupEntry, body, inner)
-                        yield from self._unrolled(group.do if group.when else (), inner, faults)
-                    else:
-                        yield body, inner
+            for _, body, inner in copies(item, scope, self._budget):
+                if isinstance(body, Table) and "do" in body:
+                    group: GroupEntry = read(GroupEntry, body, inner)
+                    yield from self._unrolled(group.do if group.when else (), inner)
+                else:
+                    yield body, inner
 
     def _unique(self, name: str) -> str:
         """Repeats get an index, so that reports put them on one row."""

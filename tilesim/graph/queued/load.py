@@ -18,7 +18,7 @@ from tilesim.kernels.accelerators import LIBRARIES
 from tilesim.machine.accelerators import Fpga, Torq
 from tilesim.machine.device import DATA_KEYS, Accelerator
 from tilesim.spec import document
-from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, invalid, listing, suggest
+from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, Refused, invalid, listing, suggest
 from tilesim.spec.document import Text
 from tilesim.spec.schema import Schema, Words, read
 from tilesim.spec.scope import Scope
@@ -80,7 +80,7 @@ def _check_downloads(script: Script, outputs: list[Output]) -> None:
     for output in outputs:
         if output not in filled:
             message = f"nothing is downloaded to `{output.name}`, so its results would stay on the device"
-            raise invalid("unconnected", message, output.location)
+            raise Refused(Diagnostic("unfed", message, output.location))
 
 
 class _Nodes:

@@ -1,7 +1,7 @@
 """The host's side of the copies: their addresses, and the arrays that they read and write."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from math import prod
 from operator import mul
 
@@ -12,7 +12,7 @@ from tilesim.graph.model import Input, Output
 from tilesim.graph.patterns import Tiling
 from tilesim.graph.queued.model import Copy
 from tilesim.mapping.queued.footprints import elements, span
-from tilesim.spec.diagnostics import Diagnostic, invalid
+from tilesim.spec.diagnostics import Diagnostic, Faults, invalid
 
 
 def access(tiling: Tiling, words: int) -> Access:
@@ -36,7 +36,9 @@ def too_deep(copy: Copy, most: int) -> Iterator[Diagnostic]:
         yield Diagnostic("descriptors", message, copy.pattern.location, needed, most, "dimensions")
 
 
-def host_arrays(movers: Mapping[Copy, str], repeated: Sequence[Copy], word: int) -> dict[str, HostArray]:
+def host_arrays(
+    movers: Mapping[Copy, str], once: Collection[object], word: int, faults: Faults
+) -> dict[str, HostArray]:
     """`movers` has the actor that touches the host's array for each copy."""
     by_port: dict[Input | Output, list[Copy]] = defaultdict(list)
     for copy in movers:
@@ -54,27 +56,36 @@ def host_arrays(movers: Mapping[Copy, str], repeated: Sequence[Copy], word: int)
             nbytes=prod(shape) * dtype.bytes,
             shares={movers[copy]: copy.pattern.count * dtype.bytes // word for copy in copies},
             feed=port.series if isinstance(port, Input) else None,
-            once=not any(copy in repeated for copy in copies),
+            once=port in once,
         )
+        for warning in _misfills(arrays[port.name], copies) if isinstance(port, Output) else ():
+            faults.add(warning)
     return arrays
 
 
 def _shape(output: Output, copies: list[Copy]) -> tuple[int, ...]:
-    """Its downloads must fill it, each element once."""
     size = output.size.count if output.size else max(copy.pattern.extent for copy in copies)
     if size > MAX_ELEMENTS:
         raise too_many(size, output.location, f"an iteration of `{output.name}` has")
-    filled = 0
     for copy in copies:
         if copy.buffer.dtype != copies[0].buffer.dtype:
             message = f"`{output.name}` gets both {copies[0].buffer.dtype} and {copy.buffer.dtype}"
             raise invalid("type", message, copy.location)
+    return output.shape or (size,)
+
+
+def _misfills(output: HostArray, copies: list[Copy]) -> Iterator[Diagnostic]:
+    """Its downloads should write each element once."""
+    filled = 0
+    for copy in copies:
         for offset, dimensions in (access(tiling, 1) for tiling in copy.pattern.tilings):
             written = elements(offset, 1, [(dimension.wrap, dimension.step) for dimension in dimensions])
             if filled & written or written.bit_count() < prod(dimension.wrap for dimension in dimensions):
-                message = f"`{copy.name}` writes elements of `{output.name}` twice; give each download its own `write`"
-                raise invalid("overwritten", message, copy.location)
+                message = (
+                    f"`{copy.name}` writes elements of `{output.name}` twice; give it a `write` of its own"
+                )
+                yield Diagnostic("overwritten", message, copy.location, severity="warning")
             filled |= written
-    if missed := elements(0, size) & ~filled:
-        raise invalid("unwritten", f"no download writes {span(missed)} of `{output.name}`", output.location)
-    return output.shape or (size,)
+    if missed := elements(0, output.size) & ~filled:
+        message = f"no download writes {span(missed)} of `{output.name}`, which stay zero"
+        yield Diagnostic("unwritten", message, output.location, severity="warning")

@@ -69,7 +69,7 @@ class FpgaTarget:
             )
             if stage and stage.trips and longest.kernel.cycles is None:
                 message += f", at an interval of {stage.interval} set by {stage.bound}"
-            message += f"; each of the {len(launches)} launches adds {overhead:,}"
+            message += f"; launching adds {len(launches)} x {overhead:,}"
             yield Diagnostic("bound", message, longest.kernel.location, severity="note")
         for launch in launches:
             for earlier in launch.after:

@@ -1,7 +1,9 @@
 """Data that the wait lists leave to luck. It is found from the order alone, as lucky timing would hide it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from operator import or_
 
 from tilesim.graph.queued.model import Command, Copy, DeviceBuffer, Launch
 from tilesim.mapping.queued.footprints import Footprint, of_command, span
@@ -13,22 +15,40 @@ def hazards(setup: Order, iteration: Order, repeats: bool) -> Iterator[Diagnosti
     """Each list ends before the next begins, so only the commands of one list can race."""
     prepared: dict[DeviceBuffer, int] = {}
     for order in setup, iteration:
-        written: dict[DeviceBuffer, int] = defaultdict(int)
-        users: dict[DeviceBuffer, list[tuple[Command, Footprint]]] = defaultdict(list)
+        uses: dict[DeviceBuffer, dict[Command, Footprint]] = defaultdict(dict)
         for command in order.commands:
-            for buffer, own in of_command(command).items():
-                older = own.reads & ~written[buffer]
-                if unwritten := older & ~prepared.get(buffer, 0):
-                    yield _unwritten(command, buffer, unwritten, bool(unwritten & own.writes))
-                elif repeats and older & own.writes:
-                    yield _carried(command, buffer, older & own.writes)
-                for earlier, theirs in reversed(users[buffer]):
-                    if order.unordered(earlier, command) and (clash := _clash(own, theirs)):
-                        yield _unordered(command, earlier, buffer, clash)
-                        break
-                written[buffer] |= own.writes
-                users[buffer].append((command, own))
-        prepared = written
+            for buffer, footprint in of_command(command).items():
+                uses[buffer][command] = footprint
+        for buffer, users in uses.items():
+            yield from _races(buffer, users, order)
+            yield from _stale_reads(buffer, users, prepared.get(buffer, 0), repeats)
+            prepared[buffer] = reduce(or_, (footprint.writes for footprint in users.values()))
+
+
+def _races(buffer: DeviceBuffer, users: Mapping[Command, Footprint], order: Order) -> Iterator[Diagnostic]:
+    """A command that waits for one which is already blamed would be mended with it."""
+    blamed: dict[Command, list[Command]] = {}  # by what they should have waited for
+    for command, own in users.items():
+        for earlier, others in reversed(blamed.items()):
+            racing = order.unordered(earlier, command) and (clash := _clash(own, users[earlier]))
+            if racing and all(order.unordered(other, command) for other in others):
+                yield _unordered(command, earlier, buffer, clash)
+                others.append(command)
+                break
+        blamed[command] = []
+
+
+def _stale_reads(
+    buffer: DeviceBuffer, users: Mapping[Command, Footprint], prepared: int, repeats: bool
+) -> Iterator[Diagnostic]:
+    written = 0
+    for command, own in users.items():
+        older = own.reads & ~written
+        if unwritten := older & ~prepared:
+            yield _unwritten(command, buffer, unwritten, bool(unwritten & own.writes))
+        elif repeats and older & own.writes:
+            yield _carried(command, buffer, older & own.writes)
+        written |= own.writes
 
 
 def _clash(a: Footprint, b: Footprint) -> int:

@@ -42,7 +42,7 @@ def map_queued(graph: Graph, machine: Accelerator, faults: Faults) -> Design:
     for fault in lowering.overruns():
         faults.add(fault)
     faults.raise_if_failed()
-    return lowering.design(machine.clock, tuple(faults.diagnostics))
+    return lowering.design(machine.clock, faults)
 
 
 def _event(lock: str, credits: int = 1) -> Ops:
@@ -77,17 +77,17 @@ class _Lowering:
             if isinstance(command, Copy):
                 yield from too_deep(command, self._driver.dimensions)
 
-    def design(self, clock: Fraction, warnings: tuple[Diagnostic, ...]) -> Design:
+    def design(self, clock: Fraction, faults: Faults) -> Design:
         graph, script = self._graph, self._script
         program = self._lower(self._setup, 1) + self._lower(self._iteration, graph.iterations)
         host = Actor(**_part(script.name, script), kind="host", program=program, timing=_PROMPT)
-        repeated = [command for command in self._iteration.commands if isinstance(command, Copy)]
+        arrays = host_arrays(self._movers, graph.rates.once, self._word, faults)
         return Design(
             name=graph.name,
             clock=clock,
             iterations=graph.iterations,
             memories=self._layout.memories,
-            arrays=host_arrays(self._movers, repeated, self._word),
+            arrays=arrays,
             locks=self._locks,
             streams=self._streams,
             kernels=self._kernels,
@@ -98,7 +98,7 @@ class _Lowering:
             task_queue=1,
             dram=self._driver.dram,
             usage=self._layout.usage,
-            remarks=(*warnings, *dict.fromkeys(self._remarks())),
+            remarks=(*faults.diagnostics, *dict.fromkeys(self._remarks())),
         )
 
     def _remarks(self) -> Iterator[Diagnostic]:

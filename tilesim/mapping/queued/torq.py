@@ -1,6 +1,7 @@
 """The Torq NPU as a target: slices that share LRAM, two DMA channels, and a sequencer that works in order."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from tilesim.graph.model import Graph
 from tilesim.graph.names import family
@@ -20,11 +21,11 @@ class TorqTarget:
     def __init__(self, graph: Graph, machine: Torq) -> None:
         self.machine = machine
         self.kernels: dict[DeviceKernel, SliceKernel] = {}
-        self._times: dict[tuple[DeviceKernel, ...], SliceTime] = {}
-        faults = Faults()
+        self._times: dict[tuple[DeviceKernel, ...], list[SliceTime]] = {}
+        faults, derived = Faults(), cache(partial(derive, machine=machine))
         for kernel in graph.every(DeviceKernel):
             with faults.gathering():
-                self.kernels[kernel] = derive(kernel.program, machine)
+                self.kernels[kernel] = derived(kernel.program)
             if kernel.unit >= machine.slices:
                 message = (
                     f"`{kernel.name}` is on slice {kernel.unit}, and they run from 0 to {machine.slices - 1}"
@@ -52,16 +53,16 @@ class TorqTarget:
 
     def time(self, kernels: Sequence[DeviceKernel], operands: Operands) -> SliceTime:
         """Of the first of some kernels that start together."""
-        if (key := tuple(kernels)) not in self._times:
-            call, *rivals = (
+        key = tuple(sorted(kernels, key=lambda kernel: kernel.unit))
+        if key not in self._times:
+            calls = [
                 Placed(
-                    self.kernels[kernel],
-                    {name: memory.address or 0 for name, memory in operands[kernel].items()},
+                    self.kernels[kernel], {name: each.address or 0 for name, each in operands[kernel].items()}
                 )
-                for kernel in kernels
-            )
-            self._times[key] = run_together(call, rivals, self.machine)
-        return self._times[key]
+                for kernel in key
+            ]
+            self._times[key] = run_together(calls, self.machine)
+        return self._times[key][key.index(kernels[0])]
 
     def cost(self, launch: Launch, order: Order, operands: Operands) -> FixedCost:
         kernel, time = self.kernels[launch.kernel], self.time(_company(launch, order), operands)

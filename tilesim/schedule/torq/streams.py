@@ -17,7 +17,7 @@ from tilesim.machine.accelerators import Lram, Torq
 from tilesim.schedule.torq.ndl import NAMES, OUTPUT, Ndl
 from tilesim.schedule.torq.rules import SliceKernel
 
-MAX_INSTRUCTIONS = 200_000  # that are timed one by one; the rest of a call is taken to keep their pace
+MAX_INSTRUCTIONS = 100_000  # that are timed one by one; the rest of a call is taken to keep their pace
 
 _UNITS = {  # of two that are as busy, the first is named
     "ACPR": "the activation unit",
@@ -52,24 +52,26 @@ class SliceTime(NamedTuple):
         return f"bound by {self.bound}: {parts}" + " (extrapolated from its start)" * self.extrapolated
 
 
-def run_together(call: Placed, rivals: Sequence[Placed], machine: Torq) -> SliceTime:
-    """The time of `call`, if the other slices start on `rivals` in the same cycle."""
-    kernel, banks = call.kernel, defaultdict[int, int](int)
-    unhindered = _Slice(call, machine, None)
-    deque(unhindered.run(), maxlen=0)
-    # In an order that is the same whichever of them is asked about.
-    slices = {each: _Slice(placed, machine, banks) for each, placed in _ranked([call, *rivals])}
-    deque(merge(*(each.run() for each in slices.values())), maxlen=0)
-    free = max(unhindered.cycles, kernel.estimate)
-    steps, contention = kernel.estimate, max(0, slices[0].cycles - free)
+def run_together(calls: Sequence[Placed], machine: Torq) -> list[SliceTime]:
+    """The time of each call, if all start in the same cycle, each on a slice of its own."""
+    banks = defaultdict[int, int](int)
+    slices = [_Slice(call, machine, banks) for call in calls]
+    unhindered = {call.kernel: _Slice(call, machine, None) for call in calls}
+    deque(merge(*(each.run() for each in (*slices, *unhindered.values()))), maxlen=0)
+    return [
+        _time(call.kernel, own, unhindered[call.kernel], machine)
+        for call, own in zip(calls, slices, strict=True)
+    ]
+
+
+def _time(kernel: SliceKernel, contending: "_Slice", unhindered: "_Slice", machine: Torq) -> SliceTime:
+    steps = kernel.estimate
+    free = max(unhindered.cycles, steps)
     accesses = sum(ndl.steps for ndl in kernel.ndls.values() if ndl.operand)
     unit = _UNITS[max(_UNITS, key=lambda name: kernel.ndls[name].steps)]
     bound = "LRAM's ports" if accesses > steps * machine.lram.ports else unit
+    contention = max(0, contending.cycles - free)
     return SliceTime(steps, free - steps, contention, bound, unhindered.instructions > MAX_INSTRUCTIONS)
-
-
-def _ranked(calls: list[Placed]) -> list[tuple[int, Placed]]:
-    return sorted(enumerate(calls), key=lambda pair: sorted(pair[1].addresses.values()))
 
 
 class _Ports:
