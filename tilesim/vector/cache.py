@@ -44,7 +44,8 @@ def native(source: str) -> Callable[[object], int]:
 def _toolchain() -> bytes:
     """Everything besides the source that the machine code depends on."""
     package = Path(__file__).parents[1]
-    files = ["vector/lanes.py", "vector/intrinsics.py", "dsl/elements.py", "dsl/ir.py", "machine/dtypes.py"]
+    files = [f"vector/{name}.py" for name in ("registers", "lanes", "products", "intrinsics")]
+    files += ["dsl/elements.py", "dsl/ir.py", "machine/dtypes.py"]
     host = [
         binding.get_process_triple(),
         binding.get_host_cpu_name(),

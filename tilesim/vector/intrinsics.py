@@ -7,7 +7,9 @@ from llvmlite import binding
 from numba import cfunc, types
 from numba.extending import intrinsic, models, register_model
 
-from tilesim.vector.lanes import Emitter, Kind, Lanes
+from tilesim.vector.lanes import Emitter
+from tilesim.vector.products import Multiplier
+from tilesim.vector.registers import Kind, Lanes
 
 _RETURNS_A_NUMBER = ("number", "worst")
 
@@ -24,16 +26,22 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, vector.kind.llvm)
 
 
-def operation(opcode: str, arity: int, result: tuple[str, int] | None, detail: Any) -> Any:
-    """A function for generated source to call. `result` is a type's name and a number of lanes."""
+def operation(opcode: str, arity: int, result: tuple[str, int] | None, detail: Any, batch: int = 0) -> Any:
+    """A function for generated source to call. `result` is a type's name and a number of lanes.
+
+    A `batch` of multiplies takes the inputs of each in turn, and returns a tuple.
+    """
     kind = Kind.named(*result) if result else None
     returns = _Vector(kind) if kind else types.int64 if opcode in _RETURNS_A_NUMBER else types.none
+    returns = types.UniTuple(returns, batch) if batch else returns
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         inputs = [
             Lanes(value, typed.kind.dtype) if isinstance(typed, _Vector) else value
             for value, typed in zip(values, signature.args, strict=True)
         ]
+        if batch and kind:
+            return context.make_tuple(builder, returns, Multiplier(builder, kind, detail).sums(inputs, batch))
         return Emitter(builder, kind, detail).emit(opcode, inputs) or context.get_dummy_value()
 
     def typer(context: Any, *arguments: Any) -> Any:

@@ -24,6 +24,7 @@ from tilesim.dsl.ir import (
     walk,
 )
 from tilesim.dsl.ports import last_start
+from tilesim.vector.batches import Batch, batched
 
 DONE, WAITING = 0, -1
 HOME, STEP, BAD_INDEX = range(3)  # words of the frame; the first holds its own address
@@ -87,14 +88,19 @@ class Source:
         self._depth -= 1
         self._pointers = pointers
 
+    def _intrinsic(self, key: tuple[Any, ...]) -> str:
+        """The name of the function that `intrinsics.operation` makes of these arguments."""
+        return self._intrinsics.setdefault(key, f"{key[0]}_{len(self._intrinsics)}")
+
     def _call(self, opcode: str, result: Register | None, *arguments: str, detail: Any = None) -> str:
-        key = (opcode, len(arguments), result and (result.dtype.name, result.lanes), detail)
-        name = self._intrinsics.setdefault(key, f"{opcode}_{len(self._intrinsics)}")
+        name = self._intrinsic((opcode, len(arguments), result and (result.dtype.name, result.lanes), detail))
         return f"{_name(result) + ' = ' if result else ''}{name}({', '.join(arguments)})"
 
     def _statements(self, body: Sequence[Statement]) -> None:
-        for statement in body:
-            if isinstance(statement, Op):
+        for statement in batched(body):
+            if isinstance(statement, list):
+                self._products(statement)
+            elif isinstance(statement, Op):
                 self._op(statement)
             elif isinstance(statement, Loop):
                 with self._under(f"for i{statement.counter.number} in range({statement.counter.trips}):"):
@@ -113,8 +119,14 @@ class Source:
         elif op.opcode == "index":
             self._line(self._call("index", op.result, _sum(op.detail)))
         elif op.opcode != INSTRUCTION:
-            detail = tuple(map(tuple, op.detail)) if op.opcode == "products" else op.detail
-            self._line(self._call(op.opcode, op.result, *inputs, detail=detail))
+            self._line(self._call(op.opcode, op.result, *inputs, detail=op.detail))
+
+    def _products(self, batch: Batch) -> None:
+        results, inputs = [op.result for op in batch if op.result], [r for op in batch for r in op.inputs]
+        terms = tuple(map(tuple, batch[0].detail))
+        key = "products", len(inputs), (results[0].dtype.name, results[0].lanes), terms, len(batch)
+        names, arguments = (", ".join(map(_name, registers)) for registers in (results, inputs))
+        self._line(f"{names}, = {self._intrinsic(key)}({arguments})")
 
     def _access(self, op: Op, inputs: list[str]) -> None:
         assert op.access
