@@ -30,7 +30,11 @@ def diff(tmp_path, capsys):
 
 def test_a_report_equals_itself_however_it_was_saved(diff, report):
     saved = json.dumps(report | {"a_later_key": [1]}, indent=1).replace("\n", "\r\n").encode("utf-16")
-    assert diff(report, saved, "--max-slowdown", "0") == (0, "Nothing changed.\n", "")
+    assert diff(report, saved, "--max-slowdown", "0") == (
+        0,
+        "No figure changed.\n\nValues not computed in both: `y`\n",
+        "",
+    )
 
 
 def test_a_real_slowdown_is_shown_with_its_cause(diff, report):
@@ -66,7 +70,8 @@ def test_changed_values_are_shown(diff):
     old = tilesim.run("aie", "conv_pool", iterations=1, timing_only=True).report
     old["outputs"]["features"]["sha256"] = "a" * 64
     new = old | {"outputs": {"features": old["outputs"]["features"] | {"sha256": "b" * 64}}}
-    assert re.search(r"features: sha256 +a{12} +b{12}", diff(old, new)[1])
+    assert "Values different: `features`" in diff(old, new)[1]
+    assert "Values identical: `features`" in diff(new, new)[1]
 
 
 def test_a_threshold_with_nothing_to_bound_does_not_pass(diff, report):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tilesim.graph.handwritten import Channel
 from tilesim.graph.model import Buffer, End, Graph, Input, Kernel, Link, Node, Output
 from tilesim.graph.patterns import PADDING
 
@@ -21,7 +22,8 @@ def _back(node: Node, turn: int, index: int, size: int, graph: Graph) -> Iterato
     for _ in range(MAX_HOPS):
         arrival = _arrival(node, turn, index, size, graph)
         if arrival is None:
-            yield "no link, so it was never written" if graph.attached[node] else "a hand-written channel"
+            unlinked = "a hand-written channel" if graph.every(Channel) else "a download"
+            yield "no link, so it was never written" if graph.attached[node] else unlinked
             return
         link, position = arrival
         source, node = link.source, link.source.node

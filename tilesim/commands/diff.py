@@ -8,7 +8,7 @@ from pathlib import Path
 from tilesim.analysis.findings import Findings
 from tilesim.api import Result
 from tilesim.commands.common import Answer
-from tilesim.diff.changes import changes, slowdowns
+from tilesim.diff.changes import changes, compared_values, slowdowns
 from tilesim.diff.stored import read_report
 from tilesim.diff.text import changes_text
 
@@ -34,6 +34,5 @@ def _percent(text: str) -> Fraction:
 def execute(options: Namespace) -> Answer:
     old, new = read_report(options.old), read_report(options.new)
     faults = () if options.max_slowdown is None else tuple(slowdowns(old, new, options.max_slowdown))
-    return Answer(
-        Result(Findings("failed" if faults else "ok", faults)), changes_text(changes(old, new), options.all)
-    )
+    text = changes_text(changes(old, new), compared_values(old, new), options.all)
+    return Answer(Result(Findings("failed" if faults else "ok", faults)), text)

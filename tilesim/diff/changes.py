@@ -32,12 +32,23 @@ def changes(old: Report, new: Report) -> dict[str, list[Change]]:
     """By the title of their table. Copies of a kernel, channel or lock are averaged."""
     tables = {
         "Whole run": _differing(_totals(old), _totals(new)),
-        "Outputs": _differing(_outputs(old, new), _outputs(new, old)),
+        "Outputs": _differing(_outputs(old), _outputs(new)),
     }
     for part in "kernels", "channels", "locks":
         found = _parts(getattr(old, part), getattr(new, part))
         tables[part.capitalize()] = sorted(found, key=_size, reverse=True)
     return {title: rows for title, rows in tables.items() if rows}
+
+
+def compared_values(old: Report, new: Report) -> dict[str, list[str]]:
+    """The outputs that both have, by what their hashes show."""
+    found = defaultdict(list)
+    for name in filter(new.outputs.__contains__, old.outputs):
+        hashes = {old.outputs[name].sha256, new.outputs[name].sha256}
+        found[
+            "not computed in both" if None in hashes else "identical" if len(hashes) == 1 else "different"
+        ].append(name)
+    return found
 
 
 def slowdowns(old: Report, new: Report, most: Fraction) -> Iterator[Diagnostic]:
@@ -76,13 +87,8 @@ def _totals(report: Report) -> dict[str, Value]:
     return {name: getattr(report, name) for name in names} | counts
 
 
-def _outputs(report: Report, other: Report) -> dict[str, Value]:
-    found: dict[str, Value] = {}
-    for name, output in report.outputs.items():
-        found[f"{name}: elements"] = output.elements
-        if name in other.outputs and (output.sha256 or other.outputs[name].sha256):
-            found[f"{name}: sha256"] = output.sha256[:12] if output.sha256 else "not computed"
-    return found
+def _outputs(report: Report) -> dict[str, Value]:
+    return {f"{name}: elements": output.elements for name, output in report.outputs.items()}
 
 
 def _parts(old: Mapping[str, Time | Lock], new: Mapping[str, Time | Lock]) -> Iterator[Change]:

@@ -5,11 +5,14 @@ from math import isfinite
 
 from tilesim.diff.changes import Change, Value
 from tilesim.report.layout import number, table
+from tilesim.spec.diagnostics import listing
 
 MOST_ROWS = 8
 
 
-def changes_text(tables: Mapping[str, list[Change]], everything: bool) -> str:
+def changes_text(
+    tables: Mapping[str, list[Change]], values: Mapping[str, list[str]], everything: bool
+) -> str:
     sections = []
     for title, changes in tables.items():
         shown = changes if everything or title in ("Whole run", "Outputs") else changes[:MOST_ROWS]
@@ -18,7 +21,8 @@ def changes_text(tables: Mapping[str, list[Change]], everything: bool) -> str:
         if hidden := len(changes) - len(shown):
             lines.append(f"and {hidden:,} smaller (--all shows them)")
         sections.append("\n".join(lines))
-    return "\n\n".join(sections) or "Nothing changed."
+    verdicts = [f"Values {verdict}: {listing(names)}" for verdict, names in values.items()]
+    return "\n\n".join(filter(None, [*(sections or ["No figure changed."]), "\n".join(verdicts)]))
 
 
 def _value(value: Value) -> str:
