@@ -14,7 +14,10 @@ def bundled(folder: Folder) -> dict[str, Path]:
     package = Path(__file__).parents[1]
     # A wheel carries the folders inside the package; a checkout has them beside it.
     root = package / "bundled" if (package / "bundled").is_dir() else package.parent
-    return {path.stem: path for path in sorted((root / folder).glob("*.yaml"))}
+    files = {path.stem: path for path in (root / folder).glob("*.yaml")}
+    if folder == "workloads":  # one that has a folder of its own goes by the folder's name
+        files |= {path.parent.name: path for path in (root / folder).glob("*/*.yaml")}
+    return dict(sorted(files.items()))
 
 
 def locate(
