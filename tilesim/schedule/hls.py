@@ -141,11 +141,8 @@ class _Synthesis:
             if not edge.distance:
                 starts[edge.target] = max(starts[edge.target], starts[edge.source] + edge.delay)
         beats = max((cycles for cycles, _ in self._ports(ops)), default=1)
-        return (
-            max((start + self._latency(op) for start, op in zip(starts, ops, strict=True)), default=0)
-            + beats
-            - 1
-        )
+        ends = (start + self._latency(op) for start, op in zip(starts, ops, strict=True))
+        return max(ends, default=0) + beats - 1
 
     def _edges(self, ops: list[Op], counter: Counter | None) -> Iterator[_Edge]:
         last = {op.result: index for index, op in enumerate(ops)}
@@ -233,9 +230,8 @@ def _recurrences(count: int, edges: list[_Edge]) -> Iterator[tuple[int, str]]:
         for _ in range(len(carried) + 2):
             before, culprit = starts.copy(), None
             for edge in edges:
-                if (start := starts[edge.source] + edge.delay - interval * edge.distance) > starts[
-                    edge.target
-                ]:
+                start = starts[edge.source] + edge.delay - interval * edge.distance
+                if start > starts[edge.target]:
                     starts[edge.target] = start
                     culprit = edge if edge.distance else culprit
             if starts == before:

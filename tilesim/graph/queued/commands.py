@@ -60,13 +60,10 @@ class Reader:
                     after = tuple(earlier for name in awaited for earlier in events[name])
                     commands.append(replace(command, name=self._unique(command.name), after=after))
                     events[event].append(commands[-1])
-        for (name, where), met in waits.items():
-            if events[name] and not met:  # the first pass of a `for` may have nothing to wait for yet
-                first = events[name][0].location.line
-                message = f"a command waits for earlier ones, and line {first} is the first that `{name}` stands for"
-                with faults.gathering():
-                    raise invalid("wait-list", message, where)
         faults.raise_if_failed()
+        # The first pass of a `for` may have nothing to wait for yet, so only the last counts.
+        if early := [(name, where) for (name, where), met in waits.items() if events[name] and not met]:
+            raise Invalid(*(_too_early(name, events[name][0], where) for name, where in early))
         return tuple(commands)
 
     def _unrolled(
@@ -108,9 +105,8 @@ class Reader:
         if isinstance(entry, DownloadEntry):
             buffer = self.node(entry.download, scope, entry.where("download"), DeviceBuffer)
             output = self.node(entry.to, scope, entry.where("to"), Output)
-            return self._copy(
-                f"{buffer.name}->{output.name}", entry, output, entry.write, buffer
-            ), output.name
+            name = f"{buffer.name}->{output.name}"
+            return self._copy(name, entry, output, entry.write, buffer), output.name
         assert isinstance(entry, UploadEntry)
         buffer = self.node(entry.to, scope, entry.where("to"), DeviceBuffer)
         if entry.upload == ZEROS:
@@ -157,6 +153,11 @@ def _schema(body: document.Node) -> type[CommandEntry]:
         message = "a command is the word `finish`, or a mapping with one of `upload`, `launch` and `download`"
         raise invalid("value", message + hint * hint.endswith("?"), body.location)
     return _VERBS[verbs[0]]
+
+
+def _too_early(name: str, first: Command, where: Location) -> Diagnostic:
+    message = f"a command waits for earlier ones, and line {first.location.line} is the first that `{name}` stands for"
+    return Diagnostic("wait-list", message, where)
 
 
 def _zeros(name: str, buffer: DeviceBuffer, entry: UploadEntry) -> Input:
