@@ -103,7 +103,7 @@ def test_no_command_points_to_the_help(tilesim):
     assert code == 2 and "tilesim --help" in err
 
 
-@pytest.mark.parametrize("command", ["", *sorted(COMMANDS.keys() - {"explain", "import"})])
+@pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_every_command_has_help(command, tilesim, capsys):
     with pytest.raises(SystemExit) as stop:
         tilesim(*command.split(), "--help")
@@ -202,12 +202,12 @@ def read_terminal(terminal, until=None):
 
 
 def test_a_long_run_shows_a_bar_on_a_terminal_and_ctrl_c_loses_nothing(tilesim, tmp_path):
-    command = "run", "aie", "sketch", "--timing-only", "--out", tmp_path / "out"
+    command = "run", "aie", "sketch", "--out", tmp_path / "out"  # with values, so that nothing is skipped
     tilesim(*command)
     before = contents(tmp_path / "out")
     ours, theirs = os.openpty()
     process = start(
-        *(*command, "--iterations", 10**6),
+        *(*command, "--iterations", 10**5),
         stderr=theirs,
         env=os.environ | {"TERM": "xterm"},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
@@ -229,7 +229,7 @@ def test_a_long_run_shows_a_bar_on_a_terminal_and_ctrl_c_loses_nothing(tilesim, 
 def test_no_bar_goes_to_a_file(tilesim, monkeypatch):
     monkeypatch.setattr(common, "_QUIET_SECONDS", -1)
     monkeypatch.setenv("FORCE_COLOR", "1")
-    code, out, err = tilesim("run", "aie", "sketch", "--timing-only", "--iterations", 200)
+    code, out, err = tilesim("run", "aie", "sketch", "--iterations", 200)
     assert (code, err) == (0, "") and "\x1b" not in out
 
 
