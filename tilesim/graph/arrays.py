@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainValidator, ValidationInfo
+from pydantic import ValidationInfo
 
 from tilesim.formats.files import read_samples
 from tilesim.formats.samples import MAX_ELEMENTS, Samples, too_many, typed
@@ -17,7 +17,7 @@ from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid
 from tilesim.spec.document import Items, Node, Table, Text
 from tilesim.spec.paths import joined
-from tilesim.spec.schema import Flag, Natural, Real, Schema, Words, describe, read, scope_of
+from tilesim.spec.schema import Flag, Natural, ReadBy, Real, Schema, Words, describe, read, scope_of
 from tilesim.spec.scope import Scope
 
 
@@ -216,4 +216,4 @@ def _flattened(items: Items, scope: Scope) -> list[float]:
     return numbers
 
 
-ArrayField = Annotated[Source, PlainValidator(_source, json_schema_input_type=Any)]
+ArrayField = Annotated[Source, ReadBy(_source)]

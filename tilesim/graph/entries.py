@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PlainValidator, ValidationInfo
+from pydantic import Field, ValidationInfo
 
 from tilesim.graph.arrays import ArrayField
 from tilesim.graph.patterns import PatternField
@@ -18,6 +18,7 @@ from tilesim.spec.schema import (
     OneOrMore,
     Rate,
     Raw,
+    ReadBy,
     Real,
     Schema,
     Words,
@@ -39,7 +40,7 @@ def _tile(node: Node, info: ValidationInfo) -> Tile:
     return Tile(*(read(Natural, item, scope_of(info), "at") for item in node))
 
 
-At = Annotated[Tile, PlainValidator(_tile, json_schema_input_type=tuple[int | str, int | str])]
+At = Annotated[Tile, ReadBy(_tile)]
 Depth = Annotated[Count, Field(le=MAX_DEPTH)]
 Iterations = Annotated[Count, Field(le=MAX_ITERATIONS)]
 Reference = Annotated[str, scalar(lambda text, _: text, "a name")]

@@ -4,15 +4,15 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from math import prod
 from operator import mul
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, PlainValidator, ValidationInfo
+from pydantic import Field, ValidationInfo
 
 from tilesim.spec.diagnostics import Location, invalid
 from tilesim.spec.document import Items, Node, Table
-from tilesim.spec.schema import Count, Integer, Natural, OneOrMore, Schema, read, scope_of
+from tilesim.spec.schema import Count, Integer, Natural, OneOrMore, ReadBy, Schema, read, scope_of
 
 PADDING = -1
 MAX_LOOPS = 32
@@ -183,4 +183,4 @@ def _entry(node: Node, info: ValidationInfo) -> PatternEntry:
     return PatternEntry(tuple(read(dialect(item), item, scope_of(info)) for item in items), node.location)
 
 
-PatternField = Annotated[PatternEntry, PlainValidator(_entry, json_schema_input_type=Any)]
+PatternField = Annotated[PatternEntry, ReadBy(_entry)]

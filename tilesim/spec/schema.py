@@ -10,7 +10,6 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
-    PlainValidator,
     PrivateAttr,
     TypeAdapter,
     ValidationError,
@@ -18,7 +17,7 @@ from pydantic import (
     ValidatorFunctionWrapHandler,
     model_validator,
 )
-from pydantic_core import ErrorDetails
+from pydantic_core import CoreSchema, ErrorDetails, core_schema
 
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, nearest, suggest
 from tilesim.spec.document import QUOTING_HINT, Items, Node, Table, Text
@@ -66,6 +65,16 @@ def read(kind: Any, node: Node, scope: Scope | None = None, name: str = "") -> A
 @cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
+
+
+class ReadBy:
+    """In `Annotated`: a function reads the field alone. Pydantic's `PlainValidator` is slow to set up."""
+
+    def __init__(self, function: Callable[[Any, ValidationInfo], Any]) -> None:
+        self._function = function
+
+    def __get_pydantic_core_schema__(self, *_: object) -> CoreSchema:
+        return core_schema.with_info_plain_validator_function(self._function)
 
 
 def scope_of(info: ValidationInfo) -> Scope:
@@ -152,7 +161,7 @@ def _diagnose(error: ErrorDetails, root: Node, name: str) -> Diagnostic:
     return Diagnostic("value", f"`{path}`: {problem}" if path else problem, where)
 
 
-def scalar(convert: Callable[[str, Scope], Any], wanted: str) -> PlainValidator:
+def scalar(convert: Callable[[str, Scope], Any], wanted: str) -> ReadBy:
     """A field written as one scalar. `convert` raises ValueError with the cause."""
 
     def validate(node: Any, info: ValidationInfo) -> Any:
@@ -160,7 +169,7 @@ def scalar(convert: Callable[[str, Scope], Any], wanted: str) -> PlainValidator:
             raise ValueError(f"expected {wanted}, found {describe(node)}")
         return convert(node, scope_of(info))
 
-    return PlainValidator(validate, json_schema_input_type=str | float | bool)
+    return ReadBy(validate)
 
 
 def _measure(text: str, scope: Scope, dimension: str | None = None) -> Fraction:
@@ -183,7 +192,7 @@ def whole(text: str, scope: Scope, least: int = -MAX_INTEGER, dimension: str | N
     return int(value)
 
 
-def _rate(dimension: str, example: str) -> PlainValidator:
+def _rate(dimension: str, example: str) -> ReadBy:
     def convert(text: str, scope: Scope) -> Fraction:
         value = _measure(text, scope, dimension)
         if not 1 <= value <= MAX_INTEGER:
@@ -207,7 +216,7 @@ def _flag(text: str, scope: Scope) -> bool:
     return _TRUTH[word]
 
 
-def choose(options: Mapping[str, T], what: str) -> PlainValidator:
+def choose(options: Mapping[str, T], what: str) -> ReadBy:
     """A field that names one of `options`, in any case."""
 
     def convert(text: str, scope: Scope) -> T:
@@ -220,11 +229,11 @@ def choose(options: Mapping[str, T], what: str) -> PlainValidator:
     return scalar(convert, what)
 
 
-def one_of(*words: str) -> PlainValidator:
+def one_of(*words: str) -> ReadBy:
     return choose({word.lower(): word for word in words}, "a choice here")
 
 
-def or_word(word: str, least: int) -> PlainValidator:
+def or_word(word: str, least: int) -> ReadBy:
     """A whole number, or None where `word` stands for "without end"."""
 
     def convert(text: str, scope: Scope) -> int | None:
@@ -258,4 +267,4 @@ Flag = Annotated[bool, scalar(_flag, "true or false")]
 Words = Annotated[str, scalar(lambda text, scope: scope.text(text), "text")]
 Format = Annotated[Literal[1], scalar(_format, "a format number")]
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(_listed)]
-Raw = Annotated[Node, PlainValidator(lambda node: node, json_schema_input_type=Any)]
+Raw = Annotated[Node, ReadBy(lambda node, _: node)]
