@@ -22,7 +22,9 @@ PAST_A_LIMIT = {
     + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),
     "nesting": "a: " + "[" * 100_000,
     "nodes": _ENDS + "buffers: {b: {for: {i: 10**9}, dtype: int32, size: 8}}\nlinks: [x -> y]",
-    "links": _ENDS + "links: [{for: {i: 10**9}, from: x, to: y}]",
+    "links": _ENDS + "links: [&l {for: {i: 19000}, from: x, to: y}, *l]",
+    "unknown keys": "".join(f"k{n}: 1\n" for n in range(90_000)),
+    "weights": _ENDS + "kernels: {k: {use: dense, with: {inputs: 16000, outputs: 16000, weights: ramp}}}",
     "expression size": _ENDS.replace("size: 8", "size: 9**9**9**9") + "links: [x -> y]",
     "elements": _ENDS.replace("size: 8", "size: 10**12") + "links: [x -> y]",
 }

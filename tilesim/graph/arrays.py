@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 from pydantic import ValidationInfo
 
 from tilesim.formats.files import read_samples
-from tilesim.formats.samples import MAX_ELEMENTS, Samples, too_many, typed
+from tilesim.formats.samples import Samples, typed
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid
 from tilesim.spec.document import Items, Node, Table, Text
 from tilesim.spec.paths import joined
 from tilesim.spec.schema import Flag, Natural, ReadBy, Real, Schema, Words, describe, read, scope_of
 from tilesim.spec.scope import Scope
+
+MAX_PRELOADED = 2**23  # elements of a kernel's weights, or of a memory's data
+_CHUNK = 2**16  # elements to generate at once, as their 64-bit temporaries are large
 
 
 class Series(ABC):
@@ -49,8 +52,11 @@ class Source(ABC):
 
     def read(self, dtype: DType, shape: tuple[int, ...]) -> NDArray[Any]:
         count = prod(shape)
-        if count > MAX_ELEMENTS:
-            raise too_many(count, self.location, "the kernel asks for")
+        if count > MAX_PRELOADED:
+            message = (
+                f"{count:,} elements are to be loaded into one memory, past the limit of {MAX_PRELOADED:,}"
+            )
+            raise Invalid(Diagnostic("limit", message, self.location, count, MAX_PRELOADED, "elements"))
         series = self.series(dtype)
         if series.samples and len(series.samples.values) != count:
             raise self._wrong_length(series.samples, dtype, count, f"{count:,}, for the shape {list(shape)}")
@@ -123,6 +129,9 @@ class _Generated(Series):
         self.take(0, 1)  # a range that the type can't hold is reported now, not during the run
 
     def take(self, start: int, count: int) -> NDArray[Any]:
+        if count > _CHUNK:
+            firsts = range(start, start + count, _CHUNK)
+            return np.concatenate([self.take(first, min(_CHUNK, start + count - first)) for first in firsts])
         dtype = self._dtype
         positions = np.arange(start * dtype.parts, (start + count) * dtype.parts, dtype=np.uint64)
         return dtype.unpack(dtype.pack(self._generator.numbers(positions, dtype).astype(dtype.array)))

@@ -34,9 +34,13 @@ def read_links(
     """Faults that leave a link's meaning clear go to `faults`; others are raised."""
     budget, malformed = Budget(MAX_LINK_ENDS, "link ends"), Faults()
     links: dict[object, Link] = {}
-    for item in written:
+    families = []
+    for item in written:  # all are counted before any is read, which takes far longer
         with malformed.gathering():
-            for _, node, inner in copies(_spelled_out(item), scope, budget):
+            families.append(list(copies(_spelled_out(item), scope, budget)))
+    for family in families if budget.holds else ():
+        with malformed.gathering():
+            for _, node, inner in family:
                 link = _LinkReader(read(LinkEntry, node, inner), inner, nodes, names, faults).link()
                 budget.spend(len(link.targets) - 1, link.location)
                 key = _sender(link)

@@ -20,9 +20,13 @@ class Budget:
     def __init__(self, limit: int, unit: str) -> None:
         self._limit, self._unit, self._spent = limit, unit, 0
 
+    @property
+    def holds(self) -> bool:
+        return self._spent <= self._limit
+
     def spend(self, count: int, where: Location) -> None:
         self._spent += count
-        if self._spent > self._limit:
+        if not self.holds:
             message = f"a workload has at most {self._limit:,} {self._unit}"
             raise Invalid(Diagnostic("limit", message, where, self._spent, self._limit, self._unit))
 

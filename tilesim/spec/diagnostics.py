@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import ClassVar, Literal
 
+MOST_MISTAKES = 50  # malformed parts of a file to report; past that it is likely the wrong file
+
 
 @dataclass(frozen=True)
 class Location:
@@ -64,7 +66,7 @@ class Faults:
 
     def __init__(self) -> None:
         self.diagnostics: list[Diagnostic] = []
-        self._malformed = False
+        self._malformed = 0
 
     def add(self, diagnostic: Diagnostic) -> None:
         """Record a reason to refuse the design or, below error severity, a remark on it."""
@@ -77,7 +79,9 @@ class Faults:
             yield
         except Rejected as rejection:
             self.diagnostics += rejection.diagnostics
-            self._malformed |= isinstance(rejection, Invalid)
+            self._malformed += isinstance(rejection, Invalid)
+            if self._malformed >= MOST_MISTAKES:
+                raise Invalid(*self.diagnostics) from None
 
     @property
     def failed(self) -> bool:

@@ -48,8 +48,8 @@ class Table(dict[str, "Node"]):
         return next((name.location for name in self if name == key and isinstance(name, Text)), self.location)
 
     def without(self, *keys: str) -> "Table":
-        rest = Table(self.location)
-        rest.update({key: value for key, value in self.items() if key not in keys})
+        rest, dropped = Table(self.location), set(keys)
+        rest.update({key: value for key, value in self.items() if key not in dropped})
         return rest
 
 

@@ -19,7 +19,7 @@ from pydantic import (
 )
 from pydantic_core import CoreSchema, ErrorDetails, core_schema
 
-from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, nearest, suggest
+from tilesim.spec.diagnostics import MOST_MISTAKES, Diagnostic, Invalid, Location, nearest, suggest
 from tilesim.spec.document import QUOTING_HINT, Items, Node, Table, Text
 from tilesim.spec.expressions import show
 from tilesim.spec.scope import Scope
@@ -117,7 +117,7 @@ class Schema(BaseModel):
 
 def _known(table: Table, keys: list[str], faults: list[Diagnostic]) -> dict[str, Node]:
     known = {key: value for key, value in table.items() if key in keys and value not in _ABSENT}
-    for key in [key for key in table if key not in keys]:
+    for key in [key for key in table if key not in keys][:MOST_MISTAKES]:
         faults.append(Diagnostic("unknown-key", unknown_key(key, table, keys), table.where(key)))
         if meant := nearest(key, keys):
             known.setdefault(meant, table[key])  # so that a typo isn't also reported as a missing key
