@@ -18,11 +18,14 @@ lint: $(READY)
 
 regression: $(READY)
 	$(BIN)/python benchmarks/regression.py
+	$(BIN)/python -m benchmarks.accuracy --check
 
 baseline: $(READY)
 	$(BIN)/python benchmarks/regression.py --renew
+	$(BIN)/python -m benchmarks.accuracy --renew
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m compileall -q tilesim
 	touch $@
