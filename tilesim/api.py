@@ -124,7 +124,7 @@ def run_mapped(
     """Raises Rejected. `write_files` is for the outputs that name a `file` of their own."""
     graph, design = mapped.graph, mapped.design
     expected = expected_series(graph, design)
-    if not timing_only:
+    if not timing_only and engine != "compiled":
         _check_output_size(design)
     shaken = design if jitter is None else jittered(design, jitter)
     simulated = simulate(shaken, not timing_only, progress, traces.sink if traces else None, engine=engine)

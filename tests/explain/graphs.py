@@ -46,3 +46,20 @@ def random_workload(seed):
             workload["outputs"][ports[0]] = paced()
         link(source, ports)
     return workload
+
+
+def chain(*cycles, depth=2, size=64, **source):
+    """Sketches `k0`, `k1`, ... in a row between the input `x` and the output `y`."""
+    block = {"dtype": "int32", "size": size}
+    names = [f"k{n}" for n in range(len(cycles))]
+    senders, receivers = ["x", *(f"{k}.o" for k in names)], [*(f"{k}.i" for k in names), "y"]
+    return {
+        "iterations": 12,
+        "inputs": {"x": {**block, **source}},
+        "kernels": {
+            name: {"in": {"i": dict(block)}, "out": {"o": dict(block)}, "cycles": cost}
+            for name, cost in zip(names, cycles, strict=True)
+        },
+        "outputs": {"y": {}},
+        "links": [{"from": a, "to": b, "depth": depth} for a, b in zip(senders, receivers, strict=True)],
+    }

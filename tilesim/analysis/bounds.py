@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from heapq import nlargest
 from math import ceil, isclose
 
 from tilesim.analysis.topology import Subject, Topology
@@ -95,7 +96,10 @@ def _loads(run: Run, topology: Topology, once: Collection[str]) -> dict[str, int
             locked = sum(cycles.get("lock_input", 0) + cycles.get("lock_output", 0) for cycles in accounts)
             loads[actor.name] = load + max(0, locked - waited[actor.name])
         elif actor.name in topology.ends and topology.link(topology.ends[actor.name][0]).name not in once:
-            loads[actor.name] = load
+            # A stream's first word takes no time, which would leave a slow port just short of its rate.
+            stream, end = topology.ends[actor.name]
+            words = run.accounts[actor.name][actor.name].words
+            loads[actor.name] = max(load, int(words * run.design.streams[stream].ends[end].period))
     return loads
 
 
@@ -121,11 +125,16 @@ def _dram(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple
 
 def _single_copies(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
     """With one copy, filling and emptying take turns."""
+    blocks: Counter[str] = Counter()
+    for lock, actors in topology.acquirers.items():
+        blocks.update(dict.fromkeys(actors, run.locks[lock].acquires))
 
     def held(actor: str) -> int:
-        if actor in topology.ends:  # a channel keeps the pace of the slowest end of its stream
-            stream = run.design.streams[topology.ends[actor][0]]
-            paced = run.accounts[actor][actor].words * max(end.period for end in stream.ends)
+        if actor in topology.ends:
+            # A channel keeps the pace of its stream's slowest end, but for what the FIFOs on the way hold.
+            ends = run.design.streams[topology.ends[actor][0]].ends
+            slack = blocks[actor] * sum(nlargest(2, (end.depth for end in ends)))
+            paced = (run.accounts[actor][actor].words - slack) * max(end.period for end in ends)
             return max(loads[actor], int(paced))
         kernel = run.design.kernels.get(actor)
         # Steps may hold a block for only part of their time, and a shared core for only one kernel's.

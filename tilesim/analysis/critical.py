@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tilesim.analysis.bounds import UNSETTLED, Bound, overtaken, peers
+from tilesim.analysis.bounds import UNSETTLED, Bound, peers
 from tilesim.analysis.recording import Recording, Span
 from tilesim.analysis.timing import period_of
 from tilesim.analysis.topology import Subject, Topology, node_of
@@ -44,7 +44,11 @@ class Paths:
     steady: list[Blame]  # of the period; empty if the run has none
     tied: list[Subject]  # what has the most of that blame, and all that would keep the period without it
     full: list[str]  # the buffers and kernels' ports at which the steady path waits for room
-    settled: bool
+    drift: float  # of the period: what left the path in the run's second half, or what a bound exceeds it by
+
+    @property
+    def settled(self) -> bool:
+        return self.drift <= UNSETTLED
 
     @property
     def bottleneck(self) -> list[str]:
@@ -72,7 +76,7 @@ class PathFinder:
         first = self._tally(0, run.first_input).cycles if 0 in run.ends else {}
         first_frame = _blames(first, sum(first.values()))
         if not period:
-            return Paths(first_frame, [], [], [], True)
+            return Paths(first_frame, [], [], [], 0)
         count = self._design.iterations
         early, late = self._tally(count // 2 - 1), self._tally(count - 1)
         gained = {
@@ -82,11 +86,17 @@ class PathFinder:
         for (subject, _), cycles in gained.items():
             by_family[family(subject.name)] = by_family.get(family(subject.name), 0) + cycles
         lost = -sum(cycles for cycles in by_family.values() if cycles < 0)
-        settled = lost <= UNSETTLED * sum(gained.values()) and not overtaken(bounds, period)
+        drift = max(lost / sum(gained.values()), *(bound.cycles / period - 1 for bound in bounds))
         steady = _blames(gained, period)
         tied = list(dict.fromkeys([*_tied(steady, bounds, period), *rivals]))
         full = [owner for owner, _ in (late.full - early.full).most_common()]
-        return Paths(first_frame, _shared(steady, tied, period), tied, full, settled)
+        return Paths(
+            first_frame,
+            _shared(steady, {each: self._weight(each) for each in tied}, period),
+            tied,
+            full,
+            drift,
+        )
 
     def steps(self, iteration: int) -> Iterator[Step]:
         """From the end of the first, the middle or the last iteration back to reset, with no gaps."""
@@ -112,6 +122,12 @@ class PathFinder:
             if start < cycle:
                 cycle = start
                 seen.clear()
+
+    def _weight(self, subject: Subject) -> float:
+        """A kernel on a shared core is only part of one resource."""
+        accounts = next((each for each in self._run.accounts.values() if subject.name in each), {})
+        busy = {name: account.cycles.get("busy", 0) + 1 for name, account in accounts.items()}
+        return busy[subject.name] / sum(busy.values()) if busy else 1
 
     def _last_writer(self, end: int) -> tuple[str, int]:
         """The actor whose last word ended an iteration, and the cycle in which it let go of that word."""
@@ -140,7 +156,7 @@ class PathFinder:
     def _own(self, actor: str, span: Span, end: int) -> Iterator[Step]:
         """A span up to `end`, latest part first."""
         activity, row = span.activity, self._design.actors[actor]
-        if activity.dram:  # DRAM was serving someone all the while
+        if span.dram:  # DRAM was serving someone all the while
             subject, cause = Subject(row.owner, "dram"), "dram"
         elif isinstance(activity.line, Transfer | Move):
             ports = (self._ports[pacer] for pacer in activity.pacers if pacer in self._ports)
@@ -191,22 +207,21 @@ def _tied(blames: list[Blame], bounds: list[Bound], period: float) -> list[Subje
     return [Subject(each.name, each.kind) for each in group] + [Subject(top.name, top.kind)]
 
 
-def _shared(blames: list[Blame], tied: list[Subject], period: float) -> list[Blame]:
+def _shared(blames: list[Blame], weights: dict[Subject, float], period: float) -> list[Blame]:
     """The path goes through only one of a tied group, and which is chance. So they share its blame."""
-    if len(tied) == 1:
-        return blames
-    group = set(tied)
-    pooled = [blame for blame in blames if (blame.name, blame.kind) in group]
-    top, cycles = max(pooled, key=lambda blame: blame.cycles), sum(b.cycles for b in pooled) / len(tied)
-    alike = {cause: count * cycles / top.cycles for cause, count in top.causes.items()}
-    shares = [
-        Blame(
-            name,
-            kind,
-            cycles,
-            cycles / period,
-            alike if kind == top.kind else {_WORK.get(kind, "transfer"): cycles},
+    pooled = {Subject(b.name, b.kind): b for b in blames if Subject(b.name, b.kind) in weights}
+    top = max(pooled.values(), key=lambda blame: blame.cycles)
+    unit = sum(blame.cycles for blame in pooled.values()) / sum(weights.values())
+
+    def share(subject: Subject) -> Blame:
+        cycles = unit * weights[subject]
+        like = pooled.get(subject) or (top if subject.kind == top.kind else None)
+        causes = (
+            {cause: count * cycles / like.cycles for cause, count in like.causes.items()}
+            if like
+            else {_WORK.get(subject.kind, "transfer"): cycles}
         )
-        for name, kind in tied
-    ]
-    return [new for old in blames for new in (shares if old is top else [] if old in pooled else [old])]
+        return Blame(*subject, cycles, cycles / period, causes)
+
+    others = [blame for blame in blames if blame is top or (blame.name, blame.kind) not in pooled]
+    return [new for old in others for new in (map(share, weights) if old is top else [old])]

@@ -10,6 +10,7 @@ from tilesim.analysis.expectations import Outcome, check_bounds, check_outputs
 from tilesim.analysis.hazards import mishaps
 from tilesim.analysis.outputs import Arrays, OutputSummary, summarise
 from tilesim.analysis.resources import Resources, Use, count_resources, uses
+from tilesim.analysis.sample_rates import missed_rates
 from tilesim.analysis.timing import Timing, measure
 from tilesim.analysis.verdict import Verdict, judge
 from tilesim.design.tables import Design
@@ -70,14 +71,16 @@ def of_design(design: Design, graph: Graph, machine: Device) -> Findings:
 def of_run(
     run: Run, arrays: Arrays, expected: Mapping[Output, Series], graph: Graph, machine: Device
 ) -> Findings:
-    findings = of_design(run.design, graph, machine)
+    findings, timing = of_design(run.design, graph, machine), measure(run)
     findings = replace(
         findings,
-        timing=measure(run),
+        timing=timing,
         outputs=summarise(run, arrays, graph),
         verdict=judge(run, graph),
     )
     troubles = list(mishaps(run, graph))
+    if timing.period_cycles and timing.frames_per_second:
+        troubles += missed_rates(graph, timing.frames_per_second)
     if not run.finished and not run.overflows:
         assert isinstance(machine, Machine), "a command waits only for earlier ones"
         stuck = find_cause(run)

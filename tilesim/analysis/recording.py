@@ -23,13 +23,13 @@ class Activity(NamedTuple):
     line: Line | None
     reason: str
     pacers: tuple[str, ...]
-    dram: bool  # whether it waited for a burst
 
 
 class Span(NamedTuple):
     start: int
     end: int
     busy: int
+    dram: int  # of the stalled cycles, those spent waiting for a burst
     activity: Activity
     cause: tuple[str, int] | None  # the actor that ended it, and the cycle in which it did so
 
@@ -108,7 +108,7 @@ class Recording:
         self._spool = spool = _Spool()
         self._actors = list(design.actors)
         self._ranks = {name: rank for rank, name in enumerate(self._actors)}
-        self._intervals = {name: _Track(spool, 6) for name in self._actors}
+        self._intervals = {name: _Track(spool, 7) for name in self._actors}
         # A lock's events come out of order, but each actor's own are in order.
         self._locks: dict[str, dict[str, _Track]] = defaultdict(dict)
         self._activities: list[Activity] = []
@@ -117,12 +117,12 @@ class Recording:
     def interval(self, interval: Interval) -> None:
         actor, account, line, start, end, busy, reason, cause, dram = interval
         pacers = cause.pacers if cause else ()
-        key = account, id(line), reason, pacers, dram > 0  # a line is slow to hash
+        key = account, id(line), reason, pacers  # a line is slow to hash
         if (number := self._numbers.get(key)) is None:
             number = self._numbers[key] = len(self._activities)
-            self._activities.append(Activity(account, line, reason, pacers, dram > 0))
+            self._activities.append(Activity(account, line, reason, pacers))
         rank, cycle = (self._ranks.get(cause.actor, -1), cause.cycle) if cause else (-1, 0)
-        self._intervals[actor].append((end, start, busy, number, rank, cycle))
+        self._intervals[actor].append((end, start, busy, dram, number, rank, cycle))
 
     def lock(self, event: LockEvent) -> None:
         tracks = self._locks[event.lock]
@@ -158,6 +158,6 @@ class Recording:
         track = self._locks[lock].get(actor)
         return track.rows() if track else iter(())
 
-    def _span(self, end: int, start: int, busy: int, number: int, rank: int, cycle: int) -> Span:
+    def _span(self, end: int, start: int, busy: int, dram: int, number: int, rank: int, cycle: int) -> Span:
         cause = (self._actors[rank], cycle) if rank >= 0 else None
-        return Span(start, end, busy, self._activities[number], cause)
+        return Span(start, end, busy, dram, self._activities[number], cause)

@@ -101,7 +101,10 @@ class Timelines:
 
     def _onsets(self, actor: Actor) -> Iterator[tuple[int, str]]:
         """Stalls are spread through a transfer or a call. A transfer's are drawn first, and a call's last."""
-        for start, end, busy, activity, _ in self.spans(actor):
+        for start, end, busy, dram, activity, _ in self.spans(actor):
+            if dram:
+                yield start, "starved" if actor.way == "mm2s" else "backpressure"
+                start += dram
             if busy in (0, end - start):
                 yield start, "busy" if busy else activity.reason
             elif actor.kind == "core":

@@ -134,12 +134,11 @@ class Search:
         return Change(kind, text, names, lambda: replace(self._mapped, design=edit(self._design)), {}, True)
 
     def _suspects(self, kind: str) -> Iterator[list[str]]:
-        """The tied group together, and then the other families one by one."""
+        """The tied group together, and then each family alone."""
         blamed = [blame.name for blame in self._blamed(kind)]
-        tied = {family(name) for name in blamed if name in self._paths.bottleneck}
-        rest = [[name] for name in dict.fromkeys(map(family, blamed)) if name not in tied]
-        for group in ([list(tied)] * bool(tied) + rest)[:_SUSPECTS]:
-            yield self._kin(group)
+        tied = tuple(dict.fromkeys(family(name) for name in blamed if name in self._paths.bottleneck))
+        groups = dict.fromkeys(filter(None, [tied, *((family(name),) for name in blamed)]))
+        return map(self._kin, list(groups)[:_SUSPECTS])
 
     def _blamed(self, kind: str) -> list[Blame]:
         """Copies share their blame, so a family counts as a whole."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
-from tilesim.analysis.bounds import Spare, find_spare
+from tilesim.analysis.bounds import TIED, Spare, find_spare
 from tilesim.analysis.critical import PathFinder, Paths
 from tilesim.analysis.findings import Findings, of_run
 from tilesim.analysis.recording import Recording
@@ -86,7 +86,7 @@ def _steady(own: Mapped, lasting: Callable[[int], Mapped]) -> _Study:
     study = _study(own if iterations == own.design.iterations else lasting(iterations))
     if not study.run.finished and iterations > own.design.iterations:
         return _study(own)  # hand-written counts may allow no more
-    while study.paths and not study.paths.settled and study.events <= MAX_EVENTS:
+    while study.paths and study.paths.drift > TIED and study.events <= MAX_EVENTS:
         iterations *= 2
         if iterations > MAX_ITERATIONS or not (longer := _study(lasting(iterations))).run.finished:
             break
@@ -98,11 +98,12 @@ def _with_rivals(study: _Study) -> Paths:
     """Two loops of waits may be equally long, and no bound shows that. Shortening one brings the other to light."""
     paths, verdict, period = study.paths, study.findings.verdict, period_of(study.run)
     assert paths and verdict and period
-    if any(bound.fills(period) and not bound.joint for bound in verdict.bounds):
-        return paths
     for _ in range(MAX_RIVALS):
-        other = _study(replace(study.mapped, design=faster(study.mapped.design, paths.tied)))
-        if not other.paths or (period_of(other.run) or 0) < period or {*other.paths.tied} <= {*paths.tied}:
+        design = faster(study.mapped.design, paths.tied)
+        if (period_of(simulate(design, values=False)) or 0) < period:
+            break
+        other = _study(replace(study.mapped, design=design))
+        if not other.paths or {*other.paths.tied} <= {*paths.tied}:
             break
         paths = study.finder.paths(verdict.bounds, [*paths.tied, *other.paths.tied])
     return paths

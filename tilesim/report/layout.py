@@ -25,6 +25,10 @@ def number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if value >= 100 or value % 1 == 0 else f"{value:.3g}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def scaled(value: float, unit: str) -> str:
     """With an SI prefix: `1.25 GHz`, `8.192 us`."""
     prefixes = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3, "": 1, "m": 1e-3, "u": 1e-6}

@@ -8,7 +8,7 @@ from typing import TypeVar
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.timing import ChannelTime, KernelTime, LockUse, Timing
 from tilesim.graph.names import family
-from tilesim.report.layout import number, percent, scaled, table
+from tilesim.report.layout import counted, number, percent, scaled, table
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ def summary_text(findings: Findings, everything: bool = False) -> str:
     """A run's tables, or a check's. Unless asked for `everything`, each is cut to its busiest rows."""
     if findings.resources is None:
         errors = sum(diagnostic.severity == "error" for diagnostic in findings.diagnostics)
-        return f"{findings.status}: {errors:,} error{'s' * (errors != 1)}"
+        return f"{findings.status}: {counted(errors, 'error')}"
     timing = findings.timing
     sections = [[title(findings)]]
     if timing is None:
@@ -64,17 +64,19 @@ def title(findings: Findings) -> str:
     what = f"{findings.workload} on {findings.machine} at {scaled(float(findings.clock or 0), 'Hz')}"
     if findings.timing is None:
         return f"{what}: it fits, on {_tiles(findings)}"
-    cycles, plural = findings.timing.cycles, "s" * (findings.iterations != 1)
+    cycles = findings.timing.cycles
     if findings.deadlock:
         return f"{what}: deadlock in cycle {cycles:,}"
-    return f"{what}: {findings.status}, {findings.iterations:,} iteration{plural} in {cycles:,} cycles"
+    return f"{what}: {findings.status}, {counted(findings.iterations or 0, 'iteration')} in {cycles:,} cycles"
 
 
 def _tiles(findings: Findings) -> str:
     used = findings.resources
     assert used
     lent = f", {used.borrowed_tiles} more lending memory" if used.borrowed_tiles else ""
-    return f"{used.compute_tiles} compute tiles{lent} and {used.memory_tiles} memory tiles"
+    return (
+        f"{counted(used.compute_tiles, 'compute tile')}{lent} and {counted(used.memory_tiles, 'memory tile')}"
+    )
 
 
 def headline(findings: Findings, timing: Timing) -> list[str]:

@@ -40,7 +40,7 @@ def write_page(
 def _data(timelines: Timelines, findings: Findings) -> dict[str, Any]:
     run, topology, verdict = timelines.run, timelines.topology, findings.verdict
     finder = PathFinder(run, timelines.recording, topology)
-    paths = finder.paths(verdict.bounds) if verdict else Paths([], [], [], [], True)
+    paths = finder.paths(verdict.bounds) if verdict else Paths([], [], [], [], 0)
     steps = finder.steps(run.design.iterations - 1) if run.finished else iter(())
     return {
         "format": FORMAT,

@@ -1,0 +1,38 @@
+import json
+import shutil
+
+import pytest
+
+from tests.helpers import write
+from tilesim.cli import main
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture
+def explain(tmp_path, capsys):
+    """Runs the command on a bundled name, a path, YAML text or a dict. Gives its JSON, with `text` and `exit`."""
+
+    def command(workload, *options, machine="aie"):
+        if isinstance(workload, dict) or "\n" in str(workload):
+            workload = write(tmp_path, workload)
+        path = tmp_path / "explained.json"
+        code = main(["explain", machine, str(workload), "--json", str(path), *options])
+        return json.loads(path.read_text()) | {"text": capsys.readouterr().out, "exit": code}
+
+    return command
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
