@@ -103,7 +103,6 @@ MAKERS = {"Diagnostic", "invalid", "Mistake", "Resource", "past_limit"}
 PASSED_ALONG = {"field", "race"}  # these reach their diagnostic through a table
 
 
-@pytest.mark.skip(reason="some pages are still being written")
 def test_every_diagnostic_code_has_a_row_and_a_test():
     sources = [path.read_text() for path in (ROOT / "tilesim").rglob("*.py")]
     codes = {code for source in sources for code in codes_in(ast.parse(source))} | PASSED_ALONG

@@ -3,6 +3,7 @@
 import io
 import re
 import tracemalloc
+from random import Random
 
 import numpy as np
 import pytest
@@ -229,6 +230,32 @@ def test_rows_that_repeat_past_the_limit_are_refused_while_they_are_small(tmp_pa
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 300e6
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("data.txt", b"T 4 ns\n1 -2000\n3 0x4\nTLAST\n5 6e0\n7 8\n"),
+        ("data.csv", TRAFFIC.encode()),
+        ("data.npy", npy(np.arange(8, dtype=np.int16))),
+    ],
+    ids=["text", "csv", "npy"],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_mangled_file_gets_samples_or_a_diagnostic(name, content, tmp_path):
+    random, outcomes = Random(name), set()
+    pieces = [b"", b"\0", b"\xff", b"9" * 30, b"inf", b"1e999", *(bytes([c]) for c in b"0,;:.-'\"#x()T \t\n")]
+    for _ in range(500):
+        raw = bytearray(content)
+        for _ in range(random.randint(1, 3)):
+            at = random.randrange(len(raw))
+            raw[at : at + random.randint(0, 3)] = random.choice(pieces)
+        try:
+            read(tmp_path, raw, random.choice(list(DTYPES)), name, hexadecimal=random.random() < 0.1)
+            outcomes.add("read")
+        except Invalid as refusal:
+            outcomes.add(refusal.diagnostics[0].location.file)
+    assert outcomes == {"read", str(tmp_path / name)}
 
 
 def stamps(path):

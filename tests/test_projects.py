@@ -9,15 +9,15 @@ import pytest
 import tilesim
 from tests.helpers import ROOT, WORKLOADS, succeeded
 from tilesim.cli import main
-from tilesim.commands.examples import examples
 from tilesim.kernels import LIBRARY
+from tilesim.spec.bundled import bundled
 
 
 def files(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("example", examples())
+@pytest.mark.parametrize("example", bundled("workloads"))
 def test_a_project_has_all_that_its_example_needs(example, tmp_path, capsys):
     assert main(["init", example, str(tmp_path / "my project")]) == 0
     _, command, *paths = shlex.split(capsys.readouterr().out.rpartition("Next: ")[2])
@@ -40,6 +40,12 @@ def test_the_default_project_runs_the_users_own_kernel(tmp_path, monkeypatch):
     samples = np.arange(8 * 16384).astype(np.int16).astype(int).reshape(8, -1)
     np.testing.assert_array_equal(result.outputs["louder[0]"], np.clip(samples * 384 // 256, -32768, 32767))
     assert result.report["machine"] == "npu1"
+
+
+@pytest.mark.parametrize(("machine", "warned"), [("npu2", False), ("aie1", True), ("torq", True)])
+def test_an_example_that_does_not_suit_the_machine_says_so(machine, warned, tmp_path, capsys):
+    assert main(["init", "starter", str(tmp_path), "--machine", machine]) == 0
+    assert ("needs changes" in capsys.readouterr().out) == warned
 
 
 def test_data_comes_with_its_credit(tmp_path):

@@ -6,14 +6,6 @@ from itertools import takewhile
 from pathlib import Path
 
 from tilesim.spec import document
-from tilesim.spec.bundled import bundled
-
-
-def examples() -> dict[str, Path]:
-    """The bundled workloads, and those that have a folder of their own, by the folder's name."""
-    workloads = bundled("workloads")
-    root = next(iter(workloads.values())).parent
-    return dict(sorted((workloads | {path.parent.name: path for path in root.glob("*/*.yaml")}).items()))
 
 
 def summary(path: Path) -> str:

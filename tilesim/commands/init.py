@@ -6,9 +6,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from tilesim.analysis.findings import Findings
-from tilesim.api import Result
+from tilesim.api import Result, check
 from tilesim.commands.common import Answer
-from tilesim.commands.examples import companions, examples, machine_of
+from tilesim.commands.examples import companions, machine_of
 from tilesim.formats.files import replacing
 from tilesim.schemas import PUBLISHED
 from tilesim.spec.bundled import bundled
@@ -45,11 +45,13 @@ def execute(options: Namespace) -> Answer:
             file.write(content)
     command = shlex.join(["tilesim", "run", str(folder / "machine.yaml"), str(folder / "workload.yaml")])
     lines = [f"{'wrote' if path in fresh else 'kept'} {path}" for path in files]
+    if options.machine and check(machine, workload).status != "ok":
+        lines += ["", f"`{options.example}` needs changes before it runs on `{machine}`; a run says which."]
     return Answer(Result(Findings("ok", ())), "\n".join([*lines, "", f"Next: {command}"]))
 
 
 def _example(name: str) -> Path:
-    known = examples()
+    known = bundled("workloads")
     if name not in known:
         hint = suggest(name, known)
         if not hint.endswith("?"):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from tilesim.analysis.findings import Findings
 from tilesim.api import Result
 from tilesim.commands.common import Answer
-from tilesim.commands.examples import examples, first_sentence, machine_of, summary
+from tilesim.commands.examples import first_sentence, machine_of, summary
 from tilesim.dsl import Kernel
 from tilesim.kernels import LIBRARY
 from tilesim.kernels.accelerators import LIBRARIES
@@ -35,13 +35,9 @@ def _sections(kind: str | None) -> Iterator[Section]:
     if kind in (None, "machines"):
         yield "Machines", {name: [summary(path)] for name, path in bundled("configs").items()}
     if kind in (None, "workloads"):
-        paths, named = examples(), bundled("workloads")
+        paths = bundled("workloads")
         for machine in sorted({machine_of(path) for path in paths.values()}):
-            rows = {
-                name: [summary(path) + ("" if name in named else f" Run `tilesim init {name}` first.")]
-                for name, path in paths.items()
-                if machine_of(path) == machine
-            }
+            rows = {name: [summary(path)] for name, path in paths.items() if machine_of(path) == machine}
             yield f"Workloads for {machine}", rows
     if kind in (None, "kernels"):
         for device, library in {"tile arrays": LIBRARY, **LIBRARIES}.items():

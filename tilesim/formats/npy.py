@@ -1,5 +1,6 @@
 """NumPy's .npy files, read without pickle."""
 
+import warnings
 from pathlib import Path
 from tokenize import TokenError
 
@@ -15,7 +16,8 @@ def read_npy(path: Path, dtype: DType, named_at: Location | None = None) -> Samp
     where = Location(str(path))
     try:
         # Mapped, so that a header which claims more than the file holds allocates nothing.
-        array = np.lib.format.open_memmap(path, mode="r")
+        with warnings.catch_warnings(action="ignore"):  # NumPy remarks on old or odd headers
+            array = np.lib.format.open_memmap(path, mode="r")
     except OSError as error:
         raise unreadable(path, error, named_at or where) from None
     except (ValueError, SyntaxError, TypeError, OverflowError, TokenError) as error:
