@@ -44,14 +44,20 @@ def test_a_call_adds_up_by_hand():
     """Loads issue at 0 and 1, the multiply 7 later, and the stores 5 and 6 after that: a pass of 15."""
     bench = Bench(scale)
     loop = loop_of(bench)
-    entry, setup, leave = 2 * 7 + 6, 3, 6  # set-up is three writes, and two instructions for the constant
     assert (loop.interval, loop.length) == (2, 15)
-    assert bench.schedule.ideal_cost == (entry + setup + 31 * 2 + 15 + leave, 0, 1024, 32)
+    # The loop's set-up and the constant share bundles with the prologue, and the return with the epilogue.
+    assert bench.schedule.ideal_cost == (2 * 7 + 6 + 31 * 2 + 15, 0, 1024, 32)
+
+
+def test_a_loop_with_no_prologue_or_epilogue_shares_no_bundle():
+    entry, setup, leave = 2 * 7 + 6, 3, 6  # set-up is three writes, and two instructions for the constant
+    assert Bench(scale, pipeline=False).cycles == entry + setup + 32 * 15 + leave
+    assert Bench(scale, core(scheduling="unpipelined")).cycles == entry + setup + 32 * 15 + leave
 
 
 def test_latencies_come_from_the_table():
     slower = core(instructions__load__latency=9, control__delay_slots=7)
-    assert Bench(scale, slower).cycles == Bench(scale).cycles + 2 + 2 * 2
+    assert Bench(scale, slower).cycles == Bench(scale).cycles + 2 + 2
 
 
 def chains(k, dtype, count):
@@ -169,6 +175,23 @@ def test_fewer_registers_stretch_the_interval():
         loops.append(max((s for s in segments(bench.schedule.pieces) if s.bounds), key=lambda s: s.interval))
     assert loops[0].interval == 6 < loops[1].interval
     assert loops[1].bounds[0][:2] == ("registers", "vector")
+
+
+def test_scheduling_by_hand_finds_room_for_the_shortest_interval():
+    cramped = core(registers__vector=11, scheduling="hand")
+    pieces = Bench("fft", cramped, points=64, batch=4).schedule.pieces
+    assert max(segment.interval for segment in segments(pieces) if segment.bounds) == 6
+
+
+def test_a_transposition_shares_its_shuffles():
+    """Each of 8 results takes from 4 registers: 2 rounds of 8 shuffles, where a tree for each has 3."""
+
+    def transpose(k):
+        x, y = k.input("x", int16, 1024), k.output("y", int16, 1024)
+        for i in k.loop(0, 1024, 256):
+            y.store(i, x.load(i, 256).transpose(8, 8))
+
+    assert [issue.instruction.kind for issue in loop_of(Bench(transpose)).issues].count("shuffle") == 2 * 8
 
 
 def test_a_program_over_16_kb_is_refused():

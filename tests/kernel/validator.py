@@ -17,6 +17,7 @@ class Stepper:
         self.lifetimes = []
         self.slots = set()
         self.accesses = defaultdict(list)  # by the cycle in which they reach memory
+        self.history = {}  # when each byte was last read and written
         self.moves = []
         self.counts = Counter()
         self._run(schedule.pieces, {})
@@ -49,7 +50,7 @@ class Stepper:
     def _segment(self, segment, outer):
         start, counters = self.now + segment.wait, segment.block.counters
         self.now += segment.cycles
-        history, last_move = {}, {}
+        history, last_move = self.history, {}
         for trip, position in enumerate(itertools.product(*(range(counter.trips) for counter in counters))):
             self._merge(segment.block.phis, came_through=trip > 0)
             for time, slot, instruction in segment.issues:  # in program order
@@ -90,9 +91,9 @@ class Stepper:
             else 0
         )
         self.accesses[reaches].append((name, max(at, 0)))
-        nbytes = instruction.touch.nbytes
+        nbytes, word = instruction.touch.nbytes, self.core.access_bits // 8
         # A span wider than an access stands for the one aligned word that lies within it.
-        first, nbytes = (-(-at // 32) * 32, 32) if nbytes > 32 else (at, nbytes)
+        first, nbytes = (-(-at // word) * word, word) if nbytes > word else (at, nbytes)
         for byte in range(first, first + nbytes) if address else ():
             last_read, last_write = history.get((name, byte), (-1, -1))
             assert reaches > last_write and (reaches > last_read or not writes), f"`{name}` is out of order"

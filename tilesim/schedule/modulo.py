@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tilesim.schedule.dependences import HORIZON
 from tilesim.schedule.problem import Bound, Claim, Problem, Resource
+from tilesim.schedule.registers import RegisterFiles
 
 _TRIES_PER_INSTRUCTION = 4
 _HAND_SPEEDS = (0, 0.25, 0.5, 0.75, 1)  # cycles given to each cycle of demand on the busiest slot
@@ -28,29 +29,30 @@ def place_loop(problem: Problem) -> Placement:
     recurrence = problem.recurrence_bound()
     bounds = sorted([*filter(None, [recurrence]), *problem.resource_bounds], key=lambda bound: -bound.cycles)
     if not problem.block.pipeline or problem.core.scheduling == "unpipelined" or not bounds:
-        serial = _one_pass_at_a_time(problem)
-        return serial._replace(bounds=(Bound("unpipelined", "", serial.interval), *bounds))
+        plain = _one_pass_at_a_time(problem)
+        return plain._replace(bounds=(Bound("unpipelined", "", plain.interval), *bounds))
     interval, obstacle = bounds[0].cycles, None
-    best = None
-    while best is None or interval < best.interval:
-        outcome = _pipelined(problem, interval)
-        if isinstance(outcome, Placement):
-            best = outcome
+    serial = None
+    while not isinstance(best := _pipelined(problem, interval, serial), Placement):
+        if serial is None:
+            serial = _one_pass_at_a_time(problem)
+        else:
+            interval += max(1, interval // 32, (interval - bounds[0].cycles) // 4)
+        obstacle = best
+        if interval >= serial.interval:
+            best = serial
             break
-        best, obstacle = best or _one_pass_at_a_time(problem), outcome
-        interval += max(1, interval // 32, (interval - bounds[0].cycles) // 4)
     if obstacle and best.interval > bounds[0].cycles:
         bounds.insert(0, obstacle._replace(cycles=best.interval))
     return best._replace(bounds=tuple(bounds))
 
 
-def _pipelined(problem: Problem, interval: int) -> Placement | Bound:
-    """A schedule at this interval, or what stood in the way of one."""
+def _pipelined(problem: Problem, interval: int, serial: Placement | None) -> Placement | Bound:
+    """A schedule at this interval, or what stood in the way of one. `serial` fits the registers, as a guide."""
     obstacle = Bound("packing", "", interval)
     if problem.core.scheduling == "hand":
         return _shortest(problem, interval) or obstacle
-    pace = interval / (problem.progress[-1] + 1)
-    for aim in (_aims(problem, pace, interval), _aims(problem, pace, interval, sink=False)):
+    for aim in _loop_aims(problem, interval, serial):
         table = _Table(problem, interval)
         if (
             table.fill(aim, aim)
@@ -63,6 +65,14 @@ def _pipelined(problem: Problem, interval: int) -> Placement | Bound:
     return obstacle
 
 
+def _loop_aims(problem: Problem, interval: int, serial: Placement | None) -> Iterator[list[int]]:
+    pace = interval / (problem.progress[-1] + 1)
+    yield _aims(problem, pace, interval)
+    yield _aims(problem, pace, interval, sink=False)
+    if serial and (times := problem.earliest(serial.times, interval)):
+        yield times
+
+
 def _shortest(problem: Problem, interval: int) -> Placement | None:
     """As by hand: the pass that ends soonest, trusting that registers can be staggered to fit it."""
     found = []
@@ -73,28 +83,19 @@ def _shortest(problem: Problem, interval: int) -> Placement | None:
 
 
 def place_straight(problem: Problem) -> Placement:
-    """The most compact of a few schedules that fits the registers. Program order always does."""
-    for table in _straight_candidates(problem):
-        times = table.issue_times()
-        slack = min(map(sub, times, problem.ready), default=0)
-        times = [time - slack for time in times]
-        placement = Placement(times, table.slots, max(times, default=-1) + 1)
-        latest = max(
-            (t + each.timing.latency for t, each in zip(times, problem.code, strict=True)), default=0
-        )
-        if not problem.overfull_file(times, latest + 1):
-            break
-    return placement
-
-
-def _straight_candidates(problem: Problem) -> Iterator["_Table"]:
-    for pace in (0, 1, 1.25, 1.6, 2.5):
-        table, aim = _Table(problem, _NO_WRAP), _aims(problem, pace, _NO_WRAP)
-        table.fill(aim, aim if pace else problem.ready)
-        yield table
+    """As compact as the slots allow if that fits the registers, and else as the registers allow."""
     table = _Table(problem, _NO_WRAP)
-    table.fill_in_order()
-    yield table
+    aim = _aims(problem, 0, _NO_WRAP)
+    table.fill(aim, problem.ready)
+    times = table.issue_times()
+    latest = max((t + each.timing.latency for t, each in zip(times, problem.code, strict=True)), default=0)
+    if problem.overfull_file(times, latest + 1):
+        table = _Table(problem, _NO_WRAP)
+        table.fill_within_registers()
+        times = table.issue_times()
+    slack = min(map(sub, times, problem.ready), default=0)
+    times = [time - slack for time in times]
+    return Placement(times, table.slots, max(times, default=-1) + 1)
 
 
 def _one_pass_at_a_time(problem: Problem) -> Placement:
@@ -170,13 +171,16 @@ class _Table:
             self._sink_feeders()
         return not waiting
 
-    def fill_in_order(self) -> None:
-        time = 0
+    def fill_within_registers(self) -> None:
+        """In program order, which fits: each instruction goes as early as its result has a register."""
+        files = RegisterFiles(self._problem.block, self._problem.core)
         for index, ready in enumerate(self._problem.ready):
-            found = self._first_free(index, range(max(time, ready, self._ready(index)), _NO_WRAP))
+            start = max(ready, self._ready(index), files.take(index))
+            found = self._first_free(index, range(start, _NO_WRAP))
             assert found
-            time, slot = found
-            self._put(index, time, slot)
+            self._put(index, *found)
+            files.issue(index, found[0])
+        self._sink_feeders()
 
     def _ready(self, index: int) -> int:
         times, interval, ready = self._times, self._interval, 0

@@ -10,7 +10,7 @@ from tilesim.dsl.ir import File
 from tilesim.machine.core import Core
 from tilesim.schedule.code import Block, Instruction, Part
 from tilesim.schedule.dependences import Edge, edges, origins
-from tilesim.schedule.registers import limits
+from tilesim.schedule.registers import landing, limits
 
 Resource = tuple[Literal["slot", "bank"], str]
 Claim = tuple[Resource, int]  # and how many cycles after issue
@@ -120,8 +120,7 @@ class Problem:
         spans = {part: [0, interval - 1] for part in self.block.live_out if part not in origin}
         for instruction, time in zip(self.code, times, strict=True):
             for part in instruction.writes:
-                in_place = part.file == "accumulator" and any(r.file == part.file for r in instruction.reads)
-                start = time + (1 if in_place else instruction.timing.chained or instruction.timing.latency)
+                start = time + landing(instruction, part)
                 spans[part] = [start, interval - 1 if part in self.block.live_out and not is_loop else start]
         for instruction, time in zip(self.code, times, strict=True):
             for read in instruction.reads:

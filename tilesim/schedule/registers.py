@@ -5,6 +5,7 @@ The scheduler then overlaps instructions only as far as the registers that are l
 
 from collections import Counter as Tally
 from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -47,6 +48,52 @@ class _Crowding(NamedTuple):
 def limits(core: Core) -> dict[File, int]:
     files = core.registers
     return {"scalar": files.scalar, "vector": files.vector, "accumulator": files.accumulator}
+
+
+def landing(instruction: Instruction, part: Part) -> int:
+    """The cycles after issue from which a result needs its register. An accumulator is changed in place."""
+    in_place = part.file == "accumulator" and any(read.file == part.file for read in instruction.reads)
+    return 1 if in_place else instruction.timing.chained or instruction.timing.latency
+
+
+class RegisterFiles:
+    """Hands out registers as a block's instructions are given their cycles, in program order."""
+
+    def __init__(self, block: Block, core: Core) -> None:
+        self._code, self._kept = block.instructions, block.live_out
+        self._last_reader = {part: index for index, each in enumerate(self._code) for part in each.reads}
+        self._free_from: dict[Part, int] = {}
+        held = (self._kept | self._last_reader.keys()) - {part for each in self._code for part in each.writes}
+        tally = Tally(part.file for part in held)
+        self._free = {file: [0] * (limit - tally[file]) for file, limit in limits(core).items()}  # since when
+        self._dying: list[Part] = []
+
+    def take(self, index: int) -> int:
+        """The first cycle at which the instruction's results have registers: its last inputs', or free ones."""
+        instruction, ready = self._code[index], 0
+        self._dying = [
+            part
+            for part in dict.fromkeys(instruction.reads)
+            if self._last_reader[part] == index and part not in self._kept
+        ]
+        for part in instruction.writes:
+            if old := next((old for old in self._dying if old.file == part.file), None):
+                self._dying.remove(old)
+                since = self._free_from.get(old, 0)
+            else:
+                since = heappop(self._free[part.file]) if self._free[part.file] else 0
+            ready = max(ready, since - landing(instruction, part))
+        return ready
+
+    def issue(self, index: int, time: int) -> None:
+        instruction = self._code[index]
+        for part in instruction.reads:
+            self._free_from[part] = max(self._free_from.get(part, 0), time + 1)
+        for part in self._dying:
+            heappush(self._free[part.file], self._free_from[part])
+        for part in instruction.writes:
+            if part not in self._last_reader and part not in self._kept:
+                heappush(self._free[part.file], time + landing(instruction, part) + 1)
 
 
 def fit(code: list[Node], program: Program, core: Core) -> Spills:

@@ -1,9 +1,10 @@
 """Chooses the instructions for each operation, and fuses those that the core does in one."""
 
 from collections import Counter as Tally
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, product
 
 from tilesim.dsl.ir import JUNK, Affine, File, Op, Program, Register, reads, walk
 from tilesim.machine.core import Core
@@ -160,14 +161,33 @@ class Selector:
             plan = tuple((False, origins) for _, origins in plan)
         per_register = self.core.vector_bits // self.core.access_bits
         result: list[Part] = []
+        wanted: dict[Parts, list[Parts]] = defaultdict(list)  # registers to make, by their sources
         for start in range(0, len(plan), per_register):
             register = plan[start : start + per_register]
             moved = [origins for in_place, origins in register if not in_place]
             made = [Part(op.result.file) for _ in moved]
             if moved:
-                self._shuffle(op, joined(tuple(every[i] for i in origins) for origins in moved), tuple(made))
+                wanted[joined(tuple(every[i] for i in origins) for origins in moved)].append(tuple(made))
             result += [every[origins[0]] if in_place else made.pop(0) for in_place, origins in register]
+        for sources, targets in wanted.items():
+            self._network(op, sources, targets)
         return tuple(result)
+
+    def _network(self, op: Op, sources: Parts, targets: list[Parts]) -> None:
+        """Registers that each take a slice of the same many sources share shuffles, as a transposition does."""
+        reach = 2 * self.core.vector_bits // self.core.access_bits
+        pairs = [sources[start : start + reach] for start in range(0, len(sources), reach)]
+        if len(pairs) < 2 or not 2 <= len(targets) <= 2 * len(pairs) or targets[0][0].file != "vector":
+            for target in targets:
+                self._shuffle(op, sources, target)
+            return
+        halves = targets[: len(targets) // 2], targets[len(targets) // 2 :]
+        merged: tuple[list[Parts], ...] = [], []
+        for pair, stage in product(pairs, merged):
+            stage.append(self.fresh("vector", self.core.vector_bits))
+            self._emit(op, "shuffle", pair, stage[-1])
+        for stage, half in zip(merged, halves, strict=True):
+            self._network(op, joined(stage), half)
 
     def _shuffle(self, op: Op, sources: Parts, targets: Parts) -> None:
         """One shuffle reads two vector registers; more sources make a tree of them."""
