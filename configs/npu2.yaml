@@ -44,13 +44,17 @@ core:
       matrix: {8x2x8: acc32, 4x4x8: acc64}
       elementwise: {32x2: acc64}                # inferred: twice the lanes
       sliding: {32x4: acc64}                    # assumed: at the pair's peak rate
-    int32_int16:
-      matrix: {4x2x8: acc64}                    # inferred: twice the lanes
-    int32_int32:
-      matrix: {4x2x8: acc64}                    # inferred: twice the lanes
+    int32_int16:                                # inferred: twice the lanes
+      matrix: {4x2x8: acc64}
+      elementwise: {32x2: acc64}
+    int32_int32:                                # inferred: twice the lanes
+      matrix: {4x2x8: acc64}
+      elementwise: {32x2: acc64}
     cint16_cint16:
       elementwise: {16x2: cacc64}               # inferred: twice the lanes
     cint32_cint16:
+      elementwise: {16x1: cacc64}               # inferred: twice the lanes
+    cint32_cint32:
       elementwise: {16x1: cacc64}               # inferred: twice the lanes
     bfloat16_bfloat16:
       matrix_passes: 4                          # assumed: built from elementwise products, 64 at a time

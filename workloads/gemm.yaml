@@ -1,6 +1,7 @@
 # C = A B on a grid of cores. Each row of cores hears one broadcast of A, each column one of B, and C is
 # gathered by column. Memory tiles cut the row-major matrices into the multiplier's blocks, and all ports
 # share the machine's DRAM bandwidth (`--set machine.interface.dram.bandwidth=12.8GB/s`).
+# Machines: aie npu1 npu2
 format: 1
 name: gemm
 params:
@@ -14,12 +15,15 @@ params:
   TK: 64
   TN: 64
   OUT: "{OUT_{DTYPE}}"
-  R: 4                         # the multiplier's native shape, R x S x T
+  R: "{R_{DTYPE}}"             # a multiple of the multiplier's shape, R x S x T; on npu2, T is 8 for every type
   S: "{S_{DTYPE}}"
   T: "{T_{DTYPE}}"
   OUT_int8: int32
   OUT_int16: int32
   OUT_bfloat16: float32
+  R_int8: 8
+  R_int16: 4
+  R_bfloat16: 4
   S_int8: 8
   S_int16: 4
   S_bfloat16: 8

@@ -21,10 +21,10 @@ GUARD = 64
 
 
 @cache
-def core(**overrides):
-    """The AIE-ML core. `registers__vector=8` overrides `core.registers.vector`."""
+def core(machine="aie", **overrides):
+    """A machine's core. `registers__vector=8` overrides `core.registers.vector`."""
     values = {"core." + key.replace("__", "."): Text(str(value), USED_AT) for key, value in overrides.items()}
-    return load_machine("aie", values).core
+    return load_machine(machine, values).core
 
 
 @dataclass

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 import yaml
 
-from tests.kernel.bench import Bench
+from tests.kernel.bench import Bench, core
 from tilesim.machine.dtypes import DTYPES
+from tilesim.spec.diagnostics import Refused
 
 PAGE = Path(__file__).parents[2] / "docs/kernel-library.md"
-ROWS = re.findall(r"^\| `(\w+)` \| `(.*)` \| ([\d,]+) \| (.*?) ?\|$", PAGE.read_text(), re.MULTILINE)
+MACHINES = ["aie", "aie1", "npu2"]
+TABLE = PAGE.read_text().split("## Cycles")[1]
+ROWS = re.findall(r"^\| `(\w+)` \| `(.*)` \|(.*)\|$", TABLE, re.MULTILINE)
 
 
 class Zeros:
@@ -19,21 +22,30 @@ class Zeros:
         return np.zeros(dtype.shaped(shape), dtype.array)
 
 
-def figures(name, written):
+def scheduled(name, written, machine):
     arguments = {
         key: tuple(v) if isinstance(v, list) else DTYPES.get(v, v)
         for key, v in yaml.safe_load(f"{{{written}}}").items()
     }
     arrays = {"conv2d": "weights", "conv2d_binary": "weights", "dense": "weights", "fir": "taps"}
-    schedule = Bench(name, **arguments, **({arrays[name]: Zeros()} if name in arrays else {})).schedule
+    given = {arrays[name]: Zeros()} if name in arrays else {}
+    return Bench(name, core(machine), **arguments, **given).schedule
+
+
+def cell(name, written, machine):
+    try:
+        schedule = scheduled(name, written, machine)
+    except Refused:
+        return "-"
     cost = schedule.ideal_cost
-    return f"{cost.busy:,}", f"{cost.macs / cost.busy / schedule.peak_macs:.0%}" if cost.macs else ""
+    share = cost.macs and cost.macs / cost.busy / schedule.peak_macs
+    return f"{cost.busy:,}" + f" ({share:.0%})" * (share >= 0.01)
 
 
-@pytest.mark.parametrize(("name", "written", "cycles", "share"), ROWS)
-def test_documented_cycles(name, written, cycles, share):
-    assert figures(name, written) == (cycles, share)
+@pytest.mark.parametrize(("name", "written", "cells"), ROWS)
+def test_documented_cycles(name, written, cells):
+    assert [cell(name, written, machine) for machine in MACHINES] == [c.strip() for c in cells.split("|")]
 
 
 def test_the_table_is_read_whole():
-    assert len(ROWS) == PAGE.read_text().split("## Cycles on AIE-ML")[1].count("\n| `") > 0
+    assert len(ROWS) == TABLE.count("\n| `") > 0

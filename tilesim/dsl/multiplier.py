@@ -45,7 +45,7 @@ class _Plan(NamedTuple):
         self, form: Form, accumulator: DType | None = None, shape: tuple[int, ...] | None = None
     ) -> Mode:
         modes = list(self.pair.modes(form))
-        for mode in sorted(modes, key=lambda mode: ACCUMULATORS[mode.accumulator].bits):
+        for mode in sorted(modes, key=lambda mode: (ACCUMULATORS[mode.accumulator].bits, -prod(mode.shape))):
             if shape in (None, mode.shape) and (accumulator is None or mode.accumulator == accumulator.name):
                 return mode
         wanted = f"{_spell(shape)} " if shape else ""

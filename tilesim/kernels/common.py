@@ -1,7 +1,8 @@
 """What the library's kernels share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -71,16 +72,28 @@ def padded(value: Value, count: int, filler: float) -> Value:
     return value if count == value.lanes else select([n < count for n in range(value.lanes)], value, filler)
 
 
-def tiles_of(k: Builder, rows: Sequence[Value], width: int) -> list[Value]:
-    """Cut a matrix, given by rows, into row-major tiles of all its rows and `width` columns."""
-    if len(rows) > _ROWS_PER_SHUFFLE and rows[0].lanes > width:
-        halves = [tiles_of(k, half, width) for half in batched(rows, len(rows) // 2)]
+def registers(k: Builder, dtype: DType) -> int:
+    """How many loads the vector registers hold."""
+    return k.capacity(dtype) // k.lanes(dtype)
+
+
+def row_lanes(k: Builder, dtype: DType, rows: int) -> int:
+    """How much of each of several rows to hold: a whole load, if there is room to shuffle them all."""
+    return k.lanes(dtype) if 2 * rows <= registers(k, dtype) else k.lanes(dtype) // 2
+
+
+def tiles_of(k: Builder, rows: Iterable[Value], height: int, width: int) -> list[Value]:
+    """Cut `height` rows into row-major tiles of `width` columns. Rows are taken only as they are needed."""
+    rest = iter(rows)
+    first = next(rest)
+    if height > _ROWS_PER_SHUFFLE and first.lanes > width:
+        halves = [tiles_of(k, half, height // 2, width) for half in (chain([first], rest), rest)]
         return [concat(pair) for pair in zip(*halves, strict=True)]
-    lanes = max(power_of_two(rows[0].lanes), width)
+    lanes = max(power_of_two(first.lanes), width)
     if lanes > width:  # rows that fill their registers are joined for free
-        lanes = max(lanes, k.lanes(rows[0].dtype))
-    matrix = concat(row.grow(lanes) for row in rows).transpose(len(rows), lanes // width)
-    return matrix.split(len(rows) * width)[: ceil_div(rows[0].lanes, width)]
+        lanes = max(lanes, k.lanes(first.dtype))
+    matrix = concat(row.grow(lanes) for row in [first, *islice(rest, height - 1)])
+    return matrix.transpose(height, lanes // width).split(height * width)[: ceil_div(first.lanes, width)]
 
 
 def rows_of(tiles: Sequence[Value], height: int) -> list[Value]:

@@ -43,7 +43,7 @@ def conv2d(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """`weights` are [filter, channel, row, col]. Outputs are narrowed, then pooled, then rectified."""
+    """A convolution of a patch, with max-pooling and ReLU fused in. `weights` are [filter, channel, row, col]."""
     geometry = _checked(k, Geometry(patch, channels, filters, window, stride, pool))
     source, target = geometry.ports(k, dtype_in or dtype, dtype)
     dtype_weights = dtype_weights or weight_type(k, source.dtype, dtype)

@@ -39,7 +39,7 @@ def fft(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """`batch` transforms, each in natural order. Every stage shifts right by `shift`, so 15 doesn't scale."""
+    """`batch` fixed-point FFTs, each in natural order. Every stage shifts right by `shift`, so 15 doesn't scale."""
     require_positive(k, batch=batch)
     scratch = scratch or dtype
     k.require(points in _POINTS, f"`points` must be a power of two from 32 to 4,096, not {points}")
@@ -111,7 +111,7 @@ class _Stage:
                         .split(lanes)
                     )
                     place = self.table_start + group * spacing * (radix - 1)
-                    factors = twiddles.load(place, (radix - 1) * lanes).split(lanes)
+                    factors = [twiddles.load(place + leg * lanes, lanes) for leg in range(radix - 1)]
                 for leg, result in enumerate(self._butterfly(legs, factors)):
                     target.buffer.store(
                         target.start + leg * self.points // radix + group * spacing + v, narrow(result)
@@ -139,7 +139,8 @@ class _Stage:
 def _stages(k: Builder, points: int, inverse: bool) -> list[_Stage]:
     """Radix 4, after one stage of radix 2 if the points are an odd power of two."""
     lanes, _ = next(iter(k.shapes("elementwise", cint16, cint16)))
-    k.require(points >= 4 * lanes >= 16, f"{points} points don't suit a multiplier of {lanes} complex lanes")
+    k.require(lanes >= 4, f"the FFT needs a multiplier of at least 4 complex lanes, not {lanes}")
+    lanes = min(lanes, points // 4)
     radix = 4 if points.bit_length() % 2 else 2
     stages = [_Stage(k, points, inverse, lanes, radix, points // radix, 0)]
     while (last := stages[-1]).spacing > 1:

@@ -7,7 +7,7 @@ from its bias and adds its products in memory order, so it doesn't depend on how
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -36,13 +36,15 @@ from tilesim.kernels.common import (
     load,
     pad_to,
     read_or_zeros,
+    registers,
+    row_lanes,
     rows_of,
     store,
     strips,
     tiles_of,
 )
 
-_UNROLLED_MULTIPLIES = 48  # a longer loop body would gain little, and costs program memory
+_UNROLLED_MULTIPLIES = 64  # a longer loop body would gain little, and costs program memory
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class Layer:
         dtype_bias, values = read_bias(bias, dtype_weights, geometry.filters)
         by_tile = pad_to(values, self.width).reshape(-1, 1, self.width)
         self.bias = k.constant("bias", dtype_bias, np.repeat(by_tile, self.height, axis=1))
-        self.is_emulated = 32 in (self.source.dtype.bits, dtype_weights.bits) and dtype_weights.is_float
+        self.is_emulated = k.emulates(self.source.dtype, dtype_weights)
         k.count_macs(geometry.macs)
 
     def _pack(self, dtype: DType, weights: NDArray[Any]) -> list[Buffer]:
@@ -172,8 +174,15 @@ class Layer:
         """Tiles of pixels and of filters in a block: enough to hide latency, too few to spill."""
         if self.is_emulated:
             return 1, 2
-        many_pixels = self.geometry.outputs[1] * self.geometry.pool**2 >= 2 * self.height
-        return (2, 4 if self.accumulator.is_float else 2) if many_pixels else (1, 4)
+        k, geometry = self.k, self.geometry
+        sums = k.capacity(self.accumulator) // (self.height * self.width)
+        many_pixels = geometry.outputs[1] * geometry.pool**2 >= 2 * self.height
+        room = registers(k, self.source.dtype) // self.height  # for the rows of so many tiles of pixels
+        if not many_pixels or room < (4 if geometry.filters > 2 * self.width else 3):
+            return 1, 4 if sums >= 4 else 2
+        # An unrolled block needs room for the sums of the next, which it overlaps.
+        is_unrolled = 4 * geometry.window[0] * self.steps <= _UNROLLED_MULTIPLIES
+        return 2, 4 if sums >= (16 if is_unrolled else 8) else 2
 
     def _pixels(self, corners: Sequence[Index], first: Index, filters: int, narrow: Narrowing) -> list[Value]:
         """For the window at each corner, `filters` outputs from `first` on."""
@@ -185,9 +194,10 @@ class Layer:
         ]
         sums = [[k.variable(start) for start in starts] for _ in groups]
         per_row = len(groups) * len(columns) * self.steps * (_UNROLLED_MULTIPLIES if self.is_emulated else 1)
-        unroll_run = per_row <= _UNROLLED_MULTIPLIES // 2
         unroll_rows = per_row * geometry.window[0] <= _UNROLLED_MULTIPLIES and geometry.pool <= 2
-        chunk = self.depth if self.is_emulated else max(self.depth, k.lanes(self.source.dtype))
+        unroll_run = unroll_rows or per_row <= _UNROLLED_MULTIPLIES // 2
+        lanes = row_lanes(k, self.source.dtype, len(groups) * self.height + 1)
+        chunk = self.depth if self.is_emulated else max(self.depth, lanes)
         for y in range(geometry.window[0]) if unroll_rows else k.loop(geometry.window[0]):
             for start, count in strips(k, geometry.run, chunk, unroll_run):
                 inputs = [self._inputs(group, y * geometry.pitch + start, count) for group in groups]
@@ -196,8 +206,8 @@ class Layer:
 
     def _inputs(self, corners: list[Index], offset: Index, count: int) -> list[Value]:
         """Tiles of a few pixels by `count` inputs. Missing pixels repeat the last."""
-        rows = [load(self.source, corner + offset, count) for corner in corners]
-        tiles = tiles_of(self.k, rows + rows[-1:] * (self.height - len(rows)), self.depth)
+        rows = (load(self.source, corner + offset, count) for corner in chain(corners, repeat(corners[-1])))
+        tiles = tiles_of(self.k, rows, self.height, self.depth)
         if count % self.depth and self.source.dtype.is_float:  # junk may be NaN, which no zero weight cancels
             tiles[-1] = select(
                 [n < count % self.depth for n in range(self.depth)] * self.height, tiles[-1], 0

@@ -6,16 +6,13 @@ from typing import Literal
 
 from tilesim.dsl import (
     Accuracy,
-    Buffer,
     Builder,
     DType,
-    Index,
     Rounding,
     Saturation,
     Stream,
     Value,
     Variable,
-    concat,
     float32,
     int32,
     kernel,
@@ -26,18 +23,18 @@ from tilesim.dsl import (
 from tilesim.kernels.common import (
     Narrowing,
     ceil_div,
-    load,
+    registers,
     require_positive,
-    rows_of,
-    store,
+    row_lanes,
     strips,
-    tiles_of,
 )
+from tilesim.kernels.matrix import Matrix, Span
 
+_PACKED_BYTES = 8192  # the most that is set aside for a tiled copy of one operand
+_PACKED_USES = 2  # blocks that must read an operand for its copy to pay
 _UNROLLED_MULTIPLIES = 64  # in one block; an unrolled block overlaps the next, but costs program memory
 
 Shape = tuple[int, int, int]
-Span = tuple[Index, int]  # a start and a length
 
 
 @kernel
@@ -65,8 +62,8 @@ def matmul(
         builder, dtype, dtype_b, block, one_row=m == 1 and layout == "rows", accuracy=accuracy
     )
     blocks = _blocks(builder, (m, k, n), layout, block, tile.shape)
-    a = _Matrix(builder, builder.input("a", dtype, m * k), k, blocks[0])
-    b = _Matrix(builder, builder.input("b", dtype_b, k * n), n, blocks[1])
+    a = Matrix(builder, builder.input("a", dtype, m * k), k, blocks[0])
+    b = Matrix(builder, builder.input("b", dtype_b, k * n), n, blocks[1])
     narrow = Narrowing(dtype_out or dtype, shift, rounding, saturation)
     ends = _Ends(builder, tile, narrow)
     if cascade in ("middle", "last"):
@@ -74,11 +71,11 @@ def matmul(
     if cascade in ("first", "middle"):
         ends.downstream = builder.cascade_out("cascade_out", tile.accumulator)
     else:
-        ends.c = _Matrix(builder, builder.output("c", narrow.dtype, m * n, calls=accumulate), n, blocks[2])
+        ends.c = Matrix(builder, builder.output("c", narrow.dtype, m * n, calls=accumulate), n, blocks[2])
         ends.has_partial_sums = _count_calls(builder, accumulate) if accumulate > 1 else None
-    product = _Product(builder, tile, a, b, k)
-    for rows in _spans(builder, m, product.tall * tile.shape[0], a.block[0]):
-        for columns in _spans(builder, n, product.wide * tile.shape[2], b.block[1]):
+    product = _Product(builder, tile, a, b, narrow.dtype if layout == "rows" and cascade is None else None)
+    for rows in _spans(builder, m, product.tall * tile.shape[0], blocks[0][0]):
+        for columns in _spans(builder, n, product.wide * tile.shape[2], blocks[1][1]):
             sums = ends.begin(rows, columns)
             product.add_to(sums, rows, columns)
             ends.finish(sums, rows, columns)
@@ -161,58 +158,6 @@ def _count_calls(k: Builder, period: int) -> Value:
     return done
 
 
-@dataclass(frozen=True)
-class _Matrix:
-    """A buffer of row-major blocks, in row-major order."""
-
-    k: Builder
-    buffer: Buffer
-    columns: int
-    block: tuple[int, int]
-
-    def _index(self, row: Index, column: Index) -> Index:
-        height, width = self.block
-        return (
-            row // height * height * self.columns
-            + column // width * height * width
-            + row % height * width
-            + column % width
-        )
-
-    def _pieces(self, columns: Span) -> list[Span]:
-        start, count = columns
-        return [(start + at, min(count - at, self.block[1])) for at in range(0, count, self.block[1])]
-
-    def _is_contiguous(self, rows: Span, count: int, height: int, width: int) -> bool:
-        return count == self.block[1] and rows[1] == height and count >= width and count.bit_count() == 1
-
-    def load(
-        self, rows: Span, columns: Span, height: int, width: int, zero_fill: bool = False
-    ) -> list[Value]:
-        """One row of tiles. Missing columns hold junk; missing rows repeat the last, or are zero."""
-        tiles = []
-        for column, count in self._pieces(columns):
-            if self._is_contiguous(rows, count, height, width):
-                whole = load(self.buffer, self._index(rows[0], column), height * count)
-                tiles += whole.transpose(height, count // width).split(height * width)
-            else:
-                lines = [load(self.buffer, self._index(rows[0] + y, column), count) for y in range(rows[1])]
-                filler = self.k.zeros(self.buffer.dtype, count) if zero_fill else lines[-1]
-                tiles += tiles_of(self.k, lines + [filler] * (height - rows[1]), width)
-        return tiles
-
-    def store(self, rows: Span, columns: Span, tiles: list[Value], height: int) -> None:
-        width = tiles[0].lanes // height
-        for column, count in self._pieces(columns):
-            across = ceil_div(count, width)
-            own, tiles = tiles[:across], tiles[across:]
-            if self._is_contiguous(rows, count, height, width):
-                store(self.buffer, self._index(rows[0], column), concat(own).transpose(across, height))
-            else:
-                for y, line in zip(range(rows[1]), rows_of(own, height), strict=False):
-                    store(self.buffer, self._index(rows[0] + y, column), line, count)
-
-
 def _bands(span: Span, height: int) -> list[Span]:
     start, count = span
     return [(start + at, min(height, count - at)) for at in range(0, count, height)]
@@ -227,7 +172,7 @@ class _Ends:
     narrow: Narrowing
     upstream: Stream | None = None
     downstream: Stream | None = None
-    c: _Matrix | None = None
+    c: Matrix | None = None
     has_partial_sums: Value | None = None
 
     def begin(self, rows: Span, columns: Span) -> list[list[Variable]]:
@@ -249,10 +194,10 @@ class _Ends:
         return starts
 
     def finish(self, sums: list[list[Variable]], rows: Span, columns: Span) -> None:
-        height = self.tile.shape[0]
+        height, _, width = self.tile.shape
         for band, tiles in zip(_bands(rows, height), sums, strict=True):
             if self.c:
-                self.c.store(band, columns, [self.narrow(acc) for acc in tiles], height)
+                self.c.store(band, columns, map(self.narrow, tiles), height, width)
             elif self.downstream:
                 for acc in tiles:
                     self.downstream.put(acc)
@@ -261,28 +206,50 @@ class _Ends:
 class _Product:
     """The inner loop. A block's size doesn't depend on `inner`, so every link of a cascade agrees on it."""
 
-    def __init__(self, k: Builder, tile: _Tile, a: _Matrix, b: _Matrix, inner: int) -> None:
-        self.k, self.tile, self.a, self.b, self.inner = k, tile, a, b, inner
+    def __init__(self, k: Builder, tile: _Tile, a: Matrix, b: Matrix, rows_out: DType | None) -> None:
+        """`rows_out` is the type of C, if that lies in plain rows and no other kernel shares its blocks."""
+        self.k, self.tile, self.inner = k, tile, a.columns
         height, depth, width = tile.shape
-        is_emulated = float32 in (a.buffer.dtype, b.buffer.dtype)
-        is_tiled = a.block[1] == depth and b.block[1] == width
-        # Float sums are half as wide, so twice as many fit. Untiled, a load of B brings four tiles' columns.
-        is_wide = not is_emulated and (tile.accumulator.is_float or (tile.is_native and b.block[1] > width))
-        self.tall, self.wide = 2, 4 if is_wide else 2
-        if not tile.is_native and a.buffer.size == inner:
-            self.tall, self.wide = 1, 2 if is_emulated else 4
+        is_emulated = k.emulates(a.buffer.dtype, b.buffer.dtype)
+        if rows_out and tile.is_native and not is_emulated:
+            # Rows of A become tiles on the way at no cost, if the registers have room for them.
+            if 4 * height > registers(k, a.buffer.dtype) and b.columns >= _PACKED_USES * 2 * width:
+                a = _packed(a, height, depth)
+            if a.rows >= _PACKED_USES * 2 * height:
+                b = _packed(b, depth, width)
+        self.a, self.b = a, b
+        self.tall, self.wide = self._block(is_emulated)
+        if rows_out and 2 * self.wide * width < k.lanes(
+            rows_out
+        ):  # too short a row to store without reading it
+            self.tall, self.wide = 1, 2 * self.wide
         # Rows of A are loaded a vector at a time, and so bring several steps' tiles.
-        lanes = k.lanes(a.buffer.dtype)
-        self.chunk = (
-            depth if is_tiled or is_emulated else max(depth, min(lanes, 2 * depth if height > 1 else 8))
-        )
-        budget = _UNROLLED_MULTIPLIES if is_tiled else _UNROLLED_MULTIPLIES // 2
-        self.unroll = not is_emulated and self.tall * self.wide * ceil_div(inner, depth) <= budget
+        lanes = row_lanes(k, a.buffer.dtype, self.tall * height)
+        is_by_tile = a.block[1] == depth or is_emulated
+        self.chunk = depth if is_by_tile else max(depth, min(lanes, 2 * depth if height > 1 else 8))
+        budget = _UNROLLED_MULTIPLIES if b.block[1] == width else 0
+        self.unroll = not is_emulated and self.tall * self.wide * ceil_div(self.inner, depth) <= budget
+
+    def _block(self, is_emulated: bool) -> tuple[int, int]:
+        """Tiles of C, down and across."""
+        k, tile, a, b = self.k, self.tile, self.a, self.b
+        height, depth, width = tile.shape
+        if not tile.is_native and a.rows == 1:
+            return 1, 2 if is_emulated else 4
+        is_cramped = a.block[1] > depth and 4 * height > registers(k, a.buffer.dtype)  # by the rows of A
+        if is_emulated:  # each tile of A is held with its three pieces
+            return 1 if is_cramped or 6 * height * depth > k.capacity(float32) else 2, 2
+        sums = k.capacity(tile.accumulator) // (height * width)
+        if is_cramped:
+            return 1, 4 if sums >= 4 else 2
+        # Float sums wait longer for each other. Untiled, a load of B brings four tiles' columns.
+        is_wide = tile.accumulator.is_float or (tile.is_native and b.block[1] > width)
+        return 2, 4 if is_wide and sums >= 8 else 2
 
     def add_to(self, sums: list[list[Variable]], rows: Span, columns: Span) -> None:
         height, depth, width = self.tile.shape
         for span in _spans(self.k, self.inner, self.chunk, self.a.block[1], self.unroll):
-            lefts = [self.a.load(band, span, height, depth) for band in _bands(rows, height)]
+            lefts = [list(self.a.load(band, span, height, depth)) for band in _bands(rows, height)]
             for step, band in enumerate(_bands(span, depth)):
                 rights = self.b.load(band, columns, depth, width, zero_fill=True)
                 for column, right in enumerate(rights):
@@ -297,3 +264,8 @@ class _Product:
         if count == depth or not left.dtype.is_float:
             return left
         return select([n < count for n in range(depth)] * height, left, 0)
+
+
+def _packed(matrix: Matrix, height: int, width: int) -> Matrix:
+    fits = matrix.buffer.size * matrix.buffer.dtype.bytes <= _PACKED_BYTES
+    return matrix.packed(height, width) if fits and matrix.columns > width else matrix
