@@ -1,0 +1,1 @@
+"""Published timings of AMD's AI Engines, rebuilt as workloads. docs/accuracy.md has the method."""

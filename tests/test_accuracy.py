@@ -1,0 +1,62 @@
+"""The accuracy benchmark's cases, scores and page. `python -m benchmarks.accuracy --check` runs every case."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import yaml
+
+from benchmarks.accuracy import page
+from benchmarks.accuracy.__main__ import BASELINE, differences, record
+from benchmarks.accuracy.cases import all_cases
+from benchmarks.accuracy.score import Score, explanation, scores_of, spread
+
+CASES = {case.name: case for case in all_cases()}
+FIGURES = {figure.name: figure for case in CASES.values() for figure in case.figures}
+RECORDED = json.loads(BASELINE.read_text())["figures"]
+SCORES = [Score(figure, RECORDED[name]["simulated"]) for name, figure in FIGURES.items()]
+
+
+def test_every_rebuildable_figure_is_there_as_published(shared):
+    entries = yaml.safe_load((shared / "data/published-timings.yaml").read_text())["entries"]
+    wanted = {
+        e["id"]: (e["value"], e["unit"], e["rebuildable"]) for e in entries if e["rebuildable"] != "low"
+    }
+    assert {name: (f.published, f.unit, f.grade) for name, f in FIGURES.items()} == wanted
+
+
+def test_the_page_shows_the_baseline_and_explains_each_miss():
+    assert page.with_tables(page.PAGE.read_text(), SCORES) == page.PAGE.read_text()
+    assert [score.figure.name for score in SCORES if score.is_miss != bool(explanation(score))] == []
+
+
+def test_a_slower_machine_shows_against_the_baseline():
+    case = CASES["guide-scale.unpipelined"]
+    recorded = {figure.name: RECORDED[figure.name] for figure in case.figures}
+    assert list(differences(recorded, record(scores_of(case)))) == []
+    slower = replace(case, settings={**case.settings, "machine.core.instructions.load.latency": 9})
+    changes = list(differences(recorded, record(scores_of(slower))))
+    assert changes[0] == "guide-scale.unpipelined.ii was 15 (+0 cycles), and is 17 (+2 cycles)"
+
+
+@pytest.mark.parametrize(
+    ("name", "simulated", "verdict", "is_miss"),
+    [
+        ("tut-matmul.basic-int32.kernel_cycles", 2092 * 0.91, "-9.0%", False),
+        ("tut-matmul.basic-int32.kernel_cycles", 2092 * 1.11, "+11.0%", True),
+        ("tut-matmul.paired-int32.kernel_cycles", 1750 * 1.11, "+11.0%", False),
+        ("tut-matmul.basic-int32.ii", 17, "+1 cycles", False),
+        ("tut-matmul.basic-int32.ii", 14, "-2 cycles", True),
+        ("tut-many-fft.64-kernels.core_busy", 24, "pass", False),
+        ("tut-many-fft.16-kernels.core_busy", 89, "fail", True),
+    ],
+)
+def test_scoring(name, simulated, verdict, is_miss):
+    score = Score(FIGURES[name], simulated)
+    assert (score.verdict, score.is_miss) == (verdict, is_miss)
+
+
+def test_errors_count_by_their_size():
+    figure = FIGURES["tut-matmul.basic-int32.kernel_cycles"]
+    scores = [Score(figure, figure.published * (1 + (-1) ** n * n / 100)) for n in range(11)]
+    assert spread(scores) == pytest.approx((5, 9))
