@@ -31,7 +31,9 @@ def place_blocks(everything: list[Blocks], layout: Layout) -> None:
         roomiest = sorted(own, key=lambda tile: layout.ledger.used(tile, MEMORY))
         if not _put_first(blocks, roomiest, layout.ledger):
             homeless.append((blocks, roomiest[0], sorted(others, key=cores.__contains__)))
-    for blocks, own_tile, others in homeless:
+    # Cores borrow in the order that they were placed, so each finds the neighbour that was left free for it.
+    turns = {tile: turn for turn, tile in enumerate(layout.tiles.values())}
+    for blocks, own_tile, others in sorted(homeless, key=lambda entry: turns[entry[1]]):
         if not _put_first(blocks, others, layout.ledger):
             _put(blocks, own_tile, layout.ledger)
 
