@@ -269,3 +269,12 @@ def test_an_output_never_overwrites_what_the_workload_uses(file, tmp_path):
     np.save(tmp_path / "gold.npy", np.ones(8))
     assert "would overwrite" in found(run(tmp_path, workload), "duplicate")[0]["message"]
     assert np.load(tmp_path / "gold.npy").tolist() == [1] * 8
+
+
+def test_a_packet_id_fits_five_bits(tmp_path):
+    ports = {"inputs": {"x": {"dtype": "int32", "size": 8}}, "outputs": {"y": {}}}
+    last, past = (
+        check(tmp_path, ports | {"links": [{"from": "x", "to": "y", "packet": n}]}) for n in (31, 32)
+    )
+    assert last.status == "ok"
+    assert [(each["needed"], each["available"]) for each in found(past, "field")] == [(32, 31)]

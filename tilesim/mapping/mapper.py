@@ -19,6 +19,7 @@ from tilesim.mapping.interface_tiles import place_ports
 from tilesim.mapping.layout import PACKINGS, Layout, Packing
 from tilesim.mapping.ledger import CORE_STREAMS, LOCKS, MEMORY, PROGRAM
 from tilesim.mapping.memory_tiles import homeless, impossible, place_buffers, put_memory
+from tilesim.mapping.packets import oversized_ids
 from tilesim.mapping.pins import misplaced
 from tilesim.mapping.ports import wire_port
 from tilesim.mapping.programs import core_actor, kernel_row
@@ -50,6 +51,8 @@ class _Parts:
 
     def __init__(self, wiring: Wiring) -> None:
         graph, self.wiring = wiring.graph, wiring
+        for fault in oversized_ids(graph, wiring.machine):
+            wiring.faults.add(fault)
         self.by_hand = ByHand(wiring)
         self.bound = {kernel: self.by_hand.bindings(kernel) for kernel in self.by_hand.callers}
         self.buffers = {}
