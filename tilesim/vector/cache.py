@@ -6,9 +6,11 @@ A warm load needs only LLVM's linker, and so spares a run numba's start-up.
 import ctypes
 import hashlib
 import os
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -75,10 +77,29 @@ def _load(name: str) -> tuple[object, int] | None:
 def _build(name: str, source: str) -> tuple[object, int]:
     from tilesim.vector.intrinsics import compile_source
 
-    function, code = compile_source(source, f"{name}.py", _SYMBOL)
-    _keep(f"{name}.py", source.encode())  # only for people to read
-    _keep(f"{name}.o", _digest(name, code) + code)
+    with _uninterrupted():
+        function, code = compile_source(source, f"{name}.py", _SYMBOL)
+        _keep(f"{name}.py", source.encode())  # only for people to read
+        _keep(f"{name}.o", _digest(name, code) + code)
     return function, function.address
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C back until the end. Raised in one of LLVM's callbacks, it would be printed and lost."""
+    if threading.current_thread() is not threading.main_thread() or not callable(
+        signal.getsignal(signal.SIGINT)
+    ):
+        yield
+        return
+    held: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _digest(name: str, code: bytes) -> bytes:
