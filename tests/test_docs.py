@@ -156,6 +156,7 @@ LIMITS = {
     "Iterations": "graph.entries.MAX_ITERATIONS",
     "Depth": "graph.entries.MAX_DEPTH",
     "Elements": "formats.samples.MAX_ELEMENTS",
+    "A kernel's weights": "graph.arrays.MAX_PRELOADED",
     "A text or CSV": "formats.beats.MAX_FILE_BYTES",
     "Numbers": "formats.beats.MAX_NUMBERS",
     "All outputs": "api.MAX_OUTPUT_BYTES",
