@@ -63,21 +63,22 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 
 def _execute(arguments: Sequence[str]) -> tuple[str, str]:
+    misuse = None
     try:
         options = _parser(next(iter(arguments), None)).parse_args(arguments)
-    except Invalid as misuse:
-        # The report is owed on failure too, so find --json among whatever else was typed.
-        salvage = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        salvage.add_argument("--json", nargs="?")
-        options = salvage.parse_known_args(arguments)[0]
-        options.execute = partial(_reject, misuse)
-    from tilesim.commands.common import respond
+    except Invalid as error:
+        options, misuse = argparse.Namespace(json=_salvaged_json(arguments)), error
+    from tilesim.commands.common import reject, respond
 
-    return respond(options.execute, options)
+    return respond(partial(reject, misuse) if misuse else options.execute, options)
 
 
-def _reject(misuse: Invalid, _: argparse.Namespace) -> NoReturn:
-    raise misuse
+def _salvaged_json(arguments: Sequence[str]) -> str | None:
+    """The report is owed on failure too. But whoever took --json for a plain flag named no file to write."""
+    salvage = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    salvage.add_argument("--json", nargs="?")
+    file: str | None = salvage.parse_known_args(arguments)[0].json
+    return file if file and (file == "-" or file.lower().endswith(".json")) else None
 
 
 def _tune_process() -> None:

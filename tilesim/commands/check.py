@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tilesim import api
 from tilesim.analysis.findings import of_design
-from tilesim.commands.common import Answer, add_design_options
+from tilesim.commands.common import Answer, add_design_options, is_argument
 from tilesim.formats.files import replacing
 from tilesim.machine.device import NOUNS, Accelerator
 from tilesim.pipeline import prepare
@@ -37,8 +37,8 @@ def execute(options: Namespace) -> Answer:
     if options.emit == "-":
         return Answer(result, emit(mapped.design, mapped.graph, mapped.machine, None).rstrip())
     path = Path(options.emit)
-    if path.resolve() == Path(mapped.graph.location.file).resolve():
-        raise invalid("option", f"--emit would overwrite the workload itself, {path}")
+    if is_argument(options.emit, options) or path.resolve() == Path(mapped.graph.location.file).resolve():
+        raise invalid("option", f"--emit would overwrite {path}, which it is made from")
     with replacing(path) as file:
         file.write(emit(mapped.design, mapped.graph, mapped.machine, path.parent).encode())
     return Answer(result)

@@ -5,17 +5,20 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import partial
+from os.path import isfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from tilesim import api
 from tilesim.api import Result
 from tilesim.report.data import as_json
 from tilesim.report.files import write_report
 from tilesim.report.text import diagnostics_text, summary_text
-from tilesim.spec.diagnostics import Rejected
+from tilesim.spec.diagnostics import Rejected, invalid
 
 _QUIET_SECONDS = 1.0  # a shorter run shows no progress bar
+_SOURCES = ".yaml", ".yml", ".py", ".npy", ".onnx"
 
 
 class Answer(NamedTuple):
@@ -51,12 +54,15 @@ def assignment(text: str) -> tuple[str, str]:
 
 def respond(execute: Callable[[Namespace], Answer], options: Namespace) -> tuple[str, str]:
     """Runs a command and prints its diagnostics. Returns its status, and the text for standard output."""
+    json = getattr(options, "json", None)
+    if json and json != "-" and _is_source(json, options):
+        message = f"--json takes the file to write, and would overwrite {json}; `--json -` prints the report"
+        json, execute = None, partial(reject, invalid("option", message))
     try:
         with redirect_stdout(sys.stderr):  # a user's kernel file may print
             result, text, extra = execute(options)
     except Rejected as rejection:
         result, text, extra = Answer(api.rejected(rejection))
-    json = getattr(options, "json", None)
     report = result.report | (extra or {}) if json else {}
     if json and json != "-":
         result = api.saving(result, lambda: write_report(Path(json), report))
@@ -66,6 +72,21 @@ def respond(execute: Callable[[Namespace], Answer], options: Namespace) -> tuple
     if json == "-":
         return result.status, as_json(report)
     return result.status, (text or summary_text(findings, getattr(options, "all", False))) + "\n"
+
+
+def reject(rejection: Rejected, _: Namespace) -> NoReturn:
+    """A command that only fails."""
+    raise rejection
+
+
+def is_argument(file: str, options: Namespace) -> bool:
+    """Whether `file` is the machine or the workload."""
+    given = (getattr(options, name, None) for name in ("machine", "workload"))
+    return isfile(file) and any(each and isfile(each) and Path(each).samefile(file) for each in given)
+
+
+def _is_source(file: str, options: Namespace) -> bool:
+    return is_argument(file, options) or (file.lower().endswith(_SOURCES) and isfile(file))
 
 
 @contextmanager
