@@ -96,6 +96,13 @@ def tiles_of(k: Builder, rows: Iterable[Value], height: int, width: int) -> list
     return matrix.transpose(height, lanes // width).split(height * width)[: ceil_div(first.lanes, width)]
 
 
+def repeating_last(rows: Iterable[T]) -> Iterator[T]:
+    for row in rows:
+        yield row
+    while True:
+        yield row
+
+
 def rows_of(tiles: Sequence[Value], height: int) -> list[Value]:
     """The rows of a matrix given as row-major tiles side by side. Lanes past the last tile are junk."""
     count = power_of_two(len(tiles))

@@ -7,7 +7,7 @@ from its bias and adds its products in memory order, so it doesn't depend on how
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import chain, islice, repeat
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ from tilesim.kernels.common import (
     pad_to,
     read_or_zeros,
     registers,
+    repeating_last,
     row_lanes,
     rows_of,
     store,
@@ -206,7 +207,7 @@ class Layer:
 
     def _inputs(self, corners: list[Index], offset: Index, count: int) -> list[Value]:
         """Tiles of a few pixels by `count` inputs. Missing pixels repeat the last."""
-        rows = (load(self.source, corner + offset, count) for corner in chain(corners, repeat(corners[-1])))
+        rows = repeating_last(load(self.source, corner + offset, count) for corner in corners)
         tiles = tiles_of(self.k, rows, self.height, self.depth)
         if count % self.depth and self.source.dtype.is_float:  # junk may be NaN, which no zero weight cancels
             tiles[-1] = select(

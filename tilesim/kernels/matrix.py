@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import chain, islice
 
 from tilesim.dsl import Buffer, Builder, Index, Value, concat
-from tilesim.kernels.common import ceil_div, load, row_lanes, rows_of, store, strips, tiles_of
+from tilesim.kernels.common import ceil_div, load, repeating_last, row_lanes, rows_of, store, strips, tiles_of
 
 Span = tuple[Index, int]  # a start and a length
 
@@ -80,7 +80,5 @@ class Matrix:
         return count == self.block[1] and rows[1] == height and count >= width and count.bit_count() == 1
 
     def _lines(self, rows: Span, column: Index, count: int, zero_fill: bool) -> Iterator[Value]:
-        for y in range(rows[1]):
-            line = load(self.buffer, self._index(rows[0] + y, column), count)
-            yield line
-        yield from repeat(self.k.zeros(self.buffer.dtype, count) if zero_fill else line)
+        lines = (load(self.buffer, self._index(rows[0] + y, column), count) for y in range(rows[1]))
+        return repeating_last(chain(lines, [self.k.zeros(self.buffer.dtype, count)] if zero_fill else []))

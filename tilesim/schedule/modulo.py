@@ -4,7 +4,8 @@ This is iterative modulo scheduling (B. R. Rau, 1994). To keep values short-live
 the cycle that its place in the program suggests, and loads and shuffles sink toward their readers.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from heapq import heapify, heappop, heappush
 from operator import sub
 from typing import NamedTuple
@@ -28,26 +29,22 @@ class Placement(NamedTuple):
 def place_loop(problem: Problem) -> Placement:
     recurrence = problem.recurrence_bound()
     bounds = sorted([*filter(None, [recurrence]), *problem.resource_bounds], key=lambda bound: -bound.cycles)
+    serial = cache(partial(_one_pass_at_a_time, problem))
     if not problem.block.pipeline or problem.core.scheduling == "unpipelined" or not bounds:
-        plain = _one_pass_at_a_time(problem)
-        return plain._replace(bounds=(Bound("unpipelined", "", plain.interval), *bounds))
+        return serial()._replace(bounds=(Bound("unpipelined", "", serial().interval), *bounds))
     interval, obstacle = bounds[0].cycles, None
-    serial = None
     while not isinstance(best := _pipelined(problem, interval, serial), Placement):
-        if serial is None:
-            serial = _one_pass_at_a_time(problem)
-        else:
-            interval += max(1, interval // 32, (interval - bounds[0].cycles) // 4)
         obstacle = best
-        if interval >= serial.interval:
-            best = serial
+        interval += max(1, interval // 32, (interval - bounds[0].cycles) // 4)
+        if interval >= serial().interval:
+            best = serial()
             break
     if obstacle and best.interval > bounds[0].cycles:
         bounds.insert(0, obstacle._replace(cycles=best.interval))
     return best._replace(bounds=tuple(bounds))
 
 
-def _pipelined(problem: Problem, interval: int, serial: Placement | None) -> Placement | Bound:
+def _pipelined(problem: Problem, interval: int, serial: Callable[[], Placement]) -> Placement | Bound:
     """A schedule at this interval, or what stood in the way of one. `serial` fits the registers, as a guide."""
     obstacle = Bound("packing", "", interval)
     if problem.core.scheduling == "hand":
@@ -65,11 +62,11 @@ def _pipelined(problem: Problem, interval: int, serial: Placement | None) -> Pla
     return obstacle
 
 
-def _loop_aims(problem: Problem, interval: int, serial: Placement | None) -> Iterator[list[int]]:
+def _loop_aims(problem: Problem, interval: int, serial: Callable[[], Placement]) -> Iterator[list[int]]:
     pace = interval / (problem.progress[-1] + 1)
     yield _aims(problem, pace, interval)
     yield _aims(problem, pace, interval, sink=False)
-    if serial and (times := problem.earliest(serial.times, interval)):
+    if times := problem.earliest(serial().times, interval):
         yield times
 
 
