@@ -40,6 +40,7 @@ core:
       sliding: {64x8: acc32}                    # assumed: at the pair's peak rate
     int16_int8:
       matrix: {8x4x8: acc32, 4x8x8: acc64}
+      elementwise: {32x2: acc64}                # inferred: twice the lanes
     int16_int16:
       matrix: {8x2x8: acc32, 4x4x8: acc64}
       elementwise: {32x2: acc64}                # inferred: twice the lanes

@@ -179,7 +179,7 @@ class Layer:
         sums = k.capacity(self.accumulator) // (self.height * self.width)
         many_pixels = geometry.outputs[1] * geometry.pool**2 >= 2 * self.height
         room = registers(k, self.source.dtype) // self.height  # for the rows of so many tiles of pixels
-        if not many_pixels or room < (4 if geometry.filters > 2 * self.width else 3):
+        if not many_pixels or sums < 4 or room < (4 if geometry.filters > 2 * self.width else 3):
             return 1, 4 if sums >= 4 else 2
         # An unrolled block needs room for the sums of the next, which it overlaps.
         is_unrolled = 4 * geometry.window[0] * self.steps <= _UNROLLED_MULTIPLIES

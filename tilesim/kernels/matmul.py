@@ -240,7 +240,7 @@ class _Product:
         if is_emulated:  # each tile of A is held with its three pieces
             return 1 if is_cramped or 6 * height * depth > k.capacity(float32) else 2, 2
         sums = k.capacity(tile.accumulator) // (height * width)
-        if is_cramped:
+        if is_cramped or sums < 4:
             return 1, 4 if sums >= 4 else 2
         # Float sums wait longer for each other. Untiled, a load of B brings four tiles' columns.
         is_wide = tile.accumulator.is_float or (tile.is_native and b.block[1] > width)
