@@ -78,7 +78,7 @@ def execute(options: Namespace) -> Answer:
         for layer, split in fit.plan.splits.items()
     }
     command = shlex.join(["tilesim", "run", options.machine, str(path)])
-    return Answer(result, f"{_summary(fit, path)}\n\nRun it with: {command}", {"layers": layers})
+    return Answer(result, f"{_summary(fit, path)}\nRun it with: {command}", {"layers": layers})
 
 
 def _summary(fit: Fit, path: Path) -> str:
@@ -94,4 +94,4 @@ def _summary(fit: Fit, path: Path) -> str:
     for layer, split in splits.items():
         figures = f"{split.tiles:5}  {busy[layer]:9,.0f}  {layer.output.dtype.name:8}"
         lines.append(f"{layer.name:{width}}  {figures}  {describe(layer)}")
-    return "\n".join(lines)
+    return "\n".join([*lines, "", f"{fit.limit[0].upper()}{fit.limit[1:]}."])

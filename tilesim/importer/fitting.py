@@ -1,6 +1,6 @@
 """Finds a plan that the mapper accepts and, given a budget, simulates plans to spend it well."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from tilesim import api
@@ -16,8 +16,8 @@ from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, Refused
 _DEPTHS = (8, 2, 1)  # the most copies of a buffer, tried in turn
 _BY_DEPTH = {"memory", "descriptors", "locks"}  # the faults that fewer copies may cure
 _FRAMES = 8  # of a timing run
-_ROUNDS = 4  # of planning and simulating
-_MARGIN = 0.98  # on the period that is aimed for, once an estimate has proved too hopeful
+_ROUNDS = 5  # of planning and simulating
+_ALIKE = 1.02  # periods within this ratio are not worth more tiles
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Fit:
     plan: Plan
     workload: Workload
     result: api.Result
+    limit: str = ""  # what sets the period
 
     @property
     def period(self) -> float:
@@ -51,15 +52,19 @@ class Fitter:
     def fit(self, tiles: int | None, rate: float | None) -> Fit:
         """Raises Refused, with the limit that rules the model out."""
         smallest, cores = self.planner.smallest(), self.machine.columns * self.machine.compute.rows
-        self._check_tiles(smallest, min(tiles or cores, cores), tiles is not None and tiles < cores)
-        best = self._first_to_fit([smallest], _DEPTHS)
+        allowed = min(tiles or cores, cores)
+        self._check_tiles(smallest, allowed, allowed < cores)
+        first = self._deepest(smallest)
         if not (tiles or rate):
-            return best
+            return replace(first, limit=self._limit(first))
         goal = float(self.machine.clock) / rate if rate else 0
-        best = self._improved(best, min(tiles or cores, cores), goal)
-        if rate and best.period > goal:
-            raise Refused(self._too_slow(best, rate, tiles))
-        return best
+        fits = [first, *self._faster(first, allowed, goal)]
+        fastest = min(fits, key=lambda fit: fit.period)
+        if rate and fastest.period > goal:
+            raise Refused(self._too_slow(fastest, rate, tiles))
+        enough = [fit for fit in fits if fit.period <= (goal or fastest.period * _ALIKE)]
+        best = min(enough, key=lambda fit: (fit.plan.tiles, fit.period))
+        return replace(best, limit=self._limit(best))
 
     def _check_tiles(self, splits: Splits, available: int, by_option: bool) -> None:
         needed = sum(split.tiles for split in splits.values())
@@ -73,56 +78,60 @@ class Fitter:
             )
             raise Refused(Diagnostic("tiles", message, self.where, needed, available, "compute tiles"))
 
-    def _improved(self, best: Fit, tiles: int, goal: float) -> Fit:
-        latest, aim, tried = best, goal / best.plan.network.batch, [best.plan.splits]
+    def _faster(self, fit: Fit, tiles: int, goal: float) -> Iterator[Fit]:
+        """Each simulation corrects the estimates that the next plan is made from."""
+        planner, batch, dma = self.planner, fit.plan.network.batch, self.machine.memory_tile.dma
+        fan, aim, tried = dma.mm2s + dma.reaching // 2, goal / batch, [fit.plan.splits]
         for _ in range(_ROUNDS):
-            if best.period <= goal:
-                break
-            self.planner.learn(latest.plan.splits, latest.busy())
+            splits = planner.fastest(tiles, aim, fan)
+            if splits == fit.plan.splits and splits and fit.period > goal > 0:
+                # Each layer alone is fast enough, but together they are not.
+                aim = max(map(planner.period, splits.values())) * goal / fit.period / _ALIKE
+                splits = planner.fastest(tiles, aim, fan)
+            if splits in tried:
+                return
+            tried.append(splits)
             try:
-                latest = self._first_to_fit(self._untried(tiles, aim, tried), _DEPTHS[:1])
+                yield (fit := self._simulated(planner.plan(splits, _DEPTHS[0])))
             except Refused:
-                break
-            best = min(best, latest, key=lambda fit: (fit.period, fit.plan.tiles))
-            estimate = max(map(self.planner.period, latest.plan.splits.values()))
-            aim = min(aim, estimate * goal / latest.period * _MARGIN)
-        return best
+                fan = max(2, fan - 2)  # fewer links on a buffer are easier to place and route
+                while fan > 2 and planner.fastest(tiles, aim, fan) == splits:
+                    fan -= 1
+                tiles = tiles if fan > 2 else (fit.plan.tiles + sum(s.tiles for s in splits.values())) // 2
+            if not goal and fit.period <= planner.floor() * batch * _ALIKE:
+                return
 
-    def _untried(self, tiles: int, aim: float, tried: list[Splits]) -> Iterator[Splits]:
-        """The best plan first, and then those with fewer links on a buffer, which are easier to route."""
-        dma = self.machine.memory_tile.dma
-        for fan in range(dma.mm2s + dma.reaching // 2, 1, -2):
-            splits = self.planner.fastest(tiles, aim, fan)
-            if splits not in tried:
-                tried.append(splits)
-                yield splits
+    def _deepest(self, splits: Splits) -> Fit:
+        for depth in _DEPTHS[:-1]:
+            try:
+                return self._simulated(self.planner.plan(splits, depth))
+            except Refused as refusal:
+                if _BY_DEPTH.isdisjoint(fault.code for fault in refusal.diagnostics):
+                    raise
+        return self._simulated(self.planner.plan(splits, _DEPTHS[-1]))
 
-    def _first_to_fit(self, candidates: Iterable[Splits], depths: tuple[int, ...]) -> Fit:
-        faults: tuple[Diagnostic, ...] = ()
-        for plan in (self.planner.plan(splits, deepest) for splits in candidates for deepest in depths):
-            workload = self.write(plan)
-            with drafted(workload.files) as folder:
-                result = api.run(self.source, folder / WORKLOAD, iterations=_FRAMES, timing_only=True)
-            if result.status == "ok":
-                return Fit(plan, workload, result)
-            errors = [fault for fault in result._findings.diagnostics if fault.severity == "error"]
-            faults = tuple(replace(fault, location=self.where) for fault in errors)
-            if result.status == "invalid":
-                raise Invalid(*faults)
-            if len(depths) > 1 and _BY_DEPTH.isdisjoint(fault.code for fault in faults):
-                break
-        raise Refused(*faults)
+    def _simulated(self, plan: Plan) -> Fit:
+        workload = self.write(plan)
+        with drafted(workload.files) as folder:
+            result = api.run(self.source, folder / WORKLOAD, iterations=_FRAMES, timing_only=True)
+        if result.status != "ok":
+            errors = (fault for fault in result._findings.diagnostics if fault.severity == "error")
+            faults = [replace(fault, location=self.where) for fault in errors]
+            raise (Invalid if result.status == "invalid" else Refused)(*faults)
+        fit = Fit(plan, workload, result)
+        self.planner.learn(plan.splits, fit.busy())
+        return fit
+
+    def _limit(self, fit: Fit) -> str:
+        slowest = max(fit.plan.splits.values(), key=self.planner.period, default=None)
+        if slowest and self.planner.period(slowest) > self.planner.floor():
+            return f"the slowest layer is `{slowest.layer.name}`, on {slowest.tiles:,} of the tiles"
+        return f"one stream carries all of `{self.planner.longest.name}`, so more tiles would not help"
 
     def _too_slow(self, best: Fit, rate: float, tiles: int | None) -> Diagnostic:
         reached = float(self.machine.clock) / best.period
-        self.planner.learn(best.plan.splits, best.busy())
-        slowest = max(best.plan.splits.values(), key=self.planner.period, default=None)
-        limit = "one stream carries a whole frame"
-        if slowest and self.planner.period(slowest) > self.planner.floor():
-            reason = f"within --tiles {tiles}" if tiles else "within the channels of its buffers"
-            limit = f"`{slowest.layer.name}`, on {slowest.tiles} of them, can't be split further {reason}"
         message = (
-            f"the fastest design found makes {reached:,.0f} frames/s on {best.plan.tiles} compute tiles, "
-            f"short of {rate:,.0f}: {limit}"
+            f"the fastest design found{f' within --tiles {tiles}' if tiles else ''} makes {reached:,.0f} frames/s "
+            f"on {best.plan.tiles} compute tiles, short of {rate:,.0f}: {self._limit(best)}"
         )
         return Diagnostic("import-rate", message, self.where, rate, reached, "frames/s")

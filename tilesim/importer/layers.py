@@ -39,6 +39,10 @@ class Tensor:
     def size(self) -> int:
         return self.pixels * self.channels
 
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.bytes
+
 
 @dataclass(eq=False, kw_only=True)
 class Layer:

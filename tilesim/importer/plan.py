@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean
 
 from tilesim.importer.layers import Layer, Move, Network, Skip, Tensor, Weighted
 from tilesim.importer.lowering import stages
@@ -77,7 +79,8 @@ class Planner:
         self._stages = stages(network)
         self._skips = [layer for layer in network.layers if isinstance(layer, Skip)]
         self._buffer_room = machine.memory_tile.memory * window(machine, True)
-        self._cycles: dict[Layer, float] = {}  # for each unit of work, as last simulated
+        self._measured: dict[Split, float] = {}
+        self._cycles: dict[Layer, list[float]] = {}  # for each unit of work, in each simulation
         faults = Faults()
         for fault in (
             *map(self._oversized, self._stages),
@@ -88,7 +91,7 @@ class Planner:
         faults.raise_if_failed()
 
     def _oversized(self, tensor: Tensor) -> Diagnostic | None:
-        needed = tensor.size * tensor.dtype.bytes
+        needed = tensor.nbytes
         if needed <= self._buffer_room:
             return None
         message = (
@@ -115,12 +118,15 @@ class Planner:
         return {layer: splitter.fitting[0] for layer, splitter in self._splitters.items()}
 
     def learn(self, splits: Splits, busy: Mapping[Layer, float]) -> None:
-        """`busy` has the cycles that a kernel of each layer took for a frame, when it was split so."""
-        self._cycles = {layer: busy[layer] / self._splitters[layer].work(s) for layer, s in splits.items()}
+        """`busy` has the cycles that a kernel of each layer took for an image, when it was split so."""
+        for layer, split in splits.items():
+            self._measured[split] = busy[layer]
+            self._cycles.setdefault(layer, []).append(busy[layer] / self._splitters[layer].work(split))
 
     def period(self, split: Split) -> float:
         """An estimate of the cycles between images, if nothing else held this layer back."""
-        core = self._cycles[split.layer] * self._splitters[split.layer].work(split)
+        layer = split.layer
+        core = self._measured.get(split) or fmean(self._cycles[layer]) * self._splitters[layer].work(split)
         transfers = [nbytes / self._machine.stream.width for nbytes in split.traffic]
         return max(core, *transfers) if split.depth > 1 else core + max(transfers)
 
@@ -159,12 +165,17 @@ class Planner:
         options.sort(key=lambda split: (split.tiles, self.period(split)))
         return next((split for split in options if links(split) <= most), None)
 
-    def floor(self) -> float:
-        """The period of the longest transfer that is one stream, whatever the splits."""
+    @cached_property
+    def longest(self) -> Tensor:
+        """Of the tensors that go down one stream, whatever the splits."""
         network = self._network
-        whole = [layer.output for layer in network.layers if type(layer) is Move]
-        whole += [port.tensor for port in (*network.inputs, *network.outputs)]
-        return max(tensor.size * tensor.dtype.bytes for tensor in whole) / self._machine.stream.width
+        whole = [port.tensor for port in (*network.inputs, *network.outputs)]
+        whole += [layer.output for layer in network.layers if type(layer) is Move]
+        return max(whole, key=lambda tensor: tensor.nbytes)
+
+    def floor(self) -> float:
+        """The period that no split can beat."""
+        return self.longest.nbytes / self._machine.stream.width
 
     def plan(self, splits: Splits, deepest: int) -> Plan:
         """A buffer has a copy for each frame that is in flight between its writer and its last reader."""
