@@ -1,24 +1,17 @@
 """How actors wait in SimPy."""
 
 from simpy import Environment, Event
-from simpy.events import EventPriority
+
+# An actor is due in a cycle, or else it is one of these.
+BLOCKED = -1  # only another actor can say when it wakes
+FINISHED = -2
+
+NEVER = 2**200  # a cycle that no run reaches
 
 
 class Alarm(Event):
-    """Wakes an actor at a cycle that may be decided later, by someone else.
+    """An event that an actor waits on again and again, which is much faster than a new one for each sleep."""
 
-    Within a cycle, actors wake in the order of their `rank`: their order in the Design.
-    """
-
-    def __init__(self, env: Environment, rank: int) -> None:
-        self.env = env
-        self.callbacks = []
-        self._rank = EventPriority(rank)
+    def __init__(self, env: Environment) -> None:
+        super().__init__(env)
         self._ok, self._value = True, None
-        self.set = False
-        self.cycle = 0
-
-    def ring(self, cycle: int) -> "Alarm":
-        self.set, self.cycle = True, cycle
-        self.env.schedule(self, self._rank, cycle - self.env.now)
-        return self

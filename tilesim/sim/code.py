@@ -6,6 +6,7 @@ from tilesim.design.ops import (
     Acquire,
     Call,
     Delay,
+    Descriptor,
     Loop,
     Move,
     Op,
@@ -82,8 +83,9 @@ Line = (
 )
 
 
-def assemble(actor: Actor, design: Design) -> list[Line]:
-    assembler = _Assembler(actor, design)
+def assemble(actor: Actor, design: Design, addressed: bool = True) -> list[Line]:
+    """Unless `addressed`, descriptors that differ only in their place in a host array become one loop."""
+    assembler = _Assembler(actor, design, addressed)
     if actor.program or actor.kind != "dma":
         assembler.add(actor.program)
         return assembler.code
@@ -99,9 +101,9 @@ def assemble(actor: Actor, design: Design) -> list[Line]:
 
 
 class _Assembler:
-    def __init__(self, actor: Actor, design: Design) -> None:
+    def __init__(self, actor: Actor, design: Design, addressed: bool) -> None:
         self.code: list[Line] = []
-        self._timing, self._design = actor.timing, design
+        self._timing, self._design, self._addressed = actor.timing, design, addressed
 
     def add(self, ops: Ops) -> None:
         for op in ops:
@@ -139,8 +141,9 @@ class _Assembler:
             return
         if self._timing.start:
             self.code.append(Fetch(self._timing.start))
-        rounds, rest = (None, 0) if task.runs is None else divmod(task.runs, len(task.chain))
-        for count, chain in (rounds, task.chain), (1, task.chain[:rest]):
+        ring = task.chain if self._addressed else self._folded(task.chain)
+        rounds, rest = (None, 0) if task.runs is None else divmod(task.runs, len(ring))
+        for count, chain in (rounds, ring), (1, ring[:rest]):
             steps: list[Op | None] = []
             for descriptor in chain:
                 steps += (
@@ -149,3 +152,16 @@ class _Assembler:
                     descriptor.release,
                 )
             self._loop(count, tuple(filter(None, steps)))
+
+    def _folded(self, chain: tuple[Descriptor, ...]) -> tuple[Descriptor, ...]:
+        """The shortest start of the chain that, repeated, takes the same time."""
+        timings = []
+        for descriptor in chain:
+            op = descriptor.transfer
+            if op is None or op.memory not in self._design.arrays:
+                return chain
+            timings.append(
+                (descriptor.acquire, descriptor.release, op.stream, op.end, op.memory, op.access.words)
+            )
+        sizes = (size for size in range(1, len(chain) + 1) if len(chain) % size == 0)
+        return chain[: next(size for size in sizes if timings[size:] == timings[:-size])]

@@ -11,15 +11,18 @@ s[i] and received at r[i]:
 
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections import deque
-from collections.abc import Sequence
-from itertools import repeat
+from collections.abc import Iterable, Iterator, Sequence
 from math import lcm
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tilesim.design.tables import StreamEnd
 
-_KEPT = 64  # descriptors remembered before old ones are looked over
+KEPT = 16  # descriptors remembered before old ones are looked over
+
+
+def forget(items: list[Any], count: int) -> None:
+    if count > 0:
+        del items[:count]
 
 
 class Origin(NamedTuple):
@@ -29,13 +32,23 @@ class Origin(NamedTuple):
 
 
 class Flow(ABC):
-    def __init__(self, ends: Sequence[StreamEnd]) -> None:
+    """With `recall`, it knows the time of every word of each end's descriptor; else only of the recent ones."""
+
+    def __init__(self, ends: Sequence[StreamEnd], recall: bool = True) -> None:
         self.ticks = lcm(*(end.period.denominator for end in ends))  # in a cycle
-        self.periods = [int(end.period * self.ticks) for end in ends]
+        self.periods = [end.period.numerator * self.ticks // end.period.denominator for end in ends]
         self.latencies = [end.latency * self.ticks for end in ends]
         self.depths = [end.depth for end in ends]
+        self.deepest = max(self.depths)
         self.posted = [0] * len(ends)  # words that each end's descriptors cover so far
+        self.reach = list(self.depths)  # and with the words that its FIFO can take
         self.firsts = [0] * len(ends)  # word of each end's current descriptor
+        self.recall = recall
+        self.longest = 0  # words of any descriptor
+
+    def expect(self, words: int) -> None:
+        """Says beforehand that a descriptor will have so many words."""
+        self.longest = max(self.longest, words)
 
     @abstractmethod
     def post(self, end: int, words: int, start: int) -> None:
@@ -43,27 +56,39 @@ class Flow(ABC):
 
     @abstractmethod
     def time(self, end: int, word: int) -> int:
-        """The tick at which a word of the end's current descriptor passes. It must be below `certain`."""
+        """The tick at which a word passes. It must be from `oldest` on, and below `certain`."""
 
     @abstractmethod
     def origin(self, end: int, word: int) -> Origin:
         """What decided that word's time."""
 
+    @abstractmethod
+    def outlook(self, word: int, tick: int) -> object:
+        """All that the times still to be asked for depend on, counted from that word and tick."""
+
+    @abstractmethod
+    def shift(self, words: int, ticks: int) -> None:
+        """Moves the times that it remembers on."""
+
     def certain(self, end: int) -> int:
         """How many words will pass an end even if no other descriptor ever starts."""
-        posted, depths = self.posted, self.depths
-        words = posted[end]
-        for other, limit in enumerate(posted):
-            if limit + depths[other] < words:
-                words = limit + depths[other]
-        return words
+        return min(self.posted[end], *self.reach)
+
+    def oldest(self, end: int) -> int:
+        """Words before this have passed the end: they are an earlier descriptor's, or a FIFO behind one."""
+        first = self.firsts[end]
+        return first if self.recall else max(first, max(self.firsts) - self.deepest)
+
+    def horizon(self) -> int:
+        """No time that can still be asked for depends on a word before this."""
+        return (min(self.firsts) if self.recall else max(self.firsts) - self.deepest) - 2 * self.deepest
 
 
-def flow(ends: Sequence[StreamEnd]) -> Flow:
+def flow(ends: Sequence[StreamEnd], recall: bool) -> Flow:
     """The closed form holds if every FIFO is deep enough to cover its round trip."""
     sender, *receivers = ends
     covered = all(end.depth * max(end.period, sender.period) >= end.latency + 1 for end in receivers)
-    return ClosedForm(ends) if covered else Recurrence(ends)
+    return (ClosedForm if covered else _Traced if recall else Recurrence)(ends, recall)
 
 
 class _Path(NamedTuple):
@@ -78,15 +103,28 @@ class _Path(NamedTuple):
         return self.words <= other.words and self.period >= other.period and caught_up >= other.ticks
 
 
-class _Starts:
-    """The running maximum of `start - first word * period` over one end's descriptors, where it rises."""
+def _unbeaten(candidates: Iterable[_Path]) -> list[_Path]:
+    paths: list[_Path] = []
+    for path in candidates:
+        if not any(other.beats(path) for other in paths):
+            paths = [other for other in paths if not path.beats(other)] + [path]
+    return paths
 
-    __slots__ = "end", "leads", "period", "words"
+
+class Starts:
+    """The running maximum of `start - first word * period` over one end's descriptors, where it rises."""
 
     def __init__(self, end: int, period: int) -> None:
         self.end, self.period = end, period
         self.words: list[int] = []
         self.leads: list[int] = []
+
+
+class Term:
+    """A path from the end that has these `starts`."""
+
+    def __init__(self, starts: Starts, words: int, ticks: int) -> None:
+        self.starts, self.words, self.ticks = starts, words, ticks
 
 
 class ClosedForm(Flow):
@@ -95,27 +133,26 @@ class ClosedForm(Flow):
     So a word's time takes one term for each end and period, however long the transfer.
     """
 
-    def __init__(self, ends: Sequence[StreamEnd]) -> None:
-        super().__init__(ends)
+    def __init__(self, ends: Sequence[StreamEnd], recall: bool = True) -> None:
+        super().__init__(ends, recall)
         count = len(ends)
-        self._starts: list[dict[int, _Starts]] = [{} for _ in ends]
-        self._terms: list[list[tuple[_Starts, int, int]]] = [[] for _ in ends]
+        self.starts: list[list[Starts]] = []  # by the end that they are of
+        self.terms: list[list[Term]] = [[] for _ in ends]  # by the end that they lead to
         # Only a receiver that is slower than the sender is worth a detour.
         detours = [via for via in range(count) if self.periods[via] > self.periods[0]]
         for origin in range(count):
+            starts: dict[int, Starts] = {}
             for end in range(count):
-                for words, ticks, period in self._paths(origin, end, detours):
-                    starts = self._starts[origin].setdefault(period, _Starts(origin, period))
-                    self._terms[end].append((starts, words, ticks))
+                vias = dict.fromkeys([origin, end, 0, *detours])
+                for words, ticks, period in _unbeaten(self._path(origin, via, end) for via in vias):
+                    self.terms[end].append(
+                        Term(starts.setdefault(period, Starts(origin, period)), words, ticks)
+                    )
+            self.starts.append(list(starts.values()))
 
-    def _paths(self, origin: int, end: int, detours: list[int]) -> list[_Path]:
-        paths: list[_Path] = []
-        for via in dict.fromkeys([origin, end, 0, *detours]):
-            (w1, t1), (w2, t2) = self._hop(origin, via), self._hop(via, end)
-            path = _Path(w1 + w2, t1 + t2, self.periods[via])
-            if not any(other.beats(path) for other in paths):
-                paths = [other for other in paths if not path.beats(other)] + [path]
-        return paths
+    def _path(self, origin: int, via: int, end: int) -> _Path:
+        (w1, t1), (w2, t2) = self._hop(origin, via), self._hop(via, end)
+        return _Path(w1 + w2, t1 + t2, self.periods[via])
 
     def _hop(self, origin: int, end: int) -> tuple[int, int]:
         """Words and ticks from one end to another, by way of the sender."""
@@ -126,32 +163,32 @@ class ClosedForm(Flow):
     def post(self, end: int, words: int, start: int) -> None:
         self.firsts[end] = first = self.posted[end]
         self.posted[end] = first + words
-        for period, starts in self._starts[end].items():
-            lead, leads = start - first * period, starts.leads
-            if not leads or lead > leads[-1]:
+        self.reach[end] += words
+        for starts in self.starts[end]:
+            lead, leads = start - first * starts.period, starts.leads
+            if len(leads) == 0 or lead > leads[-1]:
                 starts.words.append(first)
                 leads.append(lead)
-                if len(leads) % _KEPT == 0:
-                    self._forget(starts)
-
-    def _forget(self, starts: _Starts) -> None:
-        stale = bisect_right(starts.words, min(self.firsts) - 2 * max(self.depths)) - 1
-        if stale > 0:
-            del starts.words[:stale], starts.leads[:stale]
+                if len(leads) % KEPT == 0:
+                    stale = bisect_right(starts.words, self.horizon()) - 1
+                    forget(starts.words, stale)
+                    forget(leads, stale)
 
     def time(self, end: int, word: int) -> int:
         latest = 0
-        for starts, words, ticks in self._terms[end]:
-            origin = word - words
-            if origin >= 0:
-                tick = starts.leads[bisect_right(starts.words, origin) - 1] + origin * starts.period + ticks
+        for term in self.terms[end]:
+            starts, origin = term.starts, word - term.words
+            count = bisect_right(starts.words, origin)
+            if count:
+                tick = starts.leads[count - 1] + origin * starts.period + term.ticks
                 if tick > latest:
                     latest = tick
         return latest
 
     def origin(self, end: int, word: int) -> Origin:
         candidates = []
-        for starts, words, ticks in self._terms[end]:
+        for term in self.terms[end]:
+            starts, words, ticks = term.starts, term.words, term.ticks
             if word >= words:
                 n, period = bisect_right(starts.words, word - words) - 1, starts.period
                 origin = Origin(starts.end, starts.leads[n] + starts.words[n] * period, period)
@@ -160,47 +197,107 @@ class ClosedForm(Flow):
                 )
         return max(candidates)[-1]
 
+    def outlook(self, word: int, tick: int) -> object:
+        return [sorted(_unbeaten(self._bounds(end, word, tick))) for end in range(len(self.terms))]
+
+    def _bounds(self, end: int, word: int, tick: int) -> Iterator[_Path]:
+        """A word's time is the latest of these: each holds from some word on, and rises by its period."""
+        oldest = self.oldest(end)
+        for term in self.terms[end]:
+            starts, words, ticks = term.starts, term.words, term.ticks
+            for n in range(max(0, bisect_right(starts.words, oldest - words) - 1), len(starts.words)):
+                origin = max(starts.words[n], oldest - words)
+                time = starts.leads[n] + origin * starts.period + ticks
+                yield _Path(origin + words - word, time - tick, starts.period)
+
+    def shift(self, words: int, ticks: int) -> None:
+        for starts in (starts for each in self.starts for starts in each):
+            starts.words[:] = [word + words for word in starts.words]
+            starts.leads[:] = [lead + ticks - words * starts.period for lead in starts.leads]
+
 
 class Recurrence(Flow):
     """The law itself, word by word, for FIFOs so shallow that they limit the rate."""
 
-    def __init__(self, ends: Sequence[StreamEnd]) -> None:
-        super().__init__(ends)
-        self._starts: list[deque[int]] = [deque() for _ in ends]  # of each word that has no time yet
-        self._times: list[dict[int, tuple[int, Origin]]] = [{} for _ in ends]
-        self._next = [0] * len(ends)
-        self._oldest = 0
+    def __init__(self, ends: Sequence[StreamEnd], recall: bool = True) -> None:
+        super().__init__(ends, recall)
+        self.begun = [0] * len(ends)  # the start of each end's current descriptor
+        self.timed = [0] * len(ends)  # words that have a time at each end
+        self.times: list[list[int]] = [[] for _ in ends]  # of the latest of those
 
     def post(self, end: int, words: int, start: int) -> None:
         self.firsts[end] = self.posted[end]
         self.posted[end] += words
-        self._starts[end].extend(repeat(start, words))
-        while sum(map(self._advance, range(len(self.posted)))):
-            pass
-        while self._oldest < min(self.firsts) - max(self.depths) - 1:
-            for times in self._times:
-                del times[self._oldest]
-            self._oldest += 1
+        self.reach[end] += words
+        self.begun[end] = start
+        # The sender's word needs only earlier words of the receivers, and theirs need only the sender's.
+        certain = min(self.reach)
+        for word in range(min(self.timed), certain):
+            for end in range(len(self.timed)):
+                if self.timed[end] == word < self.posted[end]:
+                    self.times[end].append(self.earliest(end, word))
+                    self.timed[end] += 1
+        for end in range(len(self.times)):
+            times = self.times[end]
+            stale = len(times) - self.timed[end] + self.horizon()
+            forget(times, stale if stale > len(times) // 2 else 0)
 
-    def _advance(self, end: int) -> bool:
-        word, times = self._next[end], self._times
+    def earliest(self, end: int, word: int) -> int:
+        tick = self.begun[end]
+        if word:
+            tick = max(tick, self.time(end, word - 1) + self.periods[end])
         if end:
-            waits = [(0, word, self.latencies[end])]
-        else:
-            waits = [
-                (n, word - depth, self.ticks) for n, depth in enumerate(self.depths) if n and word >= depth
-            ]
-        if not self._starts[end] or any(earlier not in times[n] for n, earlier, _ in waits):
-            return False
-        waits += [(end, word - 1, self.periods[end])] if word else []
-        start = self._starts[end].popleft()
-        ready = [(times[n][earlier][0] + delay, times[n][earlier][1]) for n, earlier, delay in waits]
-        times[end][word] = max([(start, Origin(end, start, self.periods[end])), *ready])
-        self._next[end] += 1
-        return True
+            return max(tick, self.time(0, word) + self.latencies[end])
+        for receiver in range(1, len(self.depths)):
+            if word >= self.depths[receiver]:
+                tick = max(tick, self.time(receiver, word - self.depths[receiver]) + self.ticks)
+        return tick
 
     def time(self, end: int, word: int) -> int:
-        return self._times[end][word][0]
+        return self.times[end][word - self.timed[end]]
 
     def origin(self, end: int, word: int) -> Origin:
-        return self._times[end][word][1]
+        raise NotImplementedError("only a flow that recalls keeps origins")
+
+    def outlook(self, word: int, tick: int) -> object:
+        ends = []
+        for end, timed in enumerate(self.timed):
+            words = range(max(0, self.horizon()), timed)
+            # Once a descriptor's first word has a time, or the word before is later, its start has no more say.
+            begun = timed == self.firsts[end] < self.posted[end]
+            begun = begun and not (timed and self.time(end, timed - 1) >= self.begun[end])
+            times = [self.time(end, n) - tick for n in words]
+            ends.append((timed - word, times, self.begun[end] - tick if begun else None))
+        return ends
+
+    def shift(self, words: int, ticks: int) -> None:
+        for end, times in enumerate(self.times):
+            times[:] = [time + ticks for time in times]
+            self.timed[end] += words
+            self.begun[end] += ticks
+
+
+class _Traced(Recurrence):
+    """Also keeps the origin of each word's time."""
+
+    def __init__(self, ends: Sequence[StreamEnd], recall: bool = True) -> None:
+        super().__init__(ends, recall)
+        self._origins: list[list[Origin]] = [[] for _ in ends]
+
+    def earliest(self, end: int, word: int) -> int:
+        tick = super().earliest(end, word)
+        waits = [(end, word - 1, self.periods[end])]
+        if end:
+            waits.append((0, word, self.latencies[end]))
+        else:
+            waits += [(n, word - depth, self.ticks) for n, depth in enumerate(self.depths) if n]
+        origins = [
+            self.origin(n, at) for n, at, delay in waits if at >= 0 and self.time(n, at) + delay == tick
+        ]
+        origins += [Origin(end, tick, self.periods[end])] if self.begun[end] == tick else []
+        forget(self._origins[end], len(self._origins[end]) - len(self.times[end]))
+        self._origins[end].append(max(origins))
+        return tick
+
+    def origin(self, end: int, word: int) -> Origin:
+        return self._origins[end][word - self.timed[end]]

@@ -4,32 +4,42 @@ from functools import partial
 
 from tilesim.design.ops import Push, Wait
 from tilesim.sim.actor import Actor, Step
-from tilesim.sim.clock import Alarm
-from tilesim.sim.code import Line
+from tilesim.sim.clock import BLOCKED
+from tilesim.sim.code import Line, Serve
 from tilesim.sim.run import Drop
+from tilesim.sim.tally import BUSY, IDLE
+from tilesim.sim.world import TaskQueue
 
 
 class Host(Actor):
     def step(self, line: Line, index: int) -> Step:
         if isinstance(line, Push):
-            return partial(self._push, line)
-        return partial(self._wait, line) if isinstance(line, Wait) else super().step(line, index)
+            return partial(self._push, line, self.world.queues[line.channel], self.entry(line))
+        if isinstance(line, Wait):
+            return partial(self._wait, self.world.queues[line.channel])
+        return super().step(line, index)
 
-    def _push(self, op: Push) -> Alarm | None:
-        queue = self.world.queues[op.channel]
+    def entry(self, op: Push) -> int:
+        """The line of its channel's code at which the task starts."""
+        serve = self.world.actors[self.world.queues[op.channel].channel].code[0]
+        assert isinstance(serve, Serve)
+        return serve.entries[op.task]
+
+    def _push(self, op: Push, queue: TaskQueue, entry: int) -> bool:
         queue.pushes += 1
-        if len(queue.tasks) >= self.world.design.task_queue:
+        if len(queue.tasks) >= queue.limit:
             self.world.drops.append(Drop(op, queue.pushes, self.now))
         else:
-            queue.tasks.append(op.task)
-            if queue.channel and not queue.channel.set:
-                queue.channel.ring(self.now)
-        return self.delay(self._timing.lock_interval, "busy")
+            queue.tasks.append(entry)
+            channel = self.world.actors[queue.channel]
+            if channel.retry and channel.due == BLOCKED:
+                channel.ring(self.now)
+        return self.delay(self.lock_interval, BUSY)
 
-    def _wait(self, op: Wait) -> Alarm | None:
-        queue = self.world.queues[op.channel]
+    def _wait(self, queue: TaskQueue) -> bool:
+        self.retry = int(not queue.finished)
         if queue.finished:
-            return self.delay(max(0, queue.finished.popleft() - self.now), "idle")
-        queue.host = self.sleep("idle")
+            return self.delay(max(0, queue.finished.popleft() - self.now), IDLE)
+        self.reason, queue.host = IDLE, self.rank
         self.pc -= 1
-        return queue.host
+        return True

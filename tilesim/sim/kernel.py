@@ -1,9 +1,9 @@
 """A kernel on its core: which copies each call works on, what it costs, and the values it computes."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from math import lcm
-from typing import TYPE_CHECKING
+from functools import cached_property, lru_cache
+from math import prod
+from typing import TYPE_CHECKING, NamedTuple
 
 from tilesim.design import tables
 from tilesim.schedule import Cost
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tilesim.vector import Resumable
 
 _TILE_STRIDE = 1024  # in bank pairs: far enough apart that two memories share none
+_COSTS_KEPT = 1024  # of a kernel whose time depends on its data
 
 
 class Placed:
@@ -28,10 +29,12 @@ class Placed:
         for binding, memory in zip(row.bindings, memories, strict=True):
             start = tiles.index(memory.tile) * _TILE_STRIDE * world.design.bank_pair + (memory.address or 0)
             self._layout[binding.operand] = range(start, start + memory.nbytes)
-        self._assumed = self._cost(None)
+        self.assumed = self._cost(None)
 
-    def cost(self, counts: Sequence[int] | None) -> Cost:
-        return self._assumed if counts is None else self._cost(counts)
+    @cached_property
+    def counted(self) -> Callable[[tuple[int, ...]], Cost]:
+        """The cost of a call with these branch counts."""
+        return lru_cache(_COSTS_KEPT)(self._cost)
 
     def _cost(self, counts: Sequence[int] | None) -> Cost:
         row = self._row
@@ -66,37 +69,70 @@ class Placed:
         return vector.load(self._row.program).start(self._memories)
 
 
+class Wheel(NamedTuple):
+    """Operands that step through so many `copies` together, one for each `hold` calls."""
+
+    hold: int
+    copies: int
+
+
+class Overlap(NamedTuple):
+    """An operand each of whose blocks starts with the end of the one before."""
+
+    hold: int
+    restart: int
+    cycles: int
+
+    def carries(self, calls: int) -> bool:
+        """Whether a block ends with that call, and hands its tail on."""
+        return calls % self.hold == 0 and (self.restart == 0 or calls // self.hold % self.restart != 0)
+
+
 class Kernel:
+    """A phase numbers the turns of all the wheels, the last one fastest."""
+
     def __init__(self, row: tables.Kernel, world: World) -> None:
         self.row, self.calls, self._world = row, 0, world
         self.peak_macs = (row.schedule and row.schedule.peak_macs) or 1
-        self._period = lcm(*(binding.hold * len(binding.copies) for binding in row.bindings if binding.hold))
-        self._by_phase: dict[int, Placed] = {}
-        self._by_copies: dict[tuple[str, ...], Placed] = {}
-        self._overlapping = [binding for binding in row.bindings if binding.overlap and binding.hold]
+        self.weight = 1  # of a multiply, in its core's `PEAK`
+        self._wheels = [Wheel(b.hold, len(b.copies)) if b.hold else Wheel(1, 1) for b in row.bindings]
+        self.wheels = [wheel for wheel in dict.fromkeys(self._wheels) if wheel.copies > 1]
+        self.phases = prod(wheel.copies for wheel in self.wheels)
+        self.overlaps = [
+            (Overlap(b.hold, b.restart, b.overlap_cycles if row.cycles is None else 0), b)
+            for b in row.bindings
+            if b.overlap and b.hold
+        ]
+        self._placed: dict[int, Placed] = {}
+
+    def phase(self) -> int:
+        phase = 0
+        for wheel in self.wheels:
+            phase = phase * wheel.copies + self.calls // wheel.hold % wheel.copies
+        return phase
 
     def placed(self) -> Placed:
         """For the call that comes next."""
-        phase = self.calls % self._period
-        if phase not in self._by_phase:
-            copies = tuple(
-                b.copies[phase // b.hold % len(b.copies) if b.hold else 0] for b in self.row.bindings
-            )
-            if copies not in self._by_copies:
-                self._by_copies[copies] = Placed(self.row, copies, self._world)
-            self._by_phase[phase] = self._by_copies[copies]
-        return self._by_phase[phase]
+        phase = self.phase()
+        return self._placed.get(phase) or self.in_phase(phase)
 
-    def advance(self) -> int:
-        """Ends a call. Carries the tail of each finished block over to the next; returns the cycles for that."""
-        self.calls += 1
+    def in_phase(self, phase: int) -> Placed:
+        turns, rest = {}, phase
+        for wheel in reversed(self.wheels):
+            rest, turns[wheel] = divmod(rest, wheel.copies)
+        copies = (b.copies[turns.get(w, 0)] for b, w in zip(self.row.bindings, self._wheels, strict=True))
+        self._placed[phase] = Placed(self.row, tuple(copies), self._world)
+        return self._placed[phase]
+
+    def carry(self) -> int:
+        """After a call, carries the tail of each finished block over to the next. Returns the cycles for that."""
         cycles = 0
-        for binding in self._overlapping:
-            blocks, part = divmod(self.calls, binding.hold or 1)
-            if part or (binding.restart and blocks % binding.restart == 0):
+        for overlap, binding in self.overlaps:
+            if not overlap.carries(self.calls):
                 continue
+            blocks = self.calls // overlap.hold
             old, new = (binding.copies[n % len(binding.copies)] for n in (blocks - 1, blocks))
-            cycles += binding.overlap_cycles if self.row.cycles is None else 0
+            cycles += overlap.cycles
             if self._world.values:
                 memories, size = self._world.memories, binding.nbytes or 0
                 memories[new][: binding.overlap] = memories[old][size - binding.overlap : size]

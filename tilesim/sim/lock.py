@@ -1,12 +1,11 @@
 """A counting semaphore."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable
+from collections import deque
 from dataclasses import dataclass
-from itertools import repeat
-from typing import NamedTuple
 
-from tilesim.design.tables import Lock
+from tilesim.design.tables import Actor, Lock
+
+LONG_AGO = -(2**40)  # when the credits that are there at reset were released
 
 
 @dataclass(frozen=True)
@@ -22,80 +21,85 @@ class LockRecord:
     released: dict[str, int]  # credits, by actor
 
 
-class _Request(NamedTuple):
-    actor: str
-    credits: int
-    issued: int
-    latency: int
-    granted: Callable[[int], object]
+class Claim:
+    """One actor's dealings with one lock."""
+
+    def __init__(self, lock: "Semaphore", latency: int) -> None:
+        self.lock = lock
+        self.latency = latency  # from a release until the actor can take the credit
+        self.held = self.released = 0  # credits
+        self.wanted = 0  # by the acquire that it last had to wait in
 
 
 class Semaphore:
-    """Each credit remembers when it was released. Waiters are served in the order in which they came."""
+    def __init__(self, row: Lock, limit: int) -> None:
+        self.row, self.limit = row, limit
+        self.credits = deque([LONG_AGO] * row.initial)  # the cycle in which each was released
+        self.waiting: list[int] = []  # actors, by rank
+        self.claims: dict[str, Claim] = {}
+        self.held = self.held_since = self.held_cycles = 0
+        self.credit_cycles = 0  # the cycles of all takings, less those of all releases
+        self.acquires = self.blocked_acquires = self.wait_cycles = self.max_wait = 0
 
-    def __init__(self, row: Lock) -> None:
-        self.row = row
-        self.credits: deque[int | None] = deque(repeat(None, row.initial))  # None has been there since reset
-        self._waiting: list[_Request] = []
-        self._holders: dict[str, int] = {}
-        self._released: dict[str, int] = defaultdict(int)
-        self._held = self._held_since = self._held_cycles = self._credit_cycles = 0
-        self._acquires = self._blocked = self._wait_cycles = self._max_wait = 0
+    def claim(self, actor: Actor) -> Claim:
+        if actor.name not in self.claims:
+            self.claims[actor.name] = Claim(self, self.row.latency or actor.timing.lock_latency)
+        return self.claims[actor.name]
 
-    def wait(
-        self, actor: str, count: int, issued: int, latency: int, granted: Callable[[int], object]
-    ) -> None:
-        self._waiting.append(_Request(actor, count, issued, latency, granted))
+    def newest_of(self, count: int) -> int:
+        """Removes so many credits, and returns when the last of them was released."""
+        return max([self.credits.popleft() for _ in range(count)], default=LONG_AGO)
 
-    def release(self, actor: str, count: int, cycle: int) -> None:
-        self._released[actor] += count
-        self.credits.extend(repeat(cycle, count))
-        for request in tuple(self._waiting):
-            if len(self.credits) >= request.credits:
-                self._waiting.remove(request)
-                request.granted(self.take(request.actor, request.credits, request.issued, request.latency))
-
-    def end_hold(self, actor: str, count: int, cycle: int) -> None:
-        count = min(count, self._holders.get(actor, 0))
-        if count:
-            self._holders[actor] -= count
-            self._held -= count
-            if not self._held and cycle > self._held_since:
-                self._held_cycles += cycle - self._held_since
-                self._held_since = cycle
-
-    def take(self, actor: str, count: int, issued: int, latency: int) -> int:
-        """Takes credits that are there, and returns the cycle of the grant. A release shows after `latency`."""
-        cycle = issued
-        for _ in range(count):
-            if (released := self.credits.popleft()) is not None:
-                self._credit_cycles -= released
-                if released + latency > cycle:
-                    cycle = released + latency
-        self._credit_cycles += cycle * count
-        self._acquires += 1
-        if wait := cycle - issued:
-            self._blocked += 1
-            self._wait_cycles += wait
-            self._max_wait = max(self._max_wait, wait)
-        if not self._held and cycle > self._held_since:
-            self._held_since = cycle
-        self._held += count
-        self._holders[actor] = self._holders.get(actor, 0) + count
+    def grant(self, claim: Claim, count: int, issued: int, released: int) -> int:
+        """Counts an acquire, and returns the cycle in which it is granted."""
+        cycle = released + claim.latency
+        if cycle > issued:
+            self.blocked_acquires += 1
+            self.wait_cycles += cycle - issued
+            if cycle - issued > self.max_wait:
+                self.max_wait = cycle - issued
+        else:
+            cycle = issued
+        self.acquires += 1
+        self.credit_cycles += cycle * count
+        if not self.held and cycle > self.held_since:
+            self.held_since = cycle
+        self.held += count
+        claim.held += count
         return cycle
 
-    def record(self, end: int) -> LockRecord:
-        """The counts up to cycle `end`, with the waits and holds that are still open."""
-        waits = [end - request.issued for request in self._waiting if request.issued < end]
-        held = self._held_cycles + (max(0, end - self._held_since) if self._held else 0)
+    def count_release(self, claim: Claim, count: int, cycle: int) -> None:
+        claim.released += count
+        self.credit_cycles -= cycle * count
+
+    def end_hold(self, claim: Claim, count: int, cycle: int) -> None:
+        if count > claim.held:
+            count = claim.held
+        if count:
+            claim.held -= count
+            self.held -= count
+            if not self.held and cycle > self.held_since:
+                self.held_cycles += cycle - self.held_since
+                self.held_since = cycle
+
+    def settle(self, cycle: int) -> None:
+        """Accounts for an open hold up to `cycle`."""
+        if cycle > self.held_since:
+            self.held_cycles += cycle - self.held_since if self.held else 0
+            self.held_since = cycle
+
+    def record(self, end: int, issued: list[int]) -> LockRecord:
+        """The counts up to cycle `end`. `issued` is when each acquire that still waits began."""
+        waits = [end - cycle for cycle in issued if cycle < end]
+        self.settle(end)
         return LockRecord(
-            acquires=self._acquires + len(waits),
-            blocked_acquires=self._blocked + len(waits),
-            wait_cycles=self._wait_cycles + sum(waits),
-            max_wait=max([self._max_wait, *waits]),
-            held_cycles=min(held, end),
-            credit_cycles=self._credit_cycles + sum(max(0, end - (since or 0)) for since in self.credits),
+            acquires=self.acquires + len(waits),
+            blocked_acquires=self.blocked_acquires + len(waits),
+            wait_cycles=self.wait_cycles + sum(waits),
+            max_wait=max([self.max_wait, *waits]),
+            held_cycles=min(self.held_cycles, end),
+            credit_cycles=self.credit_cycles + sum(max(end, released) for released in self.credits),
             value=len(self.credits),
-            holders={actor: count for actor, count in self._holders.items() if count},
-            released=dict(self._released),
+            holders={actor: claim.held for actor, claim in self.claims.items() if claim.held},
+            released={actor: claim.released for actor, claim in self.claims.items() if claim.released},
         )

@@ -85,3 +85,7 @@ class Run:
     overflows: tuple[Overflow, ...]
     drops: tuple[Drop, ...]
     notes: tuple[Diagnostic, ...] = ()  # how it was run, where a user should know
+
+
+class SimPyOnly(Exception):
+    """The compiled engine can't go on. The message completes "the compiled engine ..."."""

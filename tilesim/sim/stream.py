@@ -2,51 +2,64 @@
 
 from bisect import bisect_left
 from collections import deque
+from collections.abc import Sequence
 from fractions import Fraction
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.design.tables import Stream
-from tilesim.sim.clock import Alarm
 from tilesim.sim.flow import flow
 
 Bytes = NDArray[np.uint8]
+Data = bytes | memoryview
+
+NOBODY = -1
+
+
+class Sleeper(Protocol):
+    tail: int
+
+    def ring(self, cycle: int) -> bool: ...
 
 
 class Pipe:
-    def __init__(self, row: Stream) -> None:
+    def __init__(self, row: Stream, actors: Sequence[Sleeper], recall: bool) -> None:
         self.row = row
-        self.flow = flow(row.ends)
+        self.flow = flow(row.ends, recall)
         self.users = [""] * len(row.ends)  # the actor that last used each end
-        self._waiting: dict[int, tuple[Alarm, int]] = {}
-        self._queues: list[deque[Bytes]] = [deque() for _ in row.ends[1:]]
+        self.waiting = [NOBODY] * len(row.ends)  # the rank of the actor that waits at each
+        self._actors = actors
+        self._queues: list[deque[Data]] = [deque() for _ in row.ends[1:]]
 
-    def post(self, end: int, words: int, start: int, alarm: Alarm, tail: int = 1) -> Alarm:
-        """Starts a descriptor at cycle `start`. The alarm rings `tail` cycles after its last word passes."""
-        flow, ticks = self.flow, self.flow.ticks
-        flow.post(end, words, start * ticks)
-        self._waiting[end] = alarm, tail
-        for waiter in [end for end in self._waiting if flow.certain(end) == flow.posted[end]]:
-            waiting, tail = self._waiting.pop(waiter)
-            waiting.ring(tail - flow.time(waiter, flow.posted[waiter] - 1) // -ticks)
-        return alarm
+    def post(self, rank: int, end: int, words: int, start: int) -> bool:
+        """Starts a descriptor at cycle `start`. The actor sleeps until its last word has passed."""
+        flow, waiting = self.flow, self.waiting
+        flow.post(end, words, start * flow.ticks)
+        waiting[end] = rank
+        certain = min(flow.reach)
+        for end, words in enumerate(flow.posted):
+            if words <= certain and waiting[end] != NOBODY:
+                actor, waiting[end] = self._actors[waiting[end]], NOBODY
+                actor.ring(actor.tail - flow.time(end, words - 1) // -flow.ticks)
+        return True
 
     def passed(self, end: int, cycle: int) -> int:
         """Words that have passed an end before `cycle`."""
         flow = self.flow
-        words = range(flow.firsts[end], flow.certain(end))
+        words = range(flow.oldest(end), flow.certain(end))
         return words.start + bisect_left(words, cycle * flow.ticks, key=lambda word: flow.time(end, word))
 
     def cycle(self, end: int, word: int) -> Fraction:
         """When a word of the end's latest descriptor passes."""
         return Fraction(self.flow.time(end, word), self.flow.ticks)
 
-    def send(self, data: Bytes) -> None:
+    def send(self, data: Data) -> None:
         for queue in self._queues:
             queue.append(data)
 
-    def receive(self, end: int, nbytes: int) -> Bytes:
+    def receive(self, end: int, nbytes: int) -> Data:
         queue = self._queues[end - 1]
         if len(queue[0]) == nbytes:
             return queue.popleft()
@@ -54,6 +67,7 @@ class Pipe:
         while nbytes >= len(queue[0]):
             pieces.append(queue.popleft())
             if not (nbytes := nbytes - len(pieces[-1])):
-                return np.concatenate(pieces)
-        head, queue[0] = queue[0][:nbytes], queue[0][nbytes:]
-        return np.concatenate([*pieces, head]) if pieces else head
+                return b"".join(pieces)
+        rest = memoryview(queue[0])
+        queue[0] = rest[nbytes:]
+        return b"".join([*pieces, rest[:nbytes]]) if pieces else rest[:nbytes]

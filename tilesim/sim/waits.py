@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from tilesim.design.ops import Acquire, Move, Push, Release, Transfer, Wait
 from tilesim.sim.actor import Actor
 from tilesim.sim.channel import Channel
-from tilesim.sim.code import Again, Done, Finish, Line, Serve
+from tilesim.sim.clock import BLOCKED, FINISHED
+from tilesim.sim.code import Again, Done, Line, Serve
 from tilesim.sim.run import Blocked, Need
 
 Deed = tuple[str, str, int | None]  # what is done, to which lock, stream or channel, and at which end
@@ -22,7 +23,7 @@ def blocked(actors: Iterable[Actor]) -> dict[str, Blocked]:
             ever[_provides(line, actor)][actor.name] = None
             if index in remaining:
                 able[_provides(line, actor)][actor.name] = None
-        stuck += [actor] if actor.blocked else []
+        stuck += [actor] if actor.due == BLOCKED else []
     found = {}
     for actor in stuck:
         op, moved, wanted = _waiting(actor)
@@ -33,7 +34,7 @@ def blocked(actors: Iterable[Actor]) -> dict[str, Blocked]:
 
 def alive(actors: Iterable[Actor], waits: Mapping[str, Blocked]) -> set[str]:
     """The actors that are running, and those that the running ones might yet wake."""
-    living = {actor.name for actor in actors if actor.alarm and actor.name not in waits}
+    living = {actor.name for actor in actors if actor.due >= 0}
     while woken := {
         name
         for name, wait in waits.items()
@@ -45,14 +46,14 @@ def alive(actors: Iterable[Actor], waits: Mapping[str, Blocked]) -> set[str]:
 
 def _remaining(actor: Actor) -> range:
     """The lines that an actor may still run: those ahead, and the loops that have laps to go."""
-    if actor.alarm is None:
+    if actor.due == FINISHED:
         return range(0)
     start, code = actor.pc, actor.code
     for index in range(actor.pc, len(code)):
         line = code[index]
         if isinstance(line, Done):
             return range(len(code))
-        if isinstance(line, Again) and (line.count is None or actor.counters[index] + 1 < line.count):
+        if isinstance(line, Again) and (line.count is None or (actor.counters[index].total + 1) % line.count):
             start = min(start, line.start)
             if line.count is None:
                 return range(start, index)
@@ -70,23 +71,16 @@ def _provides(line: Line, actor: Actor) -> Deed | None:
 
 
 def _waiting(actor: Actor) -> tuple[Acquire | Transfer | Move | Wait | Serve, int, list[Deed]]:
-    # The host and an idle channel sleep before their line, to try it again; the others sleep after theirs.
-    ahead = actor.code[actor.pc] if actor.pc < len(actor.code) else None
-    queues = actor.world.queues
-    if isinstance(ahead, Serve):
-        return ahead, 0, [("task", actor.name, None)]
-    if isinstance(ahead, Wait) and queues[ahead.channel].host is actor.alarm:
-        return ahead, 0, [("done", ahead.channel, None)]
-    line = ahead.op if isinstance(ahead, Finish) else actor.code[actor.pc - 1]
+    line = actor.line
+    if isinstance(line, Serve):
+        return line, 0, [("task", actor.name, None)]
+    if isinstance(line, Wait):
+        return line, 0, [("done", line.channel, None)]
     if isinstance(line, Acquire):
         return line, 0, [("credit", line.lock, None)]
     assert isinstance(line, Transfer | Move)
     flow = actor.world.pipes[line.stream].flow
-    behind = [
-        end for end, words in enumerate(flow.posted) if words + flow.depths[end] < flow.posted[line.end]
-    ]
     # Only the end that is furthest behind holds the stream up; the others may be waiting for it too.
-    least = min(flow.posted[end] + flow.depths[end] for end in behind)
-    holding = [end for end in behind if flow.posted[end] + flow.depths[end] == least]
-    moved = flow.certain(line.end) - actor.first if isinstance(actor, Channel) else 0
+    holding = [end for end, words in enumerate(flow.reach) if words == min(flow.reach)]
+    moved = flow.certain(line.end) - actor.first(actor.job) if isinstance(actor, Channel) and actor.job else 0
     return line, moved, [("words", line.stream, end) for end in holding]

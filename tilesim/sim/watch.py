@@ -1,6 +1,6 @@
 """Tracks each word of the watched memories, to catch data that only luck keeps right."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from itertools import count, repeat
 from typing import Literal
 
@@ -44,7 +44,7 @@ class Watch:
         reads, writes = _uses(design)
         watched = [memory for memory in design.memories.values() if memory.watched]
         self._words = {m.name: _Words(m, design.word, reads[m.name], writes[m.name]) for m in watched}
-        self._turns: Counter[str] = Counter()
+        self.turns = dict.fromkeys(design.actors, 0)
         self._serial = count()
         self._spells: dict[str, tuple[int, set[str]]] = defaultdict(lambda: (next(self._serial), set()))
         self._credits: dict[str, deque[tuple[int, set[str]]]] = {
@@ -52,7 +52,7 @@ class Watch:
         }
 
     def begin(self, actor: str, op: Transfer, cycle: int) -> None:
-        self._turns[actor] += 1
+        self.turns[actor] += 1
         if not op.end:
             words = self._words[op.memory]
             self._read(actor, words, _indices(words, op.access), cycle)
@@ -68,7 +68,7 @@ class Watch:
     def call(
         self, actor: str, kernel: Kernel, copies: tuple[str, ...], number: int, start: int, end: int
     ) -> None:
-        self._turns[actor] += 1
+        self.turns[actor] += 1
         for binding, name in zip(kernel.bindings, copies, strict=True):
             if (words := self._words.get(name)) is None:
                 continue
@@ -99,6 +99,25 @@ class Watch:
         for spell, memories in [self._credits[lock].popleft() for _ in range(credits)]:
             for words in (self._words[name] for name in memories if actor.kind == "core"):
                 words.unread[words.spell == spell] = False
+
+    def outlook(self, cycle: int, horizon: int) -> object:
+        """All that later hazards depend on, counted from `cycle`. No access will start before `horizon`."""
+        spells = [self._spells[name] for name in self._names]
+        spells += (spell for credits in self._credits.values() for spell in credits)
+        numbers = {serial: number for number, (serial, _) in enumerate(spells)}
+        state: list[object] = [[(numbers[serial], sorted(memories)) for serial, memories in spells]]
+        for words in self._words.values():
+            serials, places = np.unique(np.where(words.unread, words.spell, _NOBODY), return_inverse=True)
+            spell = np.array([numbers.get(serial, _NOBODY) for serial in serials.tolist()])[places]
+            untils = (np.maximum(until, horizon) - cycle for until in (words.written_until, words.read_until))
+            arrays = words.written, words.unread, spell, words.writer, words.reader, *untils
+            state += (array.tobytes() for array in arrays)
+        return state, horizon - cycle, dict(self.hazards)
+
+    def shift(self, cycles: int) -> None:
+        for words in self._words.values():
+            words.written_until += cycles
+            words.read_until += cycles
 
     def _read(self, actor: str, words: _Words, at: Indices, cycle: int) -> None:
         self._report("unwritten", words, at[~words.written[at]], cycle, actor, words.writers)
@@ -138,7 +157,7 @@ class Watch:
             return
         name, span = words.memory.name, (int(at.min()) * self._word, (int(at.max()) + 1) * self._word)
         first = self.hazards.get((kind, name, actor)) or Hazard(kind, name, *span, cycle, actor, others, ())
-        turns = tuple(dict.fromkeys([*first.turns, self._turns[actor]]))[:_TURNS_KEPT]
+        turns = tuple(dict.fromkeys([*first.turns, self.turns[actor]]))[:_TURNS_KEPT]
         self.hazards[kind, name, actor] = first._replace(turns=turns)
 
 

@@ -1,0 +1,1 @@
+"""Exact fast-forward: finds where a timing-only run repeats itself, and skips the repeats."""
