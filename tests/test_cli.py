@@ -136,6 +136,26 @@ def test_an_unwritable_path_is_named_and_the_result_is_still_shown(option, tiles
     assert (tmp_path / "file").read_text() == "mine"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run --json machine.yaml workload.yaml",
+        "run machine.yaml workload.yaml --json workload.yaml",
+        "check machine.yaml workload.yaml --json kernels.py",
+        "check machine.yaml workload.yaml --emit machine.yaml",
+        "check machine.yaml workload.yaml --emit workload.yaml",
+        "sweep machine.yaml workload.yaml --timing-only --vary DEPTH=1 --csv workload.yaml",
+    ],
+)
+def test_a_slip_on_the_command_line_overwrites_no_source(command, tilesim, tmp_path):
+    tilesim("init")
+    sources = {
+        name: (tmp_path / name).read_bytes() for name in ("machine.yaml", "workload.yaml", "kernels.py")
+    }
+    assert tilesim(*command.split())[0] == 2
+    assert {name: (tmp_path / name).read_bytes() for name in sources} == sources
+
+
 def test_a_full_disk_leaves_the_earlier_files_whole(tilesim, tmp_path):
     command = "run", "aie", write(tmp_path, WIRE), "--out", tmp_path / "out"
     tilesim(*command)

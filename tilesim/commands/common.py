@@ -1,12 +1,12 @@
 """What commands share: their usual options, their answer, and where its words go."""
 
+import os
 import sys
 import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import partial
-from os.path import isfile
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -82,11 +82,15 @@ def reject(rejection: Rejected, _: Namespace) -> NoReturn:
 def is_argument(file: str, options: Namespace) -> bool:
     """Whether `file` is the machine or the workload."""
     given = (getattr(options, name, None) for name in ("machine", "workload"))
-    return isfile(file) and any(each and isfile(each) and Path(each).samefile(file) for each in given)
+    return _is_file(file) and any(each and _is_file(each) and Path(each).samefile(file) for each in given)
 
 
 def _is_source(file: str, options: Namespace) -> bool:
-    return is_argument(file, options) or (file.lower().endswith(_SOURCES) and isfile(file))
+    return is_argument(file, options) or (file.lower().endswith(_SOURCES) and _is_file(file))
+
+
+def _is_file(name: str) -> bool:
+    return os.path.isfile(name)  # noqa: PTH113 - Path.is_file raises on a name that is too long
 
 
 @contextmanager
