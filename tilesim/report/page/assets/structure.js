@@ -123,9 +123,9 @@ function floorTile(tile, [x, y]) {
     [[1, "line"], [Math.min(1, share), hue]].map(([part, fill]) =>
       svg("rect", { x: x - 32, y: y + dy, width: 64 * part, height: 5, style: `fill: var(--${fill})` }),
     );
-  const label = names.length ? clipped(names[0], names.length > 1 ? 8 : 11) : "";
+  const label = names.length ? clipped(names[0].length > 11 || names.length > 1 ? family(names[0]) : names[0], 11) : "";
   const [busy, memory] = [tile.busy !== null, tile.capacity > 0];
-  const second = busy ? `${Math.round(100 * tile.busy)}%` : names.length > 1 ? `+${names.length - 1}` : "";
+  const second = busy ? `${Math.round(100 * tile.busy)}%` : names.length > 1 ? `and ${names.length - 1} more` : "";
   const group = svg(
     "g",
     { class: `tile ${tile.kind}`, style: `--load: ${45 * Math.min(1, tile.busy ?? 0)}%` },
