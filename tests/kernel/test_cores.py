@@ -21,7 +21,7 @@ from tilesim.dsl import cint16, cint32, float32, int8, int16, int32
         ("aie1", float32, float32, 18, 7, 9, {"a_tiled", "b_tiled"}),
         ("npu2", int8, int32, 9, 12, 35, {"a_tiled"}),
     ],
-    ids=str,
+    ids=lambda value: "+".join(sorted(value)) if isinstance(value, set) else str(value),
 )
 def test_matmul_tiles_the_rows_that_it_reuses(machine, dtype, out, m, k, n, packed):
     x, y = random(dtype, m, k), random(dtype, k, n, seed=1)
