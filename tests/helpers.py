@@ -54,6 +54,12 @@ def found(result, code):
     return matches
 
 
+def without_notes(report):
+    """Without what it says of how it was run."""
+    kept = [each for each in report["diagnostics"] if each["code"] not in ("engine", "fast-forward")]
+    return report | {"diagnostics": kept}
+
+
 def errors(result):
     return [
         diagnostic["code"] for diagnostic in result.report["diagnostics"] if diagnostic["severity"] == "error"
