@@ -67,7 +67,8 @@ def painted(page, label):
 def test_every_view_is_drawn_and_a_pick_reaches_them_all(visit):
     page, report = visit("fc")
     assert page.inner_text("#verdict") == report["verdict"].replace("`", "")
-    assert page.locator("#graph .node.steady .name").all_text_contents() == ["layer1 ×4"]  # noqa: RUF001
+    assert page.locator("#graph .edge.steady").count() == 1  # a link sets the period
+    assert "layer1 ×4" in page.locator("#graph .node.first .name").all_text_contents()  # noqa: RUF001
     assert page.locator("#floor .tile.compute").count() == report["resources"]["compute_tiles"]
     assert page.locator("#floor .route").count() and page.locator("#schedule td.used").count()
 

@@ -16,7 +16,7 @@ from vcdvcd import VCDVCD
 
 import tilesim
 from tests.explain.graphs import chain, random_workload
-from tests.helpers import ROOT, found, run, write
+from tests.helpers import ROOT, found, run, without_notes, write
 from tilesim.report.sheets import locks_csv, stalls_csv
 
 FILES = {"report.json", "report.html", "trace.json", "trace.vcd", "stalls.csv", "locks.csv"}
@@ -156,7 +156,8 @@ def test_nodes_cut_every_file(tmp_path):
 
 def test_tracing_changes_no_figure(tmp_path):
     workload = random_workload(1)
-    assert traced(tmp_path, workload).report == run(tmp_path, workload, timing_only=True).report
+    plain = run(tmp_path, workload, timing_only=True).report
+    assert traced(tmp_path, workload).report == without_notes(plain)
 
 
 def test_a_deadlock_can_be_traced(tmp_path):
