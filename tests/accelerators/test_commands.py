@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
 
@@ -287,3 +288,11 @@ def test_a_run_on_an_array_loads_none_of_this():
     ours = "accelerators", "queued", "torq", "hls", "tensor", "slice", "instructions"
     assert "tilesim.kernels.matmul" in modules
     assert [name for name in modules if name.startswith("tilesim") and set(name.split(".")) & set(ours)] == []
+
+
+@pytest.mark.parametrize("file", ["mnist/w1.npy", "mnist/digits.npy"])
+def test_an_output_cannot_replace_what_the_workload_reads(file, tmp_path):
+    shutil.copytree(WORKLOADS / "mnist", tmp_path / "mnist")
+    workload = (WORKLOADS / "fc_torq.yaml").read_text().replace("print: argmax", f"file: {file}")
+    assert "would overwrite" in found(run(tmp_path, workload, "torq"), "duplicate")[0]["message"]
+    assert (tmp_path / file).read_bytes() == (WORKLOADS / file).read_bytes()

@@ -27,5 +27,5 @@ def _real(path: object) -> str:
 
 def _files(node: Node) -> Iterator[File]:
     """A node's own data, and that in a kernel's arguments."""
-    arguments = getattr(getattr(node, "code", None), "arguments", {})
+    arguments = getattr(getattr(node, "code", node), "arguments", {})
     return (each for each in (*vars(node).values(), *arguments.values()) if isinstance(each, File))

@@ -11,6 +11,7 @@ from tilesim.graph.load import MAX_NODES, open_workload
 from tilesim.graph.model import Expectation, Graph, Input, Node, Output, Rates
 from tilesim.graph.names import Budget, Namespace, check_declared, copies
 from tilesim.graph.nodes import make_input, make_output
+from tilesim.graph.overwrites import check_overwrites
 from tilesim.graph.queued import entries
 from tilesim.graph.queued.commands import ZEROS, Reader
 from tilesim.graph.queued.model import Copy, DeviceBuffer, DeviceKernel, Launch, Script
@@ -44,6 +45,7 @@ def load_queued(
     assert isinstance(machine, Torq | Fpga)
     builder = _Nodes(machine, scope, faults)
     nodes = builder.build(entry)
+    check_overwrites(nodes.values())
     script = Script(
         name=HOST,
         location=entry.where(key),
@@ -139,7 +141,9 @@ class _Nodes:
         entry: entries.SliceKernelEntry | entries.FpgaKernelEntry,
         scope: Scope,
     ) -> DeviceKernel:
-        function, _, program = self._tracer.traced(entry.use, entry.arguments, scope, entry.where("use"))
+        function, arguments, program = self._tracer.traced(
+            entry.use, entry.arguments, scope, entry.where("use")
+        )
         ports = {operand.name: operand for operand in program.operands if operand.role in ("in", "out")}
         buffers = {}
         for port, node in entry.buffers.items():
@@ -167,6 +171,7 @@ class _Nodes:
             location=where,
             program=program,
             function=function,
+            arguments=arguments,
             unit=entry.unit,
             buffers=buffers,
             cycles=entry.cycles,

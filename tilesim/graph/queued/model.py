@@ -23,6 +23,7 @@ class DeviceBuffer(Node):
 class DeviceKernel(Node):
     program: Program
     function: object  # equal for kernels with one `use`
+    arguments: Mapping[str, object]
     unit: int  # which slice, or which copy of the function's compute unit
     buffers: Mapping[str, DeviceBuffer]  # by port
     cycles: int | None
