@@ -1,0 +1,110 @@
+# The AIE-ML (AIE2) core, for machines to extend. docs/kernel-language.md says how the scheduler reads it.
+# Every value is marked documented, measured, inferred, fitted or assumed; a mark covers what is nested under it.
+#   AM020:    AMD's architecture manual
+#   UG1603:   AMD's AIE-ML kernel and graph programming guide
+#   llvm-aie: Xilinx/llvm-aie, AIE2Schedule.td and the schedules that its tests pin
+#   aie_api:  Xilinx/aie_api
+#   xdna-emu: FIM43-Redeye/xdna-emu, measurements on Ryzen AI NPU1, which has the same core
+core:
+  program_memory: 16 kB      # documented: AM020 ch. 2
+  cascade_bits: 512          # documented: AM020 ch. 2
+  stream_bits: 32            # documented: AM020 ch. 2
+  vector_bits: 512           # documented: AM020 ch. 4
+  access_bits: 256           # documented: AM020 ch. 4, one aligned load or store
+  short_access_bits: 128     # assumed: one bank's width
+  lookup_lanes: 4            # assumed: table entries that one load fetches
+  slots: [load_a, load_b, store, alu, move, multiplier]  # documented: AM020 ch. 4
+  bundle_bits: {least: 16, most: 128}                    # documented: AM020 ch. 4
+
+  registers:                 # documented: AM020 ch. 4; the wide files count in units of access_bits
+    scalar: 32
+    vector: 24
+    accumulator: 36
+
+  scheduling: compiler       # assumed: or `hand`, or `unpipelined`
+  control:
+    delay_slots: 5           # documented: xdna-emu, for jump, call and return
+    loop_setup: 3            # inferred: llvm-aie, a write each to the start, end and count registers
+    loop_distance: 7         # documented: llvm-aie, bundles from that set-up to the loop's end
+    loop_dimensions: 3       # assumed: nested loops that 3-D addressing folds into one hardware loop
+    port_setup: 7            # fitted: the Vitis DSP library's shortest kernels; cycles to choose a port's buffer and pass its address
+
+  # latency: cycles to the result.  chained: the same, into an instruction of the same slot.
+  # memory: the cycle in which it reaches a bank.  blocks: cycles in which no other access may issue.
+  # bits: the widest value that one instruction handles.  repeat: instructions in a row that it takes.
+  instructions:
+    scalar: {slots: alu, latency: 1}                                     # documented: llvm-aie
+    scalar_multiply: {slots: alu, latency: 2}                            # documented: llvm-aie
+    immediate: {slots: [alu, move], latency: 1}                          # assumed
+    address: {slots: move, latency: 1}                                   # assumed: a scalar to an offset register
+    jump: {slots: alu, latency: 1}                                       # assumed
+    load: {slots: [load_b, load_a], latency: 7, memory: 5}               # documented: llvm-aie; memory as for stores
+    load_scalar: {slots: load_a, latency: 7, memory: 5}                  # documented: llvm-aie, AM020 ch. 4
+    load_accumulator: {slots: load_a, latency: 7, memory: 5}             # documented: llvm-aie; the slot is assumed
+    load_widen: {slots: load_a, latency: 9, memory: 5}                   # documented: llvm-aie; the slot is assumed
+    lookup: {slots: load_b, latency: 7, memory: 5}                       # assumed: as any load
+    store: {slots: store, latency: 1, memory: 5}                         # documented: llvm-aie
+    store_narrow: {slots: store, latency: 1, memory: 7}                  # documented: llvm-aie
+    store_subword: {slots: store, latency: 1, memory: 5, blocks: 7}      # documented: llvm-aie
+    vector: {slots: move, latency: 2, chained: 1, bits: 512}             # documented: llvm-aie
+    shuffle: {slots: move, latency: 2, chained: 1, bits: 512}            # documented: llvm-aie
+    move: {slots: move, latency: 2, chained: 1, bits: 512}               # assumed: as a shuffle
+    xor: {slots: move, latency: 2, chained: 1, bits: 512, repeat: 5}     # inferred: llvm-aie builds it from five
+    compare_float32: {slots: move, latency: 2, chained: 1, bits: 512, repeat: 3}  # assumed: by integer operations
+    widen: {slots: move, latency: 3, bits: 1024}                         # documented: llvm-aie
+    widen_float: {slots: move, latency: 2, bits: 512}                    # assumed: as narrow_float
+    narrow: {slots: store, latency: 4, bits: 1024}                       # documented: llvm-aie
+    narrow_float: {slots: store, latency: 2, bits: 512}                  # documented: llvm-aie
+    mac: {slots: multiplier, latency: 5, chained: 2}                     # documented: llvm-aie; chained measured: xdna-emu
+    mac_float: {slots: multiplier, latency: 6, chained: 4}               # documented: llvm-aie; chained measured: xdna-emu
+    accumulate: {slots: multiplier, latency: 5, chained: 2, bits: 1024}  # inferred: as mac
+    accumulate_float: {slots: multiplier, latency: 6, chained: 4, bits: 512}  # documented: llvm-aie
+    clear: {slots: [multiplier, move], latency: 2, bits: 1024}           # assumed
+    get: {slots: load_a, latency: 7}                                     # documented: llvm-aie; the slot is assumed
+    put: {slots: store, latency: 1}                                      # assumed
+
+  conversions:               # documented: AM020 ch. 4; element widths that an accumulator narrows to in one step
+    acc32: [8, 16]
+    acc64: [16, 32]
+    cacc64: [16, 32]
+
+  # What one instruction multiplies, and into which accumulator. Either integer may be unsigned.
+  # matrix: rows x inner x columns.  elementwise: lanes x products added in each.  sliding: lanes x taps.
+  multiplier:                # documented: AM020 ch. 4, aie_api
+    int8_int4:
+      matrix: {4x16x8: acc32}
+      elementwise: {32x2: acc32}                # inferred: as int8
+    int8_int8:
+      matrix: {4x8x8: acc32}
+      elementwise: {32x2: acc32}
+      sliding: {32x8: acc32}                    # assumed: at the pair's peak rate
+    int16_int8:
+      matrix: {4x4x8: acc32, 4x8x4: acc64, 2x8x8: acc64}
+      elementwise: {32x1: acc32, 16x2: acc64}   # inferred: as int16
+    int16_int16:
+      matrix: {4x2x8: acc32, 4x4x4: acc64, 2x4x8: acc64}
+      elementwise: {32x1: acc32, 16x2: acc64}
+      sliding: {16x4: acc64}                    # assumed: at the pair's peak rate
+    int32_int16:
+      matrix: {4x2x4: acc64}
+      elementwise: {16x2: acc64}
+    int32_int32:
+      matrix_passes: 2
+      passes: 3                                 # fitted: the DSP library's int32 rows; four int16 products, two at once
+      matrix: {4x2x4: acc64}
+      elementwise: {16x2: acc64}
+    cint16_cint16:
+      elementwise: {8x2: cacc64}
+    cint32_cint16:
+      elementwise: {8x1: cacc64}
+    cint32_cint32:                              # assumed: two cint32 x cint16 instructions
+      passes: 2
+      elementwise: {8x1: cacc64}
+    bfloat16_bfloat16:
+      matrix: {4x8x4: accfloat}
+      elementwise: {16x2: accfloat}
+
+  float32_products:          # documented: UG1603; bfloat16 products that stand for one of float32
+    low: 3
+    fast: 6
+    safe: 9
