@@ -12,6 +12,7 @@ import tilesim
 from tests.helpers import succeeded
 from tests.importer.models import (
     FLOAT_TOLERANCE,
+    Net,
     assert_agrees,
     error,
     quantised,
@@ -58,3 +59,21 @@ def test_random_quantised_networks(seed, signed, per_channel, tmp_path):
     assert_agrees(
         quantised(net.save(tmp_path), net.frames(8), signed, per_channel, signed), net.frames(2), tmp_path
     )
+
+
+def test_a_budget_buys_speed_and_changes_no_answer(tmp_path):
+    net = Net([1, 4, 16, 16])
+    for _ in range(2):
+        net.conv(16, pads=[1] * 4)
+    net.op("GlobalAveragePool")  # or the one stream of the output would set the rate
+    path, frames = net.save(tmp_path), net.frames(6)
+
+    def design(**budget):
+        report = assert_agrees(path, frames, tmp_path, **budget).report
+        return report["resources"]["compute_tiles"], report["frames_per_second"]
+
+    fewest, slow = design()
+    tiles, fast = design(tiles=fewest + 8)
+    assert tiles <= fewest + 8 and fast > 2 * slow
+    enough, rate = design(rate=1.5 * slow)
+    assert fewest < enough < tiles and rate >= 1.5 * slow
