@@ -30,12 +30,13 @@ class Weights:
         return RANDOM.uniform(-1, 1, shape).astype(np.float32)
 
 
-def rate(work, macs):
-    """GMAC/s in the best of several runs."""
-    return macs / min(timeit.repeat(work, number=1, repeat=7)) / 1e9
+def rates(macs, *works):
+    """The GMAC/s of each in its best run. They take turns, so that a busy moment slows both."""
+    rounds = [[timeit.timeit(work, number=1) for work in works] for _ in range(100)]
+    return [macs / min(times) / 1e9 for times in zip(*rounds, strict=True)]
 
 
-def kernel_rate(name, calls, **arguments):
+def firings(name, calls, **arguments):
     program = trace(LIBRARY[name], load_machine("aie").core, arguments, Location(__file__))
     memories = [np.zeros(operand.padded_bytes, np.uint8) for operand in program.operands]
     for operand, memory in zip(program.operands, memories, strict=True):
@@ -49,7 +50,7 @@ def kernel_rate(name, calls, **arguments):
         for _ in range(calls):
             call()
 
-    return rate(work, calls * program.useful_macs)
+    return work
 
 
 def convolution(dtype_in, rows, columns, channels):
@@ -67,15 +68,15 @@ def convolution(dtype_in, rows, columns, channels):
         return np.maximum(np.maximum(by_row[:, :, 0], by_row[:, :, 1]), 0)
 
     shape = {"patch": (8, 8), "channels": channels, "filters": 16, "window": (6, 6), "stride": 2, "pool": 2}
-    ours = kernel_rate("conv2d", height * width, dtype_in=dtype_in, relu=True, weights=Weights(), **shape)
-    return ours, rate(with_numpy, height * width * 4 * weights.size)
+    ours = firings("conv2d", height * width, dtype_in=dtype_in, relu=True, weights=Weights(), **shape)
+    return rates(height * width * 4 * weights.size, ours, with_numpy)
 
 
 def gemm(dtype, dtype_out):
     """512x512x512. NumPy is fastest through float32 BLAS, which is exact for int8 at this size."""
     a, b = RANDOM.integers(-128, 128, (2, 512, 512)).astype(dtype.array)
-    ours = kernel_rate("matmul", 512, m=64, k=64, n=64, dtype=dtype, dtype_out=dtype_out, accumulate=8)
-    return ours, rate(lambda: (a.astype(np.float32) @ b.astype(np.float32)).astype(dtype_out.array), 512**3)
+    ours = firings("matmul", 512, m=64, k=64, n=64, dtype=dtype, dtype_out=dtype_out, accumulate=8)
+    return rates(512**3, ours, lambda: (a.astype(np.float32) @ b.astype(np.float32)).astype(dtype_out.array))
 
 
 def main():
@@ -87,7 +88,8 @@ def main():
     }
     print(f"{'GMAC/s on one thread':<38}{'tilesim':>8}{'NumPy':>8}")
     for name, (ours, numpy) in cases.items():
-        print(f"{name:<38}{ours:>8.1f}{numpy:>8.1f}{f'  below the target of {TARGET}' * (ours < TARGET)}")
+        misses = [f"below {what}" for what, rate in (("NumPy", numpy), (TARGET, TARGET)) if ours < rate]
+        print(f"{name:<38}{ours:>8.1f}{numpy:>8.1f}{ours / numpy:>7.2f}x  {', '.join(misses)}")
 
 
 if __name__ == "__main__":

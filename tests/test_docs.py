@@ -14,6 +14,7 @@ from importlib import import_module
 import pytest
 
 from tests.helpers import ROOT
+from tests.importer.models import resnet8
 from tests.pages import PAGES, blocks, commands, counterparts, execute, prose
 from tilesim.schemas import PUBLISHED
 
@@ -25,6 +26,8 @@ every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_print_what_the_page_shows(page, tmp_path, monkeypatch):
     for folder in "configs", "docs", "workloads":
         shutil.copytree(ROOT / folder, tmp_path / folder)
+    if "resnet8.onnx" in page.read_text():
+        resnet8().save(tmp_path).rename(tmp_path / "resnet8.onnx")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "120")
     lines, stale = page.read_text().split("\n"), []
@@ -42,10 +45,11 @@ def test_commands_print_what_the_page_shows(page, tmp_path, monkeypatch):
                 lines[number - 1] = line
     if stale and os.environ.get("RENEW_DOCS"):
         page.write_text("\n".join(lines))
+    else:
+        assert not stale, "\n".join(stale)
 
 
 @every_page
-@pytest.mark.skip(reason="some pages are still being written")
 def test_no_command_escapes_being_run(page):
     assert not [
         line for kind, text, line in blocks(page) if kind not in ("console", "sh") and "$ tilesim" in text
@@ -63,7 +67,6 @@ def links(page):
 
 
 @every_page
-@pytest.mark.skip(reason="some pages are still being written")
 def test_links_lead_somewhere(page):
     broken = []
     for link in links(page):
@@ -74,7 +77,6 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
-@pytest.mark.skip(reason="some pages are still being written")
 def test_the_readme_leads_to_every_page():
     assert {f"docs/{page.name}" for page in PAGES[1:]} - set(links(PAGES[0])) == set()
 
