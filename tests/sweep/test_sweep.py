@@ -25,6 +25,14 @@ def test_the_fft_needs_16_kernels_for_125_msa(tmp_path):
     assert "No point reaches 125 MSa/s" in str(slower)
 
 
+def test_a_sweep_can_use_the_compiled_engine(project):
+    vary = {"CYCLES": [200, 400]}
+    reference, compiled = (project.sweep(vary, engine=engine).points for engine in ("simpy", "compiled"))
+    assert [point["cycles"] for point in compiled] == [point["cycles"] for point in reference]
+    assert all("engine" in codes(point) and not point["reused"] for point in compiled)
+    assert codes(project.sweep(vary, engine="fast").report) == ["option"]
+
+
 def test_each_point_is_what_run_gives(project):
     seen = []
     vary = {"CYCLES": "200..400:200", "machine.clock": ["1 GHz", "500 MHz"]}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tilesim.commands.common import Answer, add_design_options, assignment
+from tilesim.sim.engine import ENGINES
 from tilesim.spec.diagnostics import invalid
 from tilesim.sweeps.api import Progress, sweep
 from tilesim.sweeps.tables import as_csv, as_text
@@ -28,6 +29,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add("--iterations", metavar="N", help="instead of the workload's own number")
     add("--timing-only", action="store_true", help="skip the values, and count the same cycles")
+    add("--engine", choices=ENGINES, default="simpy", help="`compiled` is faster, and gives timing only")
     add("--rate", help="find the fewest tiles that reach it: 30fps, or 125MSa/s")
     add("--samples", metavar="N", help="in a frame, for a rate in Sa/s (default: the largest input's size)")
     add("--csv", metavar="FILE", help="write a row for each point; with `-`, instead of the table")
@@ -54,6 +56,7 @@ def execute(options: Namespace) -> Answer:
             set=dict(options.set),
             iterations=options.iterations,
             timing_only=options.timing_only,
+            engine=options.engine,
             rate=options.rate,
             samples=options.samples,
             csv=None if options.csv == "-" else options.csv,

@@ -19,6 +19,7 @@ from tilesim.kernels.common import Narrowing, load, read_or_zeros, require_posit
 def copy(
     k: Builder, dtype: DType, size: int, rounding: Rounding = "floor", saturation: Saturation = "none"
 ) -> None:
+    """`in` to `out`, unchanged."""
     source, target = k.input("in", dtype, size), k.output("out", dtype, size)
     for start, count in strips(k, size, k.lanes(dtype)):
         store(target, start, load(source, start, count))

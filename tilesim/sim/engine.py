@@ -53,8 +53,7 @@ def simulate(
     fast_forward: bool = True,
 ) -> Run:
     """Runs until every output has arrived, or nothing that matters can move."""
-    if engine not in ENGINES:
-        raise invalid("option", f"there is no engine `{engine}`{suggest(engine, ENGINES)}")
+    check_engine(engine)
     notes = []
     if values and engine == "compiled":
         message = "the compiled engine computes no values, so this run is timing-only"
@@ -73,6 +72,11 @@ def simulate(
         message = f"the run repeats itself, so {search.skipped:,} of its {run.cycles:,} cycles were skipped"
         notes.append(Diagnostic("fast-forward", f"{message}; every figure is still exact", severity="note"))
     return replace(run, notes=tuple(notes))
+
+
+def check_engine(name: str) -> None:
+    if name not in ENGINES:
+        raise invalid("option", f"there is no engine `{name}`{suggest(name, ENGINES)}")
 
 
 def _engine(name: str, world: World) -> Engine:

@@ -69,6 +69,7 @@ def sweep(
     set: Settings | None = None,
     iterations: int | None = None,
     timing_only: bool = False,
+    engine: str = "simpy",
     rate: str | float | None = None,
     samples: str | int | None = None,
     csv: Source | None = None,
@@ -86,7 +87,7 @@ def sweep(
     called with the points that are done and their total. Bad input doesn't raise: it gives the status `invalid`.
     """
     try:
-        plan = make_plan(machine, workload, vary, set or {}, iterations, timing_only)
+        plan = make_plan(machine, workload, vary, set or {}, iterations, timing_only, engine)
         goal = read_goal(rate, samples, plan.scope({}))
         launch = _launcher(jobs, scheduler, timeout)
         if plot is not None and Path(plot).suffix.lower() not in KINDS:

@@ -8,6 +8,7 @@ from tilesim import api
 from tilesim.graph.entries import Iterations
 from tilesim.machine.load import load_device
 from tilesim.pipeline import Settings, Source
+from tilesim.sim.engine import check_engine
 from tilesim.spec import document
 from tilesim.spec.bundled import locate
 from tilesim.spec.diagnostics import Invalid, Location, invalid, suggest
@@ -52,6 +53,7 @@ def make_plan(
     settings: Settings,
     iterations: object,
     timing_only: bool,
+    engine: str,
 ) -> Plan:
     grid = points_of(vary)
     for path in locate(machine, "configs"), locate(workload, "workloads"):
@@ -67,7 +69,9 @@ def make_plan(
         raise invalid("option", f"`{both[0]}` is given to both --vary and --set")
     count = None if iterations is None else read(Iterations, Text(str(iterations), Location("--iterations")))
     fixed = {name: str(value).strip() for name, value in settings.items()}
-    return Plan(Job(str(Path.cwd()), str(machine), str(workload), fixed, count, timing_only), grid, params)
+    check_engine(engine)
+    job = Job(str(Path.cwd()), str(machine), str(workload), fixed, count, timing_only, engine)
+    return Plan(job, grid, params)
 
 
 def _check_name(name: str, machine: Source, params: Mapping[str, Text], where: Location) -> None:

@@ -22,6 +22,7 @@ class Job:
     settings: dict[str, str]
     iterations: int | None
     timing_only: bool
+    engine: str
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def evaluate(job: Job, load_only: bool = False) -> Outcome:
         if load_only:
             expected_series(graph, mapped.design)
             return Outcome("ok")
-        result = api.run_mapped(mapped, timing_only=job.timing_only, write_files=False)
+        result = api.run_mapped(mapped, timing_only=job.timing_only, engine=job.engine, write_files=False)
     except Rejected as rejection:
         result = api.rejected(rejection)
     report = result.report
