@@ -1,9 +1,8 @@
 # The best explanation of each figure that misses, with the figures that it covers.
 format: 1
 reasons:
-  int32 x int32 is emulated, and splitting its operands is not charged:
+  too high in both rate and latency, so the library probably orders its cascade's work differently:
     - dsplib-gemv.ml-int32-32x32-f1-c4-s2.*
-    - dsplib-hadamard.ml-int32-int32-64x1.throughput
   the compiled loop takes about 8 cycles more a call, probably to set pointers and the rounding mode:
     - dsplib-hadamard.ml-int16-int32-16x4.throughput
   the compiler's schedule is poorer than the core allows:

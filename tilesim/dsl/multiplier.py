@@ -221,8 +221,15 @@ def _issue(
 
 def _passes(products: list[_Product], plan: _Plan) -> list[list[Value]]:
     if plan.pieces is None:
-        return [[factor for a, b, _ in products for factor in (a, b)]]
+        factors = [factor for a, b, _ in products for factor in (a, b)]
+        return [[*map(_halved, factors)] if plan.pair.halved else factors]
     return [[piece for a, b, _ in products for piece in (_piece(a, i), _piece(b, j))] for i, j in plan.pieces]
+
+
+def _halved(factor: Value) -> Value:
+    """The same numbers, after a shuffle for their high halves and one for their low."""
+    recorder, kind = factor._recorder, (factor.dtype, factor.lanes, False)
+    return Value(recorder, recorder.compute("view", (factor._read(),), kind, ("shuffle",) * 2, "halves"))
 
 
 def _piece(number: Value, index: int) -> Value:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, NamedTuple, Self, get_args
 from pydantic import AfterValidator, Field, model_validator
 
 from tilesim.spec.diagnostics import suggest
-from tilesim.spec.schema import Bytes, Count, Natural, OneOrMore, Schema, Words, one_of
+from tilesim.spec.schema import Bytes, Count, Flag, Natural, OneOrMore, Schema, Words, one_of
 
 Form = Literal["matrix", "elementwise", "sliding"]
 Scheduling = Literal["compiler", "hand", "unpipelined"]
@@ -61,6 +61,7 @@ class Pair(Schema):
 
     passes: Steps = 1
     matrix_passes: Steps | None = None  # if a matrix shape takes another number of instructions
+    halved: Flag = False  # whether each operand is first shuffled into its high and low halves
     matrix: Shapes = Field(default_factory=dict)
     elementwise: Shapes = Field(default_factory=dict)
     sliding: Shapes = Field(default_factory=dict)
