@@ -15,6 +15,7 @@ from tilesim.api import Result
 from tilesim.report.data import as_json
 from tilesim.report.files import write_report
 from tilesim.report.text import diagnostics_text, summary_text
+from tilesim.sim.engine import ENGINES
 from tilesim.spec.diagnostics import Rejected, invalid
 
 _QUIET_SECONDS = 1.0  # a shorter run shows no progress bar
@@ -43,6 +44,13 @@ def add_design_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--json", metavar="FILE", help="write the report as JSON; with `-`, print nothing else"
     )
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--iterations", metavar="N", help="instead of the workload's own number")
+    add("--timing-only", action="store_true", help="skip the values, and count the same cycles")
+    add("--engine", choices=ENGINES, default="simpy", help="`compiled` is faster, and gives timing only")
 
 
 def assignment(text: str) -> tuple[str, str]:

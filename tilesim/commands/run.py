@@ -3,19 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from tilesim import api
-from tilesim.commands.common import Answer, add_design_options, progress_bar
-from tilesim.sim.engine import ENGINES
+from tilesim.commands.common import Answer, add_design_options, add_run_options, progress_bar
 
 
 def add_options(parser: ArgumentParser) -> None:
     add_design_options(parser)
-    parser.add_argument("--iterations", metavar="N", help="instead of the workload's own number")
-    parser.add_argument(
-        "--timing-only", action="store_true", help="skip the values, and count the same cycles"
-    )
-    parser.add_argument(
-        "--engine", choices=ENGINES, default="simpy", help="`compiled` is faster, and gives timing only"
-    )
+    add_run_options(parser)
     parser.add_argument(
         "--jitter", type=int, metavar="SEED", help="shake start times and latencies, to flush out races"
     )

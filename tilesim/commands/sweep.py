@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tilesim.commands.common import Answer, add_design_options, assignment
-from tilesim.sim.engine import ENGINES
+from tilesim.commands.common import Answer, add_design_options, add_run_options, assignment
 from tilesim.spec.diagnostics import invalid
 from tilesim.sweeps.api import Progress, sweep
 from tilesim.sweeps.tables import as_csv, as_text
@@ -27,9 +26,7 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="NAME=VALUES",
         help="a list such as 1,2,4, or a range: 1..8, 0..64:16 or 1..64:*2",
     )
-    add("--iterations", metavar="N", help="instead of the workload's own number")
-    add("--timing-only", action="store_true", help="skip the values, and count the same cycles")
-    add("--engine", choices=ENGINES, default="simpy", help="`compiled` is faster, and gives timing only")
+    add_run_options(parser)
     add("--rate", help="find the fewest tiles that reach it: 30fps, or 125MSa/s")
     add("--samples", metavar="N", help="in a frame, for a rate in Sa/s (default: the largest input's size)")
     add("--csv", metavar="FILE", help="write a row for each point; with `-`, instead of the table")

@@ -277,17 +277,14 @@ def _count_up_to(items: Any, value: int) -> int:
     return count
 
 
-@_on_lists(min)
-def _least(items: Any) -> Any:
-    least = items[0]
-    for item in items:
-        least = min(least, item)
-    return least
+def _over_lists(pick: Callable[[int, int], int]) -> None:
+    @_on_lists(pick)
+    def extreme(items: Any) -> Any:
+        best = items[0]
+        for item in items:
+            best = pick(best, item)
+        return best
 
 
-@_on_lists(max)
-def _most(items: Any) -> Any:
-    most = items[0]
-    for item in items:
-        most = max(most, item)
-    return most
+_over_lists(min)
+_over_lists(max)
