@@ -14,7 +14,7 @@ from tilesim.sim.engine import ENGINES, simulate
 from tilesim.sim.forward import search
 from tilesim.sim.reference import SimPyEngine
 
-ON_TILE_ARRAYS = {name: (machine, path) for name, machine, path in cases() if machine not in ("torq", "fpga")}
+BUNDLED = {name: (machine, path) for name, machine, path in cases()}
 
 
 def figures(run):
@@ -51,9 +51,9 @@ def eager(monkeypatch):
     monkeypatch.setattr(CompiledEngine, "snapshot_cost", 5)
 
 
-@pytest.mark.parametrize("name", ON_TILE_ARRAYS)
+@pytest.mark.parametrize("name", BUNDLED)
 def test_bundled_workloads_give_one_report(name, monkeypatch):
-    machine, path = ON_TILE_ARRAYS[name]
+    machine, path = BUNDLED[name]
     reports = [tilesim.run(machine, path, timing_only=True, engine=engine).report for engine in ENGINES]
     monkeypatch.setattr(search.Search, "plan", lambda *_: None)
     full = tilesim.run(machine, path, timing_only=True).report
