@@ -89,7 +89,7 @@ core:
       matrix: {4x2x4: acc64}
       elementwise: {16x2: acc64}
     int32_int32:
-      halved: true                              # inferred: the multiplier takes no two int32s; the DSP library's rows agree
+      halved: true                              # fitted: the DSP library's int32 rows; splitting only one factor fits them worse
       matrix_passes: 2
       passes: 3                                 # fitted: the DSP library's int32 rows; four int16 products, two at once
       matrix: {4x2x4: acc64}
