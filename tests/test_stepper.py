@@ -1,46 +1,83 @@
 """The SimPy model against the per-cycle stepper."""
 
+from dataclasses import replace
 from fractions import Fraction
 from random import Random
+from typing import get_args
 
 import numpy as np
 import pytest
 
+from tests.engines.wild_designs import wild_design
+from tests.helpers import write
 from tests.random_designs import WORDS, random_design
 from tests.stepper import Stepper
 from tilesim.analysis.outputs import arrays_of
-from tilesim.analysis.timing import measure
 from tilesim.design.jitter import jittered
+from tilesim.design.ops import Op
 from tilesim.design.tables import StreamEnd
+from tilesim.pipeline import prepare
 from tilesim.sim.engine import simulate
 from tilesim.sim.flow import ClosedForm, Recurrence
 
 
 def assert_agrees(design):
     run, stepper = simulate(design, values=False), Stepper(design)
-    ends = stepper.run()
-    assert run.finished and len(ends) == design.iterations
-    assert run.ends == {n: ends[n] for n in run.ends}
-    assert run.cycles == ends[-1]
-    timing = measure(run)
-    for name, row in (timing.kernels | timing.channels).items():
-        spent, stalls = stepper.spent[name], row.stalls
-        locks = sum(cycles for reason, cycles in stalls.items() if reason.startswith("lock"))
-        assert (row.busy, locks, sum(stalls.values()) - locks) == (
-            spent["busy"],
-            spent["lock"],
-            spent["stream"],
-        ), name
-        assert row.idle >= 0
-    assert {name: lock.wait_cycles for name, lock in timing.locks.items()} == {
-        name: stepper.lock_waits[name] for name in timing.locks
-    }
+    stuck = not (run.finished or run.overflows)
+    ends = stepper.run(until=run.cycles) if stuck else stepper.run()
+    assert stepper.end == run.cycles
+    assert run.finished == (len(ends) == design.iterations)
+    if run.finished:
+        assert run.ends == {n: ends[n] for n in run.ends}
+    if stuck:
+        assert len(Stepper(design).run(until=run.cycles + 3000)) < design.iterations
+    assert [(drop.push.channel, drop.cycle) for drop in run.drops] == stepper.drops
+    assert [overflow[:3] for overflow in run.overflows] == stepper.overflows
+    for actor, accounts in run.accounts.items():
+        for name, account in accounts.items() if not design.actors[actor].timing.continuous else ():
+            assert working(account.cycles) == working(stepper.spent[name]), name
+            assert (account.calls, account.words) == (stepper.calls[name], stepper.words[name]), name
+    # The model counts the whole of a wait that was granted but not yet over when the run ended.
+    cut_short = {actor.acquiring[0] for actor in stepper.actors if actor.acquiring}
+    for name, lock in run.locks.items():
+        counted = stepper.lock_waits[name]
+        assert lock.wait_cycles >= counted if name in cut_short else lock.wait_cycles == counted, name
+    return run
+
+
+def working(cycles):
+    return {reason: count for reason, count in cycles.items() if count and reason != "idle"}
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_every_cycle_agrees(seed, tmp_path):
-    design = random_design(seed, tmp_path)
-    assert_agrees(design)
+    assert assert_agrees(random_design(seed, tmp_path)).finished
+
+
+@pytest.mark.parametrize("first", range(0, 80, 40))
+def test_designs_that_no_mapper_would_write_agree(first):
+    designs = [wild_design(seed, brief=True) for seed in range(first, first + 40)]
+    assert {assert_agrees(design).finished for design in designs} == {True, False}
+    used = {type(op) for design in designs for _, op, _ in design.operations()}
+    assert used == set(get_args(Op))
+
+
+@pytest.mark.parametrize("machine", ["npu1", "npu2"])
+def test_a_kernel_between_dram_ports_agrees(machine, tmp_path):
+    workload = """
+        inputs: {x: {dtype: int32, size: 256, data: ramp, via: dram}}
+        kernels: {k: {use: copy, with: {dtype: int32, size: 64}}}
+        outputs: {y: {via: dram}}
+        links: [x -> k.in, k.out -> y]
+    """
+    assert assert_agrees(prepare(machine, write(tmp_path, workload)).design).finished
+
+
+def test_the_stepper_fails_on_an_operation_that_it_does_not_know():
+    design = wild_design(0, brief=True)
+    name, actor = next(iter(design.actors.items()))
+    with pytest.raises(AttributeError, match="on_object"):
+        Stepper(replace(design, actors={name: replace(actor, program=(object(),))})).run()
 
 
 @pytest.mark.parametrize("seed", range(12))

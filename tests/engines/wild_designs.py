@@ -29,7 +29,7 @@ class ByAddress:
 
 
 class _Builder:
-    def __init__(self, seed, watched):
+    def __init__(self, seed, watched, brief):
         self.random = random = Random(seed)
         self.watched = watched
         self.words = random.choice([12, 48, 240])  # that every stream carries in an iteration
@@ -37,6 +37,8 @@ class _Builder:
             random.choice([1, 2, 5]) if random.random() < 0.3 else random.randint(600, 1500) // self.words
         )
         self.words *= 4 if self.iterations < 6 else 1
+        if brief:
+            self.words, self.iterations = min(self.words, 48), min(self.iterations, 4)
         self.tables = {name: {} for name in ("memories", "arrays", "locks", "streams", "kernels", "actors")}
         self.pushes, self.waits = [], []
         self.faulty = random.random() < 0.2
@@ -198,5 +200,6 @@ class _Builder:
         return tables.Design("wild", Fraction(10**9), self.iterations, **self.tables, **limits, dram=dram)
 
 
-def wild_design(seed, watched=False):
-    return _Builder(seed, watched).design()
+def wild_design(seed, watched=False, brief=False):
+    """A `brief` one is short enough for the stepper."""
+    return _Builder(seed, watched, brief).design()
