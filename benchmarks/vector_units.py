@@ -13,10 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tilesim import vector
 from tilesim.dsl import bfloat16, float32, int8, int32, uint8
 from tilesim.dsl.trace import trace
-from tilesim.kernels import LIBRARY
+from tilesim.kernel import vector
+from tilesim.kernel.library import LIBRARY
 from tilesim.machine.load import load_machine
 from tilesim.spec.diagnostics import Location
 

@@ -13,10 +13,10 @@ from importlib import import_module
 
 import pytest
 
+from tests.frontends.onnx.models import resnet8
 from tests.helpers import ROOT
-from tests.importer.models import resnet8
 from tests.pages import PAGES, blocks, commands, counterparts, execute, prose
-from tilesim.schemas import PUBLISHED
+from tilesim.frontends.schemas import PUBLISHED
 
 DOCS = ROOT / "docs"
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -151,19 +151,19 @@ LIMITS = {
     "Params": "spec.scope.MAX_PARAM_CHAIN",
     "Files in a machine": "machine.load.MAX_FILES",
     "Tiles": "machine.model.MAX_TILES",
-    "Nodes": "graph.load.MAX_NODES",
-    "Link ends": "graph.links.MAX_LINK_ENDS",
-    "Hand-written steps": "graph.load.MAX_STEPS",
+    "Nodes": "frontends.workload.load.MAX_NODES",
+    "Link ends": "frontends.workload.links.MAX_LINK_ENDS",
+    "Hand-written steps": "frontends.workload.load.MAX_STEPS",
     "Commands": "graph.queued.commands.MAX_COMMANDS",
-    "Iterations": "graph.entries.MAX_ITERATIONS",
-    "Depth": "graph.entries.MAX_DEPTH",
+    "Iterations": "frontends.workload.entries.MAX_ITERATIONS",
+    "Depth": "frontends.workload.entries.MAX_DEPTH",
     "Elements": "formats.samples.MAX_ELEMENTS",
     "A kernel's weights": "graph.arrays.MAX_PRELOADED",
     "A text or CSV": "formats.beats.MAX_FILE_BYTES",
     "Numbers": "formats.beats.MAX_NUMBERS",
     "All outputs": "api.MAX_OUTPUT_BYTES",
     "A kernel's trace": "dsl.recorder.MAX_STATEMENTS",
-    "Points": "sweeps.grid.MAX_POINTS",
+    "Points": "search.sweep.grid.MAX_POINTS",
 }
 
 

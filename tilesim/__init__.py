@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tilesim.api import Result, check, run
-    from tilesim.sweeps.api import Sweep, sweep
+    from tilesim.search.sweep.api import Sweep, sweep
 
 __all__ = ["Result", "Sweep", "check", "run", "sweep"]
 
@@ -17,7 +17,7 @@ def __getattr__(name: str) -> Any:
     # On first use, so that `tilesim --help` needn't load NumPy.
     if name in __all__:
         return getattr(
-            import_module("tilesim.sweeps.api" if name.lower() == "sweep" else "tilesim.api"), name
+            import_module("tilesim.search.sweep.api" if name.lower() == "sweep" else "tilesim.api"), name
         )
     if name == "dsl":
         return import_module("tilesim.dsl")

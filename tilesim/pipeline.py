@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from os import PathLike
 
 from tilesim.design.tables import Design
-from tilesim.graph.entries import Iterations
-from tilesim.graph.load import load_workload
+from tilesim.frontends.workload.entries import Iterations
+from tilesim.frontends.workload.load import load_workload
 from tilesim.graph.model import Graph
 from tilesim.machine.device import Accelerator, Device
 from tilesim.machine.load import load_device
@@ -35,7 +35,7 @@ def prepare(
     """Raises Invalid or Refused, with every fault found."""
     device, graph, faults = load(machine, workload, settings, iterations)
     if isinstance(device, Accelerator):
-        from tilesim.mapping.queued import map_queued  # a run on an array has no need of it
+        from tilesim.offload.lowering import map_queued  # a run on an array has no need of it
 
         return Mapped(device, graph, map_queued(graph, device, faults))
     return Mapped(device, graph, map_graph(graph, device, faults))
@@ -59,7 +59,7 @@ def load(
     count = None if iterations is None else read(Iterations, Text(str(iterations), Location("--iterations")))
     device, faults = load_device(machine, changes), Faults()
     if isinstance(device, Accelerator):
-        from tilesim.graph.queued.load import load_queued
+        from tilesim.offload.load import load_queued
 
         return device, load_queued(workload, device, faults, params, count), faults
     return device, load_workload(workload, device, faults, params, count), faults

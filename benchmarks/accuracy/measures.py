@@ -9,9 +9,9 @@ from benchmarks.accuracy.cases import Case, Figure
 from tilesim.analysis.timing import KernelTime, measure
 from tilesim.design.ops import Loop, Transfer, contiguous
 from tilesim.design.tables import Actor
+from tilesim.kernel.schedule import Schedule
+from tilesim.kernel.schedule.segments import Segment, segments
 from tilesim.pipeline import prepare
-from tilesim.schedule import Schedule
-from tilesim.schedule.segments import Segment, segments
 from tilesim.sim.engine import simulate
 from tilesim.sim.observe import Interval, LockEvent
 

@@ -6,12 +6,12 @@ from functools import cache, cached_property
 import ml_dtypes
 import numpy as np
 
-from tilesim import vector
 from tilesim.dsl import Kernel, bfloat16, kernel
 from tilesim.dsl.trace import trace
-from tilesim.kernels import LIBRARY
+from tilesim.kernel import vector
+from tilesim.kernel.library import LIBRARY
+from tilesim.kernel.schedule import schedule
 from tilesim.machine.load import load_machine
-from tilesim.schedule import schedule
 from tilesim.spec.diagnostics import Location
 from tilesim.spec.document import Text
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.kernel.bench import Bench
-from tilesim.vector.source import Source
+from tilesim.kernel.vector.source import Source
 
 SCRIPT = """
 import sys

@@ -21,8 +21,8 @@ from tilesim.dsl import (
     mmul,
     mul,
 )
-from tilesim.schedule import Move, Repeat, Run
-from tilesim.schedule.segments import segments
+from tilesim.kernel.schedule import Move, Repeat, Run
+from tilesim.kernel.schedule.segments import segments
 from tilesim.spec.diagnostics import Refused
 
 PAIR = 16 * 1024

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from tests.kernel.bench import Bench, random
 from tests.kernel.plain import tiled
 from tilesim import dsl
-from tilesim.kernels import LIBRARY
+from tilesim.kernel.library import LIBRARY
 from tilesim.report.listing import describe, render
 
 ROOT = Path(__file__).parents[2]

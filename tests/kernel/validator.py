@@ -4,7 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 
 from tests.kernel.bench import moves
-from tilesim.schedule.segments import Segment
+from tilesim.kernel.schedule.segments import Segment
 
 
 class Stepper:

@@ -40,7 +40,7 @@ def surface():
             yield from members(f"{module.__name__}.{name}", getattr(module, name))
     for command in COMMANDS:
         parser = ArgumentParser(add_help=False)
-        import_module(f"tilesim.commands.{command}{'_' * iskeyword(command)}").add_options(parser)
+        import_module(f"tilesim.cli.{command}{'_' * iskeyword(command)}").add_options(parser)
         for action in parser._actions:
             yield from (f"tilesim {command} {flag}" for flag in action.option_strings or [action.dest])
 

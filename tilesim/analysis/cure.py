@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from tilesim.analysis.deadlock import Deadlock, find_cause
 from tilesim.design.tables import Design
-from tilesim.graph.entries import MAX_DEPTH
+from tilesim.frontends.workload.entries import MAX_DEPTH
 from tilesim.graph.handwritten import Lock
 from tilesim.graph.model import Buffer, Graph
 from tilesim.graph.names import family

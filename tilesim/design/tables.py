@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple, Protocol
 from numpy.typing import NDArray
 
 from tilesim.design.ops import Op, Ops, Push, walk
-from tilesim.dsl.ir import Program
+from tilesim.kernel.ir import Program
+from tilesim.kernel.schedule.fixed import CostModel
 from tilesim.machine.dtypes import DType
-from tilesim.machine.model import Tile, Way
-from tilesim.schedule.fixed import CostModel
+from tilesim.machine.model import DmaDirection, Tile
 from tilesim.spec.diagnostics import Diagnostic, Location
 
 
@@ -36,7 +36,7 @@ class Memory(Part):
     watched: bool = False  # for hazards; a memory that its locks and patterns prove safe is not
 
 
-class Feed(Protocol):
+class InputData(Protocol):
     def take(self, start: int, count: int) -> NDArray[Any]: ...
 
 
@@ -48,7 +48,7 @@ class HostArray(Part):
     shape: tuple[int, ...]
     nbytes: int  # with any padding after the elements of `shape`
     shares: Mapping[str, int]  # words that each of its actors moves in an iteration
-    feed: Feed | None = None  # None for an output
+    feed: InputData | None = None  # None for an output
     once: bool = False
     stamped: bool = False  # whether the time of each word is kept
 
@@ -125,7 +125,7 @@ class Actor(Part):
     kind: Literal["core", "dma", "port", "host"]
     program: Ops  # empty for a channel whose tasks the host pushes
     timing: Timing = field(default_factory=Timing)
-    way: Way | None = None
+    way: DmaDirection | None = None
     number: int | None = None  # of a DMA channel
     dram: bool = False
 

@@ -13,11 +13,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tilesim.dsl.builder import Array, Builder
-from tilesim.dsl.elements import Accuracy, Rounding, Saturation, acc32, acc64, accfloat, cacc64, int4, uint4
 from tilesim.dsl.multiplier import mac, mmul, mul, sliding_mac
 from tilesim.dsl.ports import Buffer, Stream
 from tilesim.dsl.trace import Kernel, kernel
 from tilesim.dsl.value import Index, Value, Variable, concat, exp, maximum, minimum, select
+from tilesim.kernel.elements import (
+    Accuracy,
+    Rounding,
+    Saturation,
+    acc32,
+    acc64,
+    accfloat,
+    cacc64,
+    int4,
+    uint4,
+)
 from tilesim.machine.dtypes import (
     DType,
     bfloat16,

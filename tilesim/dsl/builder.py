@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tilesim.dsl import convert, lanewise, multiplier
-from tilesim.dsl.elements import ACCUMULATORS, limits
-from tilesim.dsl.ir import Affine, Branch, Counter, Loop, Operand, Register, Role, reads, walk
 from tilesim.dsl.ports import Buffer, Stream
 from tilesim.dsl.recorder import Mistake, Recorder, caller, misplaced, mistyped, uncarried
 from tilesim.dsl.shuffle import is_scalar
 from tilesim.dsl.value import Index, Position, Value, Variable, operand
+from tilesim.kernel.elements import ACCUMULATORS, limits
+from tilesim.kernel.ir import Affine, Branch, Counter, Loop, Operand, Register, Role, reads, walk
 from tilesim.machine.core import Form
 from tilesim.machine.dtypes import DTYPES, DType, int32
 

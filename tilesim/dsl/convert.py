@@ -5,7 +5,9 @@ from typing import get_args
 
 import numpy as np
 
-from tilesim.dsl.elements import (
+from tilesim.dsl.recorder import Recorder, mistyped
+from tilesim.dsl.shuffle import describe, is_scalar
+from tilesim.kernel.elements import (
     ACCUMULATORS,
     Rounding,
     Saturation,
@@ -16,9 +18,7 @@ from tilesim.dsl.elements import (
     limits,
     mask,
 )
-from tilesim.dsl.ir import Register
-from tilesim.dsl.recorder import Recorder, mistyped
-from tilesim.dsl.shuffle import describe, is_scalar
+from tilesim.kernel.ir import Register
 from tilesim.machine.dtypes import DType, bfloat16, float32
 from tilesim.spec.diagnostics import suggest
 

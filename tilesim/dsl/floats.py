@@ -1,10 +1,10 @@
 """float32 arithmetic on an FPGA, which builds any operator that a kernel asks for, for any number of lanes."""
 
 from tilesim.dsl import convert
-from tilesim.dsl.elements import mask
-from tilesim.dsl.ir import Register
 from tilesim.dsl.recorder import Recorder, mistyped, unsupported
 from tilesim.dsl.shuffle import broadcast, describe, is_scalar
+from tilesim.kernel.elements import mask
+from tilesim.kernel.ir import Register
 from tilesim.machine.dtypes import float32, int32
 
 _OPERATORS = "add", "subtract", "multiply", "divide", "maximum", "minimum", "exp"

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from numbers import Integral
 
 from tilesim.dsl import convert, floats
-from tilesim.dsl.elements import ACCUMULATORS, accfloat, mask
-from tilesim.dsl.ir import Register
 from tilesim.dsl.recorder import Recorder, mistyped, unsupported
 from tilesim.dsl.shuffle import broadcast, describe, is_scalar
+from tilesim.kernel.elements import ACCUMULATORS, accfloat, mask
+from tilesim.kernel.ir import Register
 from tilesim.machine.dtypes import DType, float32, int32, uint32
 
 Operand = Register | complex

@@ -8,11 +8,11 @@ from numbers import Integral
 from typing import NamedTuple
 
 from tilesim.dsl import convert
-from tilesim.dsl.elements import ACCUMULATORS, Accuracy, accfloat, signed
-from tilesim.dsl.ir import Term
 from tilesim.dsl.recorder import mistyped, unsupported
 from tilesim.dsl.shuffle import is_scalar
 from tilesim.dsl.value import Value, concat, recorder_of
+from tilesim.kernel.elements import ACCUMULATORS, Accuracy, accfloat, signed
+from tilesim.kernel.ir import Term
 from tilesim.machine.core import Core, Form, Mode, Pair
 from tilesim.machine.dtypes import DType, bfloat16, float32
 from tilesim.spec.diagnostics import listing, suggest

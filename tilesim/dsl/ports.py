@@ -5,10 +5,10 @@ from math import gcd
 from numbers import Integral
 
 from tilesim.dsl import convert, lanewise
-from tilesim.dsl.ir import REGION_ALIGNMENT, Access, Affine, Operand, Register
 from tilesim.dsl.recorder import Mistake, Recorder, misplaced, mistyped
 from tilesim.dsl.shuffle import describe, is_scalar
 from tilesim.dsl.value import Index, Value, affine_of, operand
+from tilesim.kernel.ir import REGION_ALIGNMENT, Access, Affine, Operand, Register, last_start
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Refused
 
@@ -125,11 +125,6 @@ class Buffer(_Named):
             raise Mistake(
                 "kernel-bounds", f"`{self.name}` has {self.size:,} elements, but this reaches [{reached}]"
             )
-
-
-def last_start(declared: Operand, nbytes: int) -> int:
-    """The highest index for an access of `nbytes`: it starts in the operand, and may end in its padding."""
-    return min(declared.size - 1, (declared.padded_bytes - nbytes) // declared.dtype.bytes)
 
 
 def _counts(register: Register) -> bool:

@@ -11,8 +11,8 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any, cast
 
-from tilesim.dsl.elements import ACCUMULATORS, mask
-from tilesim.dsl.ir import INSTRUCTION, Access, Affine, Counter, File, Op, Operand, Register, Statement
+from tilesim.kernel.elements import ACCUMULATORS, mask
+from tilesim.kernel.ir import INSTRUCTION, Access, Affine, Counter, File, Op, Operand, Register, Statement
 from tilesim.machine.core import Core
 from tilesim.machine.device import Datapath
 from tilesim.machine.dtypes import DType

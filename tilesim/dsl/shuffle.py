@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import cache
 
-from tilesim.dsl.elements import mask
-from tilesim.dsl.ir import JUNK, Register
 from tilesim.dsl.recorder import Mistake, Recorder, mistyped
+from tilesim.kernel.elements import mask
+from tilesim.kernel.ir import JUNK, Register
 
 
 def describe(register: Register) -> str:

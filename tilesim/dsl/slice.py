@@ -6,12 +6,12 @@ from math import inf
 from numbers import Integral
 
 from tilesim.dsl import convert
-from tilesim.dsl.elements import acc64, limits
-from tilesim.dsl.instructions import Accumulate, Activate, Product
-from tilesim.dsl.ir import Access, Affine, Register, Term
 from tilesim.dsl.recorder import Mistake, Recorder, Region, mistyped, past_limit, unsupported
 from tilesim.dsl.tensor import Tensor, internal
 from tilesim.dsl.value import Value
+from tilesim.kernel.elements import acc64, limits
+from tilesim.kernel.instructions import Accumulate, Activate, Product
+from tilesim.kernel.ir import Access, Affine, Register, Term
 from tilesim.machine.accelerators import Products, Slice
 from tilesim.machine.dtypes import DType, bfloat16, float32, int16, int32
 from tilesim.spec.diagnostics import Refused, listing

@@ -9,11 +9,11 @@ from math import prod
 from numbers import Integral
 from typing import TYPE_CHECKING, NoReturn, get_args
 
-from tilesim.dsl.instructions import Load, Ram, Store, View
-from tilesim.dsl.ir import Affine, Operand
 from tilesim.dsl.ports import Buffer
 from tilesim.dsl.recorder import MAX_BITS, Mistake, Recorder, Region, misplaced, mistyped, past_limit
 from tilesim.dsl.value import Index, Position, Value, affine_of
+from tilesim.kernel.instructions import Load, Ram, Store, View
+from tilesim.kernel.ir import Affine, Operand
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Refused, suggest
 

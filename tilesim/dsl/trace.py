@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tilesim.dsl.builder import Builder
-from tilesim.dsl.ir import Loop, Op, Program, Register, Statement, reads, walk
 from tilesim.dsl.recorder import Mistake, Recorder, Target
+from tilesim.kernel.ir import Loop, Op, Program, Register, Statement, reads, walk
 from tilesim.spec.diagnostics import Location, Rejected
 
 _PACKAGE = Path(__file__).parents[1]
@@ -34,7 +34,7 @@ def kernel(function: Callable[..., None]) -> Kernel:
 
 def trace(kernel: Kernel, target: Target, arguments: Mapping[str, object], used_at: Location) -> Program:
     """Raises Invalid or Refused: at the user's own line, or at `used_at` for a fault in the arguments."""
-    from_library = Path(kernel.location.file).is_relative_to(_PACKAGE / "kernels")
+    from_library = Path(kernel.location.file).is_relative_to(_PACKAGE / "kernel" / "library")
     home = used_at if from_library else kernel.location
     recorder = Recorder(target, home)
     builder, top = Builder(recorder), recorder.region

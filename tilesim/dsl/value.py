@@ -7,9 +7,9 @@ from numbers import Complex, Integral
 from typing import NoReturn, TypeAlias
 
 from tilesim.dsl import convert, floats, lanewise, shuffle
-from tilesim.dsl.elements import Rounding, Saturation, real_part
-from tilesim.dsl.ir import Affine, Register
 from tilesim.dsl.recorder import Recorder, misplaced, mistyped, unsupported
+from tilesim.kernel.elements import Rounding, Saturation, real_part
+from tilesim.kernel.ir import Affine, Register
 from tilesim.machine.dtypes import DType, int32
 
 

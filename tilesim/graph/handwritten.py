@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from tilesim.frontends.workload.entries import At, Reference
+from tilesim.frontends.workload.steps import Resolver, Times, Verb, credits, lock_verbs, read_steps, work
 from tilesim.graph.arrays import ArrayField, Source
-from tilesim.graph.entries import At, Reference
 from tilesim.graph.model import Input, Kernel, Node, Output, Rotation, Step, Work
 from tilesim.graph.names import Budget, Namespace, copies
 from tilesim.graph.patterns import Counts
-from tilesim.graph.steps import Resolver, Times, Verb, credits, lock_verbs, read_steps, work
 from tilesim.machine.dtypes import DType, DTypeField
-from tilesim.machine.model import Tile, Way
+from tilesim.machine.model import DmaDirection, Tile
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Location, invalid
 from tilesim.spec.document import Table
@@ -80,7 +80,7 @@ class Chain:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Channel(Pinned):
-    direction: Way
+    direction: DmaDirection
     rtp: bool  # the host writes the memory itself, and no DMA channel is used
     number: int | None
     tasks: tuple[Chain, ...]  # none if the host pushes them
@@ -153,7 +153,7 @@ class ChainEntry(Schema):
 
 
 class ChannelEntry(PinnedEntry, ChainEntry):
-    direction: Annotated[Way | Literal["rtp"], one_of("mm2s", "s2mm", "rtp")]
+    direction: Annotated[DmaDirection | Literal["rtp"], one_of("mm2s", "s2mm", "rtp")]
     number: Natural | None = None
     tasks: tuple[Raw, ...] = ()
 

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from tilesim.dsl.ir import Operand, Program
 from tilesim.graph.arrays import Series, Source
 from tilesim.graph.patterns import Pattern
+from tilesim.kernel.ir import Operand, Program
+from tilesim.kernel.schedule import Schedule
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Tile, Via
-from tilesim.schedule import Schedule
 from tilesim.spec.diagnostics import Location
 
 

@@ -24,7 +24,7 @@ MAX_TILES = 16_384
 
 Direction = Literal["north", "south", "east", "west"]
 Via = Literal["plio", "dram", "rtp"]
-Way = Literal["mm2s", "s2mm"]
+DmaDirection = Literal["mm2s", "s2mm"]
 
 STEPS: dict[Direction, tuple[int, int]] = {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}
 _MIRRORED: dict[Direction, Direction] = {"east": "west", "west": "east"}
@@ -64,7 +64,7 @@ class Dma(Schema):
     iterations: Count  # runs of a task over which a descriptor's address can advance
     repeats: Count  # of a task
 
-    def channels(self, way: Way) -> int:
+    def channels(self, way: DmaDirection) -> int:
         return self.mm2s if way == "mm2s" else self.s2mm
 
 

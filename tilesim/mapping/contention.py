@@ -10,10 +10,10 @@ from dataclasses import replace
 
 from tilesim.design.ops import Transfer
 from tilesim.design.tables import Binding, Design, Kernel, Memory
+from tilesim.kernel.schedule import Schedule
 from tilesim.machine.model import Machine, Tile
 from tilesim.mapping.banks import spread
 from tilesim.mapping.data_memory import used_together
-from tilesim.schedule import Schedule
 
 
 def with_dma_stalls(design: Design, machine: Machine) -> Design:

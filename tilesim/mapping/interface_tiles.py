@@ -6,7 +6,7 @@ from statistics import fmean
 
 from tilesim.design.tables import Actor
 from tilesim.graph.model import End, Link, Port
-from tilesim.machine.model import Machine, Tile, Way
+from tilesim.machine.model import DmaDirection, Machine, Tile
 from tilesim.mapping.layout import Layout
 from tilesim.mapping.ledger import CHANNELS, PLIOS, Resource
 from tilesim.spec.diagnostics import Diagnostic, Faults, listing
@@ -25,8 +25,8 @@ def place_ports(
     """Adds each port's tile to `terminals`, which has those of the other ends."""
     ledger, machine = layout.ledger, layout.machine
     straight = {"mm2s": machine.interface.switch.north, "s2mm": machine.kind(Tile(0, 1)).switch.south}
-    load: Counter[tuple[int, Way]] = Counter()
-    homeless: dict[tuple[str, Way], list[Actor]] = {}
+    load: Counter[tuple[int, DmaDirection]] = Counter()
+    homeless: dict[tuple[str, DmaDirection], list[Actor]] = {}
     for link, end, actor in sorted(ports, key=lambda port: port[1].node.at is None):
         assert isinstance(end.node, Port) and actor.way
         port, way = end.node, actor.way
@@ -51,7 +51,7 @@ def place_ports(
         faults.add(_exhausted(via, way, actors, ports, layout))
 
 
-def _need(port: Port, way: Way, machine: Machine) -> tuple[Resource, int]:
+def _need(port: Port, way: DmaDirection, machine: Machine) -> tuple[Resource, int]:
     plio = machine.interface.plio
     return (PLIOS[way], -(-port.bits // plio.width)) if plio and port.via == "plio" else (CHANNELS[way], 1)
 
@@ -61,7 +61,7 @@ def _anchor(link: Link, terminals: Mapping[End, Tile], machine: Machine) -> floa
 
 
 def _exhausted(
-    via: str, way: Way, actors: list[Actor], ports: list[tuple[Link, End, Actor]], layout: Layout
+    via: str, way: DmaDirection, actors: list[Actor], ports: list[tuple[Link, End, Actor]], layout: Layout
 ) -> Diagnostic:
     machine = layout.machine
     alike = [end.node for _, end, actor in ports if actor.way == way]

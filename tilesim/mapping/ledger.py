@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tilesim.design.ops import descriptors_used
 from tilesim.design.tables import Actor, Part, Usage
-from tilesim.machine.model import STEPS, Machine, Tile, Way
+from tilesim.machine.model import STEPS, DmaDirection, Machine, Tile
 from tilesim.spec.diagnostics import Diagnostic, Location
 
 
@@ -21,7 +21,7 @@ MEMORY = Resource("memory", "memory", "bytes", "use smaller blocks")
 PROGRAM = Resource("program", "program memory", "bytes", "give the kernels a core each")
 LOCKS = Resource("locks", "locks", "locks", "use fewer ports on this tile")
 _PORTS = "merge ports, or pass the data through another buffer or kernel"
-CHANNELS: dict[Way, Resource] = {
+CHANNELS: dict[DmaDirection, Resource] = {
     "mm2s": Resource("channels", "output (MM2S) DMA channels", "channels", _PORTS),
     "s2mm": Resource("channels", "input (S2MM) DMA channels", "channels", _PORTS),
 }
@@ -49,11 +49,11 @@ def descriptor_pool(pool: int, pools: int) -> Resource:
     return Resource("descriptors", f"descriptors{which}", "descriptors", f"use simpler patterns{other}")
 
 
-def _channel(way: Way, number: int) -> Resource:
+def _channel(way: DmaDirection, number: int) -> Resource:
     return Resource("channels", f"{way.upper()} channel {number}", "uses", "give each its own `number`")
 
 
-def _reaching(way: Way) -> Resource:
+def _reaching(way: DmaDirection) -> Resource:
     return Resource("channels", f"{way.upper()} channels that reach a neighbour", "channels", _PORTS)
 
 
@@ -115,7 +115,7 @@ class Ledger:
             self.take(tile, _channel(way, number), 1, *user)
             self.take(tile, descriptor_pool(number % dma.pools, dma.pools), needed, *user, depth)
 
-    def _best_number(self, tile: Tile, way: Way, reaching: bool) -> int | None:
+    def _best_number(self, tile: Tile, way: DmaDirection, reaching: bool) -> int | None:
         dma = self.machine.kind(tile).dma
         numbers = [n for n in range(dma.channels(way)) if self.free(tile, _channel(way, n)) > 0]
 
@@ -184,7 +184,7 @@ def _capacities(machine: Machine, tile: Tile) -> dict[Resource, int]:
     dma = kind.dma
     limits = {LOCKS: kind.locks, **{ROUTES[way]: getattr(kind.switch, way) for way in STEPS}}
     limits |= {descriptor_pool(pool, dma.pools): dma.descriptors // dma.pools for pool in range(dma.pools)}
-    ways: tuple[Way, ...] = "mm2s", "s2mm"
+    ways: tuple[DmaDirection, ...] = "mm2s", "s2mm"
     for way in ways:
         limits |= {CHANNELS[way]: dma.channels(way), _reaching(way): dma.reaching}
         limits |= {_channel(way, number): 1 for number in range(dma.channels(way))}

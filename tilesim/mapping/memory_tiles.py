@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from tilesim.design.ops import descriptors_used
 from tilesim.design.tables import Actor, Memory
 from tilesim.graph.model import Buffer
-from tilesim.machine.model import Machine, Tile, Way
+from tilesim.machine.model import DmaDirection, Machine, Tile
 from tilesim.mapping.layout import Layout
 from tilesim.mapping.ledger import CHANNELS, LOCKS, MEMORY, Ledger
 from tilesim.mapping.wiring import Group
@@ -146,7 +146,7 @@ class _Placer:
             sum(self._spare(host, way) for host in hosts) >= count for way, count in self._ways.items()
         )
 
-    def _spare(self, tile: Tile, way: Way) -> int:
+    def _spare(self, tile: Tile, way: DmaDirection) -> int:
         """Channels still to be had. Streams cross the memory rows only upright, so a column can limit them."""
         free = self._ledger.free(tile, CHANNELS[way])
         if self._layout.packing.straight:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from itertools import groupby
 
-from tilesim import schedule
 from tilesim.design import tables
 from tilesim.design.ops import Acquire, Call, Delay, Loop, Move, Op, Ops, Release, Turn
 from tilesim.design.tables import Actor, Binding, Timing
-from tilesim.graph.links import RECEIVING
+from tilesim.frontends.workload.links import RECEIVING
 from tilesim.graph.model import Give, Kernel, Repeat, Step, Take, Work
+from tilesim.kernel import schedule
 from tilesim.machine.model import Machine, Tile
 from tilesim.mapping.blocks import Handle
 from tilesim.mapping.turns import take_turns

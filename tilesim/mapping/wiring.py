@@ -8,7 +8,7 @@ from tilesim.design.ops import Access, Acquire, Descriptor, Ops, Release, Transf
 from tilesim.design.tables import Actor, Lock, Memory, Timing
 from tilesim.graph.model import End, Graph, Link, Port, has_several
 from tilesim.graph.patterns import Pattern
-from tilesim.machine.model import Dma, Machine, Way
+from tilesim.machine.model import Dma, DmaDirection, Machine
 from tilesim.mapping.encode import encode
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location
 
@@ -34,7 +34,7 @@ def copy_names(owner: str, depth: int) -> list[str]:
     return [owner] if depth == 1 else [f"{owner}.{slot}" for slot in range(depth)]
 
 
-def way_of(link: Link, end: End) -> Way:
+def way_of(link: Link, end: End) -> DmaDirection:
     return "mm2s" if end is link.source else "s2mm"
 
 
@@ -123,7 +123,7 @@ class Wiring:
             self.faults.add(Diagnostic("lock-value", message, where, credits, limit, "credits"))
 
 
-def dma_timing(machine: Machine, way: Way, dram: bool) -> Timing:
+def dma_timing(machine: Machine, way: DmaDirection, dram: bool) -> Timing:
     timing = Timing(machine.locks.dma_latency, machine.locks.dma_interval, gap=machine.dma.descriptor_gap)
     if not dram or not (memory := machine.interface.dram):
         return timing

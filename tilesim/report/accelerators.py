@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from tilesim.graph.model import Graph
-from tilesim.graph.queued.model import DeviceKernel
 from tilesim.machine.device import Accelerator
-from tilesim.mapping.queued import target_for
-from tilesim.mapping.queued.memories import Layout
-from tilesim.mapping.queued.torq import TorqTarget
+from tilesim.offload.hls import Pipeline
+from tilesim.offload.lowering import target_for
+from tilesim.offload.memories import Layout
+from tilesim.offload.model import DeviceKernel
+from tilesim.offload.slice import Ndl, SliceKernel, SliceTime
+from tilesim.offload.torq import TorqTarget
 from tilesim.report.layout import number, table
-from tilesim.schedule.hls import Pipeline
-from tilesim.schedule.torq import Ndl, SliceKernel, SliceTime
 from tilesim.spec.diagnostics import Location
 
 Json = dict[str, Any]

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from tilesim.schedule import Schedule
-from tilesim.schedule.segments import Issue, Piece, Segment, segments
+from tilesim.kernel.schedule import Schedule
+from tilesim.kernel.schedule.segments import Issue, Piece, Segment, segments
 
 Json = dict[str, Any]
 

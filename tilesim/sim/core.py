@@ -9,7 +9,7 @@ import numpy as np
 
 from tilesim.design import tables
 from tilesim.design.ops import Acquire, Call, Move, Release, Turn
-from tilesim.schedule import Cost
+from tilesim.kernel.schedule import Cost
 from tilesim.sim.actor import Actor, Step
 from tilesim.sim.code import Finish, Line, Return
 from tilesim.sim.kernel import Kernel, Placed
@@ -30,7 +30,7 @@ from tilesim.sim.tally import (
 from tilesim.sim.world import World
 
 if TYPE_CHECKING:
-    from tilesim.vector import Resumable
+    from tilesim.kernel.vector import Resumable
 
 
 class Core(Actor):

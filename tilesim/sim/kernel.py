@@ -6,12 +6,12 @@ from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 from tilesim.design import tables
-from tilesim.schedule import Cost
+from tilesim.kernel.schedule import Cost
 from tilesim.sim.stream import Bytes
 from tilesim.sim.world import World
 
 if TYPE_CHECKING:
-    from tilesim.vector import Resumable
+    from tilesim.kernel.vector import Resumable
 
 _TILE_STRIDE = 1024  # in bank pairs: far enough apart that two memories share none
 _COSTS_KEPT = 1024  # of a kernel whose time depends on its data
@@ -56,7 +56,7 @@ class Placed:
         """Runs one call, and returns its branch counts."""
         if not (self._world.values and self._row.program):
             return lambda: None
-        from tilesim import vector  # numba is slow to load, and only values need it
+        from tilesim.kernel import vector  # numba is slow to load, and only values need it
 
         return vector.load(self._row.program).bind(self._memories)
 
@@ -64,7 +64,7 @@ class Placed:
         """Begins a call that waits on streams."""
         if not (self._world.values and self._row.program):
             return None
-        from tilesim import vector
+        from tilesim.kernel import vector
 
         return vector.load(self._row.program).start(self._memories)
 

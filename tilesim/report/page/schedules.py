@@ -6,10 +6,10 @@ from typing import Any
 
 from tilesim.design.tables import Design
 from tilesim.graph.model import Graph
-from tilesim.graph.queued.model import DeviceKernel
+from tilesim.kernel.schedule import Schedule
 from tilesim.machine.device import Accelerator, Device
+from tilesim.offload.model import DeviceKernel
 from tilesim.report import listing
-from tilesim.schedule import Schedule
 
 MAX_BUNDLES = 512  # that are drawn of one piece of code
 

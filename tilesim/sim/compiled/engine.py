@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from tilesim.kernel.vector.cache import native
 from tilesim.sim.channel import Channel
 from tilesim.sim.clock import NEVER
 from tilesim.sim.compiled.image import Image
 from tilesim.sim.compiled.layout import COUNTER, DROP, FULL, LOOP, OVERFLOW, SPARE, TOO_LATE
 from tilesim.sim.run import SimPyOnly
 from tilesim.sim.world import World
-from tilesim.vector.cache import native
 
 _EVENTS_IN_A_STRETCH = 2**23
 _LARGEST = 2**61  # a number that a stretch can still add to

@@ -1,0 +1,192 @@
+"""report.html in headless Chromium."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import tilesim
+from tests.helpers import ROOT, write
+from tests.search.explain.graphs import chain
+
+HOSTILE = '</script><img src=x onerror="window.hacked=1"><!-- $data \u2028 & "'
+VIEWS = "graph", "floor", "blame", "timeline", "levels", "stalls", "memory", "schedule", "pattern"
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Traces a run and opens its page, which must raise no error and ask for no other file."""
+    context, troubles = browser.new_context(viewport={"width": 1400, "height": 900}, offline=True), []
+
+    def visit(workload, machine="aie", **options):
+        path = write(tmp_path, workload) if isinstance(workload, dict) else workload
+        result = tilesim.run(machine, path, timing_only=True, out=tmp_path, trace=True, **options)
+        assert result.report["cycles"], str(result)
+        page, address = context.new_page(), (tmp_path / "report.html").as_uri()
+        page.on("pageerror", troubles.append)
+        page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+        page.on("request", lambda request: request.url == address or troubles.append(request.url))
+        page.goto(address)
+        assert not troubles and page.locator("body[data-ready]").count()
+        return page, result.report
+
+    yield visit
+    context.close()
+    assert not troubles
+
+
+def settle(page):
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def tracks(page):
+    return page.evaluate("zoom.panes[0].tracks.map((track) => track.label)")
+
+
+def painted(page, label):
+    """The share of a timeline's row that has each reason's hue, from the canvas's own pixels."""
+    settle(page)
+    return page.evaluate(
+        """(label) => {
+            const pane = zoom.panes[0], y = ROW * pane.tracks.findIndex((track) => track.label === label) + 1;
+            const { data } = pane.canvas.getContext("2d").getImageData(LABELS, y, pane.width, ROW - 5);
+            const shares = {};
+            for (const [, hue] of Object.values(REASONS)) {
+                const rgb = colour(hue).match(/\\d+/g);
+                shares[hue] = 0;
+                for (let n = 0; n < data.length; n += 4)
+                    shares[hue] += rgb.every((part, c) => data[n + c] == part) / (data.length / 4);
+            }
+            return shares;
+        }""",
+        label,
+    )
+
+
+def test_every_view_is_drawn_and_a_pick_reaches_them_all(visit):
+    page, report = visit("fc")
+    assert page.inner_text("#verdict") == report["verdict"].replace("`", "")
+    assert page.locator("#graph .edge.steady").count() == 1  # a link sets the period
+    assert "layer1 ×4" in page.locator("#graph .node.first .name").all_text_contents()  # noqa: RUF001
+    assert page.locator("#floor .tile.compute").count() == report["resources"]["compute_tiles"]
+    assert page.locator("#floor .route").count() and page.locator("#schedule td.used").count()
+
+    page.locator("#floor .tile", has_text="relu6").click()
+    assert page.locator("#graph .node.picked .name").all_text_contents() == ["relu6"]
+    for view in "blame", "stalls":
+        assert page.locator(f"#{view} .picked").first.inner_text().startswith("relu6")
+    assert page.locator("#memory .block.picked").first.get_attribute("aria-label").startswith("relu6.")
+    assert [page.input_value(f"#{view} select") for view in ("schedule", "pattern")] == ["relu6", "relu6.in"]
+
+    page.locator("#timeline .tracks canvas").click(
+        position={"x": 400, "y": 18 * tracks(page).index("softmax") + 8}
+    )
+    assert page.locator("#floor .tile.picked").first.get_attribute("aria-label").count("softmax")
+    page.keyboard.press("Escape")
+    assert not page.locator(".picked").count()
+
+    def copies():
+        return [label for label in tracks(page) if re.fullmatch(r"layer1\[\d]", label)]
+
+    page.locator("#floor .tile", has_text="layer1[1]").click()
+    assert copies() == ["layer1[1]"]
+    page.check("#copies")
+    assert len(copies()) == page.locator("#graph .node", has_text="layer1").count() == 4
+
+
+def test_the_timeline_has_the_reports_shares_in_both_themes_and_zooms(visit):
+    page, report = visit(chain(300, 700))
+    kernel = report["kernels"]["k0"]
+    expected = np.array([kernel["busy"], kernel["stalls"]["lock_output"]]) / report["cycles"]
+    backgrounds = set()
+    for _ in "light", "dark":
+        shares = painted(page, "k0")
+        assert [shares["busy"], shares["full"]] == pytest.approx(expected, abs=0.02)
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        page.click("#theme")
+    assert len(backgrounds) == 2
+    page.click("#zoom-in")
+    start, end = (int(text.replace(",", "")) for text in re.findall(r"[\d,]+", page.inner_text("#range")))
+    assert (start, end) == pytest.approx((report["cycles"] / 3, 2 * report["cycles"] / 3), abs=1)
+    assert painted(page, "k1")["busy"] > 0.95  # the start-up is now out of sight
+
+
+def test_aggregated_tracks_keep_their_totals_and_say_so(visit, monkeypatch):
+    monkeypatch.setattr("tilesim.report.page.tracks.MAX_STATES", 600)
+    monkeypatch.setattr("tilesim.report.page.tracks.MAX_LEVELS", 600)
+    page, report = visit(chain(300, 700), iterations=200)
+    assert "were aggregated into bins" in page.inner_text("#aggregated")
+    data = json.loads(page.text_content("#data"))
+    track, kernel = next(each for each in data["actors"] if each["label"] == "k0"), report["kernels"]["k0"]
+    assert sum(track["sums"]["busy"]) == kernel["busy"]
+    assert sum(track["sums"]["lock_output"]) == kernel["stalls"]["lock_output"]
+    level = next(each for each in data["levels"] if each["label"] == "k0.i.full")
+    assert np.mean(level["values"]) == pytest.approx(report["locks"]["k0.i.full"]["mean_value"], abs=0.02)
+
+
+def test_a_pattern_is_drawn_in_the_order_of_its_visits(visit):
+    workload = chain(100)
+    workload["buffers"] = {"grid": {"dtype": "int32", "size": 64}}
+    transpose = {"sizes": [8, 8], "strides": [1, 8]}
+    workload["links"][:1] = "x -> grid", {"from": "grid", "to": "k0.i", "read": transpose}
+    page, _ = visit(workload)
+    assert page.input_value("#pattern select") == "grid->k0.i"
+    pixels = page.evaluate("[...$('#pattern canvas').getContext('2d').getImageData(0, 0, 8, 8).data]")
+    green = np.reshape(pixels, (8, 8, 4))[..., 1]  # which rises all along the ramp
+    assert np.all(np.diff(green.T.flatten()) > 0)
+
+
+def test_names_stay_text(visit):
+    workload = chain(300) | {"name": HOSTILE}
+    names = "__proto__", "constructor", "\N{GREEK SMALL LETTER PI}"
+    text = json.dumps(workload, ensure_ascii=False)
+    for old, new in zip(("k0", '"x"', '"y"'), (names[0], *(f'"{name}"' for name in names[1:])), strict=True):
+        text = text.replace(old, new)
+    page, report = visit(json.loads(text))
+    assert page.text_content("#title") == f"{report['workload']} on aie" and "onerror" in report["workload"]
+    assert sorted(page.locator("#graph .name").all_text_contents()) == sorted(names)
+    assert not page.locator("img").count() and not page.evaluate("window.hacked")
+
+
+@pytest.mark.parametrize(
+    ("workload", "machine", "view", "words"),
+    [
+        ("fc_fpga", "fpga", "schedule", "interval"),
+        ("torq_add", "torq", "schedule", "NDL"),
+        (ROOT / "docs/examples/fork_join.yaml", "aie", "blame", "didn't finish"),
+    ],
+)
+def test_other_machines_and_a_deadlock(visit, workload, machine, view, words):
+    page, _ = visit(workload, machine)
+    assert words in page.inner_text(f"#{view}")
+    assert all(page.locator(f"#{each} .view > *").count() for each in VIEWS)
+
+
+# Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
+DICHROMATS = {
+    "protanopia": [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+    "deuteranopia": [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+    "tritanopia": [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+}
+
+
+def lab(linear):
+    xyz = (
+        np.clip(linear, 0, 1)
+        @ np.array([[0.434, 0.376, 0.190], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]]).T
+    )
+    x, y, z = np.cbrt(xyz).T
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], axis=1)
+
+
+def test_colour_blind_readers_can_tell_the_reasons_apart(visit):
+    page, _ = visit(chain(300))
+    for _ in "light", "dark":
+        hues = page.evaluate("[...new Set(Object.values(REASONS).map(([, hue]) => colour(hue)))]")
+        linear = (np.array([re.findall(r"\d+", hue) for hue in hues], float) / 255) ** 2.2
+        for kind, matrix in DICHROMATS.items():
+            seen = lab(linear @ np.transpose(matrix))
+            distances = np.linalg.norm(seen[:, None] - seen, axis=2)[np.triu_indices(len(hues), 1)]
+            assert distances.min() > 12, kind  # five times the least difference that can be seen
+        page.click("#theme")

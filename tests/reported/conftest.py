@@ -1,9 +1,0 @@
-import pytest
-
-from tests.reported.parts import KERNELS
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "kernels.py").write_text(KERNELS)
-    return tmp_path

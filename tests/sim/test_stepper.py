@@ -1,0 +1,108 @@
+"""The SimPy model against the per-cycle stepper."""
+
+from dataclasses import replace
+from fractions import Fraction
+from random import Random
+from typing import get_args
+
+import numpy as np
+import pytest
+
+from tests.helpers import write
+from tests.random_designs import WORDS, random_design
+from tests.sim.wild_designs import wild_design
+from tests.stepper import Stepper
+from tilesim.analysis.outputs import arrays_of
+from tilesim.design.jitter import jittered
+from tilesim.design.ops import Op
+from tilesim.design.tables import StreamEnd
+from tilesim.pipeline import prepare
+from tilesim.sim.engine import simulate
+from tilesim.sim.flow import ClosedForm, Recurrence
+
+
+def assert_agrees(design):
+    run, stepper = simulate(design, values=False), Stepper(design)
+    stuck = not (run.finished or run.overflows)
+    ends = stepper.run(until=run.cycles) if stuck else stepper.run()
+    assert stepper.end == run.cycles
+    assert run.finished == (len(ends) == design.iterations)
+    if run.finished:
+        assert run.ends == {n: ends[n] for n in run.ends}
+    if stuck:
+        assert len(Stepper(design).run(until=run.cycles + 3000)) < design.iterations
+    assert [(drop.push.channel, drop.cycle) for drop in run.drops] == stepper.drops
+    assert [overflow[:3] for overflow in run.overflows] == stepper.overflows
+    for actor, accounts in run.accounts.items():
+        for name, account in accounts.items() if not design.actors[actor].timing.continuous else ():
+            assert working(account.cycles) == working(stepper.spent[name]), name
+            assert (account.calls, account.words) == (stepper.calls[name], stepper.words[name]), name
+    # The model counts the whole of a wait that was granted but not yet over when the run ended.
+    cut_short = {actor.acquiring[0] for actor in stepper.actors if actor.acquiring}
+    for name, lock in run.locks.items():
+        counted = stepper.lock_waits[name]
+        assert lock.wait_cycles >= counted if name in cut_short else lock.wait_cycles == counted, name
+    return run
+
+
+def working(cycles):
+    return {reason: count for reason, count in cycles.items() if count and reason != "idle"}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_every_cycle_agrees(seed, tmp_path):
+    assert assert_agrees(random_design(seed, tmp_path)).finished
+
+
+@pytest.mark.parametrize("first", range(0, 80, 40))
+def test_designs_that_no_mapper_would_write_agree(first):
+    designs = [wild_design(seed, brief=True) for seed in range(first, first + 40)]
+    assert {assert_agrees(design).finished for design in designs} == {True, False}
+    used = {type(op) for design in designs for _, op, _ in design.operations()}
+    assert used == set(get_args(Op))
+
+
+@pytest.mark.parametrize("machine", ["npu1", "npu2"])
+def test_a_kernel_between_dram_ports_agrees(machine, tmp_path):
+    workload = """
+        inputs: {x: {dtype: int32, size: 256, data: ramp, via: dram}}
+        kernels: {k: {use: copy, with: {dtype: int32, size: 64}}}
+        outputs: {y: {via: dram}}
+        links: [x -> k.in, k.out -> y]
+    """
+    assert assert_agrees(prepare(machine, write(tmp_path, workload)).design).finished
+
+
+def test_the_stepper_fails_on_an_operation_that_it_does_not_know():
+    design = wild_design(0, brief=True)
+    name, actor = next(iter(design.actors.items()))
+    with pytest.raises(AttributeError, match="on_object"):
+        Stepper(replace(design, actors={name: replace(actor, program=(object(),))})).run()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_data_survives_any_delays(seed, tmp_path):
+    design = random_design(seed, tmp_path)
+    run = simulate(jittered(design, seed))
+    assert run.finished and not run.hazards
+    for values in arrays_of(run).values():
+        np.testing.assert_array_equal(values.reshape(-1), np.arange(design.iterations * WORDS))
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_closed_form_is_the_recurrence(seed):
+    random = Random(seed)
+    periods = [Fraction(random.randint(4, 16), 4) for _ in range(random.randint(2, 5))]
+    latencies = [random.randint(1, 9) for _ in periods[1:]]
+    ends = [StreamEnd(periods[0])]
+    ends += [StreamEnd(p, n, n + random.randint(1, 6)) for p, n in zip(periods[1:], latencies, strict=True)]
+    fast, plain = ClosedForm(ends), Recurrence(ends)
+    free = [0] * len(ends)
+    for _ in range(300):
+        end = random.choice([end for end in range(len(ends)) if fast.certain(end) == fast.posted[end]])
+        if fast.posted[end]:
+            free[end] = fast.time(end, fast.posted[end] - 1)
+            assert free[end] == plain.time(end, fast.posted[end] - 1)
+        words, start = random.randint(1, 12), free[end] + random.choice([0, 0, 4, 40])
+        fast.post(end, words, start)
+        plain.post(end, words, start)

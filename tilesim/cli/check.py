@@ -1,0 +1,44 @@
+"""`tilesim check`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from tilesim import api
+from tilesim.analysis.findings import of_design
+from tilesim.cli.common import Answer, add_design_options, is_argument
+from tilesim.formats.files import replacing
+from tilesim.machine.device import NOUNS, Accelerator
+from tilesim.pipeline import prepare
+from tilesim.report.emit import emit
+from tilesim.spec.diagnostics import invalid
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_design_options(parser)
+    parser.add_argument(
+        "--emit",
+        nargs="?",
+        const="-",
+        metavar="FILE",
+        help="write the mapped design as locks and descriptors",
+    )
+
+
+def execute(options: Namespace) -> Answer:
+    if not options.emit:
+        return Answer(api.check(options.machine, options.workload, set=dict(options.set)))
+    if options.emit == options.json == "-":
+        raise invalid("option", "--emit and --json can't both use standard output; give one a file")
+    mapped = prepare(options.machine, options.workload, dict(options.set))
+    if isinstance(mapped.machine, Accelerator):
+        noun = NOUNS[mapped.machine.kind]
+        raise invalid("option", f"--emit writes an array's locks and descriptors, and this is {noun}")
+    result = api.Result(of_design(mapped.design, mapped.graph, mapped.machine))
+    if options.emit == "-":
+        return Answer(result, emit(mapped.design, mapped.graph, mapped.machine, None).rstrip())
+    path = Path(options.emit)
+    if is_argument(options.emit, options) or path.resolve() == Path(mapped.graph.location.file).resolve():
+        raise invalid("option", f"--emit would overwrite {path}, which it is made from")
+    with replacing(path) as file:
+        file.write(emit(mapped.design, mapped.graph, mapped.machine, path.parent).encode())
+    return Answer(result)

@@ -1,0 +1,40 @@
+"""`tilesim run`."""
+
+from argparse import ArgumentParser, Namespace
+
+from tilesim import api
+from tilesim.cli.common import Answer, add_design_options, add_run_options, progress_bar
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add_design_options(parser)
+    add_run_options(parser)
+    parser.add_argument(
+        "--jitter", type=int, metavar="SEED", help="shake start times and latencies, to flush out races"
+    )
+    parser.add_argument("--out", metavar="DIR", help="write report.json and outputs.npz there")
+    parser.add_argument(
+        "--trace", action="store_true", help="also write report.html, trace.json, trace.vcd and CSV tables"
+    )
+    parser.add_argument("--trace-window", metavar="START:END", help="trace only these cycles")
+    parser.add_argument("--trace-nodes", action="append", metavar="A,B", help="trace only these nodes")
+    parser.add_argument("--all", action="store_true", help="show every row of each table")
+
+
+def execute(options: Namespace) -> Answer:
+    with progress_bar("Simulating") as progress:
+        result = api.run(
+            options.machine,
+            options.workload,
+            set=dict(options.set),
+            iterations=options.iterations,
+            timing_only=options.timing_only,
+            engine=options.engine,
+            jitter=options.jitter,
+            out=options.out,
+            trace=options.trace,
+            trace_window=options.trace_window,
+            trace_nodes=options.trace_nodes,
+            progress=progress,
+        )
+    return Answer(result)

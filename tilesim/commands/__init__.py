@@ -1,1 +1,0 @@
-"""The command line's commands, a module each: `add_options(parser)`, and `execute(options)` for its answer."""

@@ -1,0 +1,1 @@
+"""This front end reads a workload's YAML into a Graph."""

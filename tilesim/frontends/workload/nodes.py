@@ -1,0 +1,223 @@
+"""Makes ports, buffers and kernels from their entries."""
+
+from collections import Counter
+from collections.abc import Mapping
+from math import prod
+from typing import Any
+
+from tilesim.formats.samples import MAX_ELEMENTS, too_many
+from tilesim.frontends.workload.entries import (
+    BufferEntry,
+    InputEntry,
+    KernelEntry,
+    OutputEntry,
+    PortEntry,
+    SketchPort,
+)
+from tilesim.frontends.workload.functions import Functions
+from tilesim.frontends.workload.steps import Resolver, lock_verbs, read_steps, work
+from tilesim.graph.arrays import Zeros, beside
+from tilesim.graph.model import Buffer, Give, Input, Kernel, Output, Repeat, Rotation, Stated, Step, Take
+from tilesim.graph.names import Budget
+from tilesim.kernel.ir import Operand, Role
+from tilesim.machine.device import Accelerator, Device
+from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused, invalid, listing, suggest
+from tilesim.spec.schema import Schema
+from tilesim.spec.scope import Scope
+
+
+def make_input(name: str, where: Location, entry: InputEntry, machine: Device, faults: Faults) -> Input:
+    if entry.size > MAX_ELEMENTS:
+        raise too_many(entry.size, entry.where("size"), f"an iteration of `{name}` has")
+    source = entry.data or Zeros(where)
+    series = source.iterations(entry.dtype, entry.size)
+    keys = _port_keys(entry, machine)
+    numbers = (entry.bits or 0) * entry.dtype.parts // entry.dtype.bits
+    if numbers and series.samples and (beat := series.samples.beat_unlike(numbers)):
+        message = (
+            f"this line has {beat[1]} numbers, but a {entry.bits}-bit beat of {entry.dtype} has {numbers}; "
+            "they are read in order all the same"
+        )
+        faults.add(Diagnostic("data-width", message, beat[0], numbers, beat[1], "numbers", "warning"))
+    if series.samples and series.samples.stalls and (keys["via"] != "plio" or entry.pad):
+        raise invalid(
+            "value", "STALL rows count PL clock cycles, so they need a PLIO with no `pad`", source.location
+        )
+    return Input(
+        name=name,
+        location=where,
+        dtype=entry.dtype,
+        size=entry.size + entry.pad,
+        source=source,
+        series=series,
+        **keys,
+    )
+
+
+def make_output(name: str, where: Location, entry: OutputEntry, machine: Device) -> Output:
+    size = _stated(entry, "size")
+    if entry.shape:
+        if size and size.count != prod(entry.shape):
+            message = f"`size` is {size.count:,}, but `shape` holds {prod(entry.shape):,} elements"
+            raise invalid("value", message, size.location)
+        size = Stated(prod(entry.shape), entry.where("shape"))
+    if size and size.count > MAX_ELEMENTS:
+        raise too_many(size.count, size.location, f"an iteration of `{name}` has")
+    if entry.pad and not size:
+        raise invalid("missing-key", "an output with `pad` needs a `size` or a `shape`", entry.where("pad"))
+    if entry.via == "rtp":
+        raise invalid("value", "`via: rtp` is for inputs", entry.where("via"))
+    file = beside(where, entry.file) if entry.file else None
+    if file and file.suffix.lower() not in (".npy", ".txt"):
+        raise invalid("value", "an output's `file` ends in .npy, or .txt for PLIO text", entry.where("file"))
+    return Output(
+        name=name,
+        location=where,
+        dtype=entry.dtype,
+        size=size and Stated(size.count + entry.pad, size.location),
+        shape=entry.shape,
+        file=file,
+        expect=entry.expect,
+        tolerance=entry.tolerance,
+        print=entry.print,
+        **_port_keys(entry, machine),
+    )
+
+
+def _port_keys(entry: PortEntry, machine: Device) -> dict[str, Any]:
+    if isinstance(machine, Accelerator):
+        return {"via": "dram"}
+    interface = machine.interface
+    via = entry.via or ("plio" if entry.bits or entry.clock else interface.default)
+    keys = {"at": entry.at, "via": via, "rate": entry.rate, "pad": entry.pad}
+    if via != "rtp" and getattr(interface, via) is None:
+        raise Refused(Diagnostic("port", f"`{machine.name}` has no `{via}` ports", entry.where("via")))
+    if via != "plio":
+        if key := "bits" if entry.bits else "clock" if entry.clock else None:
+            raise invalid("value", f"`{key}` is for a PLIO, and this port is `{via}`", entry.where(key))
+        return keys
+    assert interface.plio
+    bits = entry.bits or interface.plio.default_bits
+    if bits not in interface.plio.bits:
+        widths = ", ".join(map(str, interface.plio.bits))
+        raise Refused(Diagnostic("port", f"a PLIO has {widths} bits, not {bits}", entry.where("bits")))
+    return keys | {"bits": bits, "clock": entry.clock or interface.plio.default_clock}
+
+
+def make_buffer(name: str, where: Location, entry: BufferEntry) -> Buffer:
+    return Buffer(
+        name=name,
+        location=where,
+        at=entry.at,
+        dtype=entry.dtype,
+        size=entry.size,
+        depth=entry.depth,
+        passes=_stated(entry, "passes"),
+    )
+
+
+def _stated(entry: Schema, key: str) -> Stated | None:
+    count = getattr(entry, key)
+    return Stated(count, entry.where(key)) if count else None
+
+
+def make_kernel(
+    name: str,
+    where: Location,
+    entry: KernelEntry,
+    scope: Scope,
+    functions: Functions,
+    budget: Budget,
+    rotations: Mapping[str, Rotation] | None,
+) -> Kernel:
+    steps: tuple[Step, ...] = ()
+    if entry.use:
+        for key, given in ("in", entry.inputs), ("out", entry.outputs), ("steps", entry.steps):
+            if given:
+                raise invalid("value", f"`{key}` is for a sketch, which has no `use`", entry.where(key))
+        code = functions.code(entry.use, entry.arguments, scope, entry.where("use"))
+        operands = {operand.name: operand for operand in code.program.operands}
+        if entry.cycles is not None and code.schedule.timeline:
+            message = "`cycles` can't replace the cost of a kernel with stream or cascade ports"
+            raise invalid("value", message, entry.where("cycles"))
+    else:
+        code, operands = None, _sketch_ports(name, where, entry)
+        if entry.steps is not None:
+            steps = read_steps(entry.steps, scope, {"cycles": work, **lock_verbs(_port_in(operands))}, budget)
+            _check_balanced(name, steps, entry.where("steps"))
+    return Kernel(
+        name=name,
+        location=where,
+        at=entry.at,
+        operands=operands,
+        code=code,
+        cycles=entry.cycles,
+        steps=steps,
+        firings=_stated(entry, "firings"),
+        rotations=rotations,
+    )
+
+
+def _sketch_ports(name: str, where: Location, entry: KernelEntry) -> dict[str, Operand]:
+    if entry.arguments:
+        raise invalid("missing-key", f"`{name}` has `with` but no `use`", entry.where("with"))
+    if (entry.cycles is None) == (entry.steps is None):
+        raise invalid(
+            "missing-key", f"`{name}` needs a `use`; or, as a sketch, one of `cycles` and `steps`", where
+        )
+    if twice := entry.inputs.keys() & entry.outputs.keys():
+        raise invalid(
+            "duplicate", f"{listing(sorted(twice))} is both an `in` and an `out`", entry.where("out")
+        )
+    sides: dict[Role, dict[str, SketchPort]] = {"in": entry.inputs, "out": entry.outputs}
+    return {
+        str(key): Operand(str(key), role, port.dtype, port.size, port.size * port.dtype.bytes)
+        for role, ports in sides.items()
+        for key, port in ports.items()
+    }
+
+
+def _port_in(operands: Mapping[str, Operand]) -> Resolver:
+    def resolve(text: str, _: Scope, where: Location) -> str:
+        if text not in operands:
+            raise invalid("unknown-name", f"the sketch has no port `{text}`{suggest(text, operands)}", where)
+        return str(text)
+
+    return resolve
+
+
+def _check_balanced(name: str, steps: tuple[Step, ...], where: Location) -> None:
+    change, lowest = _held(steps)
+    for port in sorted(change):
+        if lowest[port] < 0:
+            raise Refused(
+                Diagnostic("steps", f"`{name}` releases a block of `{port}` that it doesn't hold", where)
+            )
+        if change[port]:
+            message = (
+                f"a firing of `{name}` acquires {change[port]:,} more blocks of `{port}` than it releases; "
+                "each `acquire` takes further blocks, so don't ask again for those that it holds"
+            )
+            raise Refused(Diagnostic("steps", message, where, change[port], 0, "blocks"))
+
+
+def _held(steps: tuple[Step, ...]) -> tuple[Counter[str], Counter[str]]:
+    """For each port: how the steps change the blocks held, and the lowest that this gets."""
+    change: Counter[str] = Counter()
+    lowest: Counter[str] = Counter()
+    for step in steps:
+        if isinstance(step, Take | Give):
+            change[step.name] += step.count if isinstance(step, Take) else -step.count
+            lowest[step.name] = min(lowest[step.name], change[step.name])
+        elif isinstance(step, Repeat):
+            if step.count is None:
+                raise invalid(
+                    "value",
+                    "once through a sketch is one firing, so it can't repeat `forever`",
+                    step.location,
+                )
+            inner, dip = _held(step.steps) if step.count else (Counter(), Counter())
+            for port, net in inner.items():
+                lowest[port] = min(lowest[port], change[port] + dip[port] + min(0, net * (step.count - 1)))
+                change[port] += net * step.count
+    return change, lowest

@@ -1,1 +1,0 @@
-"""Workloads for a machine that a host drives: buffers, kernels, and the commands that use them."""

@@ -1,0 +1,11 @@
+"""The kernel libraries of the Torq NPU and the FPGA, by their machine's `kind`."""
+
+from collections.abc import Mapping
+
+from tilesim.dsl import Kernel
+from tilesim.kernel.library.accelerators import fpga, torq
+
+LIBRARIES: Mapping[str, Mapping[str, Kernel]] = {
+    kind: {name: member for name, member in vars(module).items() if isinstance(member, Kernel)}
+    for kind, module in {"torq": torq, "fpga": fpga}.items()
+}

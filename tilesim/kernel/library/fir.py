@@ -1,0 +1,180 @@
+"""The finite impulse response filter."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tilesim.dsl import (
+    Array,
+    Buffer,
+    Builder,
+    DType,
+    Index,
+    Rounding,
+    Saturation,
+    Stream,
+    Value,
+    cint16,
+    cint32,
+    concat,
+    int8,
+    int16,
+    int32,
+    kernel,
+    mac,
+    sliding_mac,
+)
+from tilesim.kernel.library.common import (
+    Narrowing,
+    batched,
+    ceil_div,
+    load,
+    pad_to,
+    power_of_two,
+    require_positive,
+    store,
+    strips,
+)
+
+_UNROLLED_MULTIPLIES = 64
+_UNROLLED_HISTORY = 4  # vectors, which a loop would take longer to start than to copy
+
+
+@kernel
+def fir(
+    k: Builder,
+    dtype: DType,
+    size: int,
+    taps: Array,
+    length: int | None = None,
+    dtype_taps: DType | None = None,
+    shift: int = 0,
+    io: Literal["buffer", "stream"] = "buffer",
+    rounding: Rounding = "floor",
+    saturation: Saturation = "none",
+) -> None:
+    """An FIR filter, y[n] = sum(taps[j] * x[n - j]), on `size` samples a call. Its history starts as zeros."""
+    dtype_taps = dtype_taps or (dtype if dtype.is_float else int8 if dtype.bits == 8 else int16)
+    length = taps.length(dtype_taps) if length is None else length
+    k.require(length is not None, "generated `taps` need a `length`")
+    assert length is not None
+    require_positive(k, size=size, length=length)
+    source = k.input("in", dtype, size) if io == "buffer" else k.stream_in("in", dtype)
+    target = k.output("out", dtype, size) if io == "buffer" else k.stream_out("out", dtype)
+    # Real taps filter the two parts of complex samples apart.
+    is_split = dtype.is_complex and not dtype_taps.is_complex
+    plane_type = {cint16: int16, cint32: int32}[dtype] if is_split else dtype
+    narrow = Narrowing(plane_type, shift, rounding, saturation)
+    weights = _Taps(k, plane_type, dtype_taps, taps.read(dtype_taps, (length,)))
+    span, past = weights.span, ceil_div(length, weights.span) * weights.span
+    names = ["line_real", "line_imaginary"] if is_split else ["line"]
+    lines = [k.state(name, plane_type, past + ceil_div(size, span) * span) for name in names]
+    blocking = weights.blocking(len(lines))
+    for start, count in strips(k, size, blocking.outputs):
+        pieces = [(start + at, min(span, count - at)) for at in range(0, count, span)]
+        for at, own in pieces:
+            samples = (source.get(own) if isinstance(source, Stream) else load(source, at, own)).grow(span)
+            planes = samples.view(plane_type).transpose(span, 2).split(span) if is_split else [samples]
+            for line, plane in zip(lines, planes, strict=True):
+                line.store(past + at, plane)
+        sums = weights.apply(lines, past + start, blocking._replace(outputs=len(pieces) * span))
+        for (at, own), parts in zip(pieces, zip(*sums, strict=True), strict=True):
+            result = concat(map(narrow, parts)).transpose(len(parts), span).view(dtype).extract(0, own)
+            if isinstance(target, Stream):
+                target.put(result)
+            else:
+                store(target, at, result)
+    for start, count in strips(k, past, span, unroll=past <= _UNROLLED_HISTORY * span):
+        for line in lines:
+            line.store(start, load(line, size + start, count))
+    k.count_macs(size * length * len(lines))
+
+
+def _share(k: Builder, dtype: DType, vectors: int) -> int:
+    """The lanes of each of so many vectors that fit the registers together: a power of two, and whole loads."""
+    return max(k.lanes(dtype), power_of_two(k.capacity(dtype) // vectors + 1) // 2)
+
+
+class _Blocking(NamedTuple):
+    """A window of one delay line is held in registers, and gives `outputs` sums their next `taps` products."""
+
+    outputs: int
+    taps: int
+    unroll: bool  # over all the taps
+
+
+class _Taps:
+    """In groups of as many as one sliding multiply takes, or else one by one in every lane."""
+
+    def __init__(self, k: Builder, dtype: DType, dtype_taps: DType, values: NDArray[Any]) -> None:
+        sliding = k.shapes("sliding", dtype, dtype_taps)
+        shapes = sliding or k.shapes("elementwise", dtype, dtype_taps)
+        (self.lanes, self.group), self.accumulator = next(iter(shapes.items()))
+        self.k, self.dtype, self.slides = k, dtype, bool(sliding)
+        if not (
+            sliding or k.emulates(dtype, dtype_taps)
+        ):  # a window, its shifted copies and the taps take a dozen vectors
+            self.lanes = min(self.lanes, _share(k, dtype, 12))
+        self.span = max(self.lanes, self.group, k.lanes(dtype))  # samples that fill a register, or several
+        self.step = self.group if sliding else 1  # taps in one entry of the table
+        values = pad_to(values, self.step)
+        if sliding:
+            table = pad_to(values.reshape(dtype_taps.shaped((-1, self.group)))[:, ::-1], 1, self.lanes)
+        else:
+            table = np.repeat(values, self.lanes, axis=0)
+        self.length, self.table = len(values), k.constant("taps", dtype_taps, table)
+
+    def blocking(self, lines: int) -> _Blocking:
+        """Unrolled, a block overlaps the next and may be small. In a loop, as many sums as fit share its cost."""
+        k, span = self.k, self.span
+        if k.emulates(self.dtype, self.table.dtype):
+            return _Blocking(max(span, _share(k, self.dtype, 6)), self.group, unroll=False)
+        is_roomy = k.capacity(self.dtype) >= 16 * span
+        spans = max(1, min(4 if is_roomy else 2, k.capacity(self.accumulator) // span // lines))
+        least = min(spans, 4 if self.accumulator.is_float else 2)  # hides a sum's latency
+        multiplies = lines * ceil_div(self.length, self.group) * span // self.lanes
+        if lines * multiplies <= _UNROLLED_MULTIPLIES // 2 or least * multiplies > _UNROLLED_MULTIPLIES:
+            least = ceil_div(least, lines)  # the lines can take turns
+        if least * multiplies <= _UNROLLED_MULTIPLIES:
+            return _Blocking(least * span, 2 * span, unroll=True)
+        return _Blocking(spans * span, 2 * span, unroll=False)
+
+    def apply(self, lines: list[Buffer], newest: Index, blocking: _Blocking) -> list[list[Value]]:
+        """For each delay line, the sums in pieces of `span`. The first sum's newest sample is at `newest`."""
+        k, outputs = self.k, blocking.outputs
+        zeros = [[k.zeros(self.accumulator, self.lanes)] * (outputs // self.lanes) for _ in lines]
+        sums = [[k.variable(zero) for zero in own] for own in zeros]
+        for first, count in strips(k, self.length, blocking.taps, blocking.unroll):
+            reach = min(blocking.taps, ceil_div(count, self.span) * self.span)
+            # Delays that are `span` apart use the same shift of the window, so they go together.
+            delays = sorted(range(0, count, self.step), key=lambda delay: delay % self.span)
+            for own, line in zip(sums, lines, strict=True):
+                window = load(line, newest - first - reach, reach + outputs)
+                for group in batched(delays, self.group // self.step):
+                    factors = [self._factor(first + delay) for delay in group]
+                    for n, total in enumerate(own):
+                        samples = [self._samples(window, reach + n * self.lanes - delay) for delay in group]
+                        total.set(self._multiply(total, samples, factors))
+        return [[concat(piece) for piece in batched(own, self.span // self.lanes)] for own in sums]
+
+    def _factor(self, delay: Index) -> Value:
+        return load(self.table, delay // self.step * self.lanes, self.group if self.slides else self.lanes)
+
+    def _samples(self, window: Value, newest: int) -> Value:
+        """What one multiply reads, cut from whole shifted registers so that the next can share them."""
+        start, wanted = newest - (self.step - 1), self.lanes + self.step - 1
+        size = max(self.lanes, 2 * self.k.lanes(self.dtype))
+        first = start - start % size + start % self.lanes
+        pieces = [
+            window.extract(at, min(size, window.lanes - at)).grow(size)
+            for at in range(first, start + wanted, size)
+        ]
+        return concat(pieces).grow(2 * size).extract(start - first, wanted)
+
+    def _multiply(self, acc: Value, samples: list[Value], factors: list[Value]) -> Value:
+        return (
+            sliding_mac(acc, samples[0], factors[0], self.lanes)
+            if self.slides
+            else mac(acc, samples, factors)
+        )

@@ -1,0 +1,13 @@
+"""From a kernel's IR to its cycles.
+
+lowering, selection   operations become instructions, in blocks
+registers             what doesn't fit goes to the stack
+modulo, segments      each instruction gets a cycle and a slot
+cost, timeline        what the simulator needs to know of a call
+"""
+
+from tilesim.kernel.schedule.cost import Cost
+from tilesim.kernel.schedule.timeline import Move, Repeat, Run, Step
+from tilesim.kernel.schedule.vliw import Schedule, schedule
+
+__all__ = ["Cost", "Move", "Repeat", "Run", "Schedule", "Step", "schedule"]

@@ -1,0 +1,135 @@
+"""What must come before what in a block: through registers, through memory and on ports."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from tilesim.kernel.ir import Affine, Counter
+from tilesim.kernel.schedule.code import Block, Part, Touch
+
+HORIZON = 64  # passes of a loop that may be in flight together, and so how far ahead memory is compared
+
+
+class Edge(NamedTuple):
+    """`target`, `distance` passes later, issues at least `latency` cycles after `source`."""
+
+    source: int
+    target: int
+    latency: int
+    distance: int = 0
+
+
+def edges(block: Block) -> list[Edge]:
+    return list(dict.fromkeys([*_through_registers(block), *_through_memory(block), *_on_ports(block)]))
+
+
+def origins(block: Block) -> dict[Part, tuple[Part, int]]:
+    """For each part that the block makes: the part as an instruction wrote it, and how many passes ago."""
+    found = {part: (part, 0) for instruction in block.instructions for part in instruction.writes}
+    while known := [phi for phi in block.phis if phi.after in found and phi.part not in found]:
+        found.update({phi.part: (found[phi.after][0], found[phi.after][1] + 1) for phi in known})
+    return found
+
+
+def _through_registers(block: Block) -> Iterator[Edge]:
+    code, origin = block.instructions, origins(block)
+    writer = {part: index for index, instruction in enumerate(code) for part in instruction.writes}
+    for index, instruction in enumerate(code):
+        for part, distance in (origin[part] for part in instruction.reads if part in origin):
+            yield Edge(writer[part], index, code[writer[part]].latency_to(instruction), distance)
+
+
+def _through_memory(block: Block) -> Iterator[Edge]:
+    code = block.instructions
+    written = {each.touch.operand for each in code if each.touch and each.touch.writes}
+    touches: dict[str, list[tuple[int, Touch]]] = defaultdict(list)
+    for index, instruction in enumerate(code):
+        if instruction.touch and instruction.touch.operand in written:
+            touches[instruction.touch.operand].append((index, instruction.touch))
+
+    def edge(source: int, target: int, distance: int) -> Edge:
+        return Edge(
+            source, target, max(0, code[source].timing.memory + 1 - code[target].timing.memory), distance
+        )
+
+    for same_operand in touches.values():
+        for place, (j, second) in enumerate(same_operand):
+            for i, first in reversed(same_operand[:place]):
+                if not (first.writes or second.writes):
+                    continue
+                if _overlap(first, second):
+                    yield edge(i, j, 0)
+                elif distance := _passes_to_overlap(first, second, block.counters):
+                    yield edge(i, j, distance)
+                if distance := _passes_to_overlap(second, first, block.counters):
+                    yield edge(j, i, distance)
+                if not block.counters and first.writes and first[:3] == second[:3]:
+                    break  # whatever else must come first is already ordered before that store
+
+
+def _overlap(first: Touch, second: Touch) -> bool:
+    """Whether they can meet within one pass."""
+    if first.address is None or second.address is None:
+        return True
+    if first.address.terms == second.address.terms:
+        low = high = second.address.constant - first.address.constant
+    else:
+        low, high = second.address.plus(first.address.times(-1)).extremes
+    return low < first.nbytes and high > -second.nbytes
+
+
+def _passes_to_overlap(first: Touch, second: Touch, counters: tuple[Counter, ...]) -> int | None:
+    """The fewest passes after which `second` can meet `first`."""
+    if not counters:
+        return None
+    if first.address is None or second.address is None:
+        return 1
+    if first.address.terms != second.address.terms:
+        (low, high), (later_low, later_high) = first.address.extremes, second.address.extremes
+        return 1 if later_low < high + first.nbytes and low < later_high + second.nbytes else None
+    gap = second.address.constant - first.address.constant
+    return _first_advance(counters, Affine(0, first.address.terms), -second.nbytes - gap, first.nbytes - gap)
+
+
+@lru_cache(maxsize=4096)
+def _first_advance(counters: tuple[Counter, ...], address: Affine, above: int, below: int) -> int | None:
+    return next((passes for passes, advance in _advances(counters, address) if above < advance < below), None)
+
+
+@lru_cache(maxsize=256)
+def _advances(counters: tuple[Counter, ...], address: Affine) -> list[tuple[int, int]]:
+    """Every distance that `address` can move in 1, 2, ... passes. An inner counter may wrap on the way."""
+    steps = dict(address.terms)
+
+    def moves(levels: tuple[Counter, ...], passes: int) -> list[int]:
+        if not levels:
+            return [] if passes else [0]
+        inner = levels[-1]
+        wraps, rest = divmod(passes, inner.trips)
+        ways = [(wraps, rest), (wraps + 1, rest - inner.trips)] if rest else [(wraps, 0)]
+        return [
+            outer + own * steps.get(inner, 0) for carry, own in ways for outer in moves(levels[:-1], carry)
+        ]
+
+    return [(passes, advance) for passes in range(1, HORIZON + 1) for advance in moves(counters, passes)]
+
+
+def _on_ports(block: Block) -> Iterator[Edge]:
+    """A port keeps its order, and no put overtakes a get, on whose data it may depend."""
+    moves: dict[str, list[int]] = defaultdict(list)
+    last_get: dict[str, int] = {}
+    for index, instruction in enumerate(block.instructions):
+        if instruction.port:
+            moves[instruction.port].append(index)
+            if instruction.kind == "get":
+                last_get[instruction.port] = index
+            else:
+                yield from (Edge(get, index, 0) for get in last_get.values())
+    for port, indices in moves.items():
+        yield from (Edge(earlier, later, 1) for earlier, later in pairwise(indices))
+        if block.counters:
+            yield Edge(indices[-1], indices[0], 1, 1)
+            if port not in last_get:
+                yield from (Edge(get, indices[0], 0, 1) for get in last_get.values())

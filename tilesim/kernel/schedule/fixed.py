@@ -1,0 +1,29 @@
+"""What the simulator asks of any device's cost model, and the answer of one that is settled before the run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from tilesim.kernel.schedule.cost import Cost
+
+
+class CostModel(Protocol):
+    @property
+    def peak_macs(self) -> int: ...
+
+    @property
+    def conflicts(self) -> Mapping[tuple[str, str], int]: ...
+
+    def cost(self, layout: Mapping[str, range], region: int, counts: Sequence[int] | None = None) -> Cost: ...
+
+
+@dataclass(frozen=True, eq=False)
+class FixedCost:
+    """For a kernel whose operands never move, and whose time doesn't depend on its data."""
+
+    call: Cost
+    peak_macs: int
+    conflicts: Mapping[tuple[str, str], int] = field(default_factory=dict)
+
+    def cost(self, layout: Mapping[str, range], region: int, counts: Sequence[int] | None = None) -> Cost:
+        return self.call

@@ -1,0 +1,150 @@
+"""A block as a scheduling problem: what each instruction occupies, and the bounds that follow."""
+
+from collections import Counter as Tally
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import Literal, NamedTuple
+
+from tilesim.kernel.ir import File
+from tilesim.kernel.schedule.code import Block, Instruction, Part
+from tilesim.kernel.schedule.dependences import Edge, edges, origins
+from tilesim.kernel.schedule.registers import landing, limits
+from tilesim.machine.core import Core
+
+Resource = tuple[Literal["slot", "bank"], str]
+Claim = tuple[Resource, int]  # and how many cycles after issue
+
+
+class Bound(NamedTuple):
+    """A reason why a loop's passes start no less than `cycles` apart."""
+
+    kind: Literal["slot", "bank", "recurrence", "registers", "packing", "unpipelined"]
+    what: str
+    cycles: int
+
+
+class Problem:
+    """Instructions are known by their place in the block. `ready` is when each can first have its inputs."""
+
+    def __init__(self, block: Block, core: Core, ready: Sequence[int]) -> None:
+        self.block, self.core, self.ready = block, core, ready
+        self.code = block.instructions
+        self.edges = sorted(edges(block), key=lambda edge: edge.target)
+        self.before: list[list[Edge]] = [[] for _ in self.code]
+        self.after: list[list[Edge]] = [[] for _ in self.code]
+        for edge in self.edges:
+            self.before[edge.target].append(edge)
+            self.after[edge.source].append(edge)
+        self.claims = [_claims(each, core.memory_slots) for each in self.code]
+        self.is_feeder = [_is_feeder(each) for each in self.code]
+        self.progress, self.resource_bounds = self._demand()
+
+    def _demand(self) -> tuple[list[int], list[Bound]]:
+        """The cycles that slots and banks alone need to reach each instruction, and for the whole block.
+
+        An operand lies in one bank pair, so it takes one access a cycle.
+        """
+        # The multiplier comes first, so that a tie is put down to it: that loop cannot do better.
+        groups = list(
+            dict.fromkeys(each.timing.slots for each in sorted(self.code, key=lambda each: -each.macs))
+        )
+        within = {slots: [group for group in groups if set(slots) <= set(group)] for slots in groups}
+        issues = dict.fromkeys(groups, 0)
+        accesses: Tally[str] = Tally()
+        progress, cycles = [], 0
+        for instruction in self.code:
+            for group in within[instruction.timing.slots]:
+                issues[group] += max(1, instruction.timing.blocks)
+                cycles = max(cycles, -(-issues[group] // len(group)))
+            if instruction.touch:
+                accesses[instruction.touch.operand] += 1
+                cycles = max(cycles, accesses[instruction.touch.operand])
+            progress.append(cycles - 1)
+        bounds = [Bound("slot", "/".join(sorted(g)), -(-count // len(g))) for g, count in issues.items()]
+        return progress, bounds + [Bound("bank", operand, count) for operand, count in accesses.items()]
+
+    def earliest(self, release: Sequence[int], interval: int) -> list[int] | None:
+        """Issue times if slots were unlimited, or None if a recurrence is longer than `interval`."""
+        times = list(release)
+        for _ in range(self._sweeps):
+            settled = True
+            for source, target, latency, distance in self.edges:
+                if (time := times[source] + latency - interval * distance) > times[target]:
+                    times[target], settled = time, False
+            if settled:
+                return times
+        return None
+
+    @cached_property
+    def _sweeps(self) -> int:
+        """A longest path turns back in program order at most once at each instruction."""
+        return 2 + len({edge.target for edge in self.edges if edge.source >= edge.target})
+
+    def recurrence_bound(self) -> Bound | None:
+        carried = [edge for edge in self.edges if edge.distance]
+        if not carried:
+            return None
+        zeros = [0] * len(self.code)
+        low, high = 0, 1
+        while (times := self.earliest(zeros, high)) is None:
+            low, high = high, 2 * high
+        while high - low > 1:
+            middle = (low + high) // 2
+            found = self.earliest(zeros, middle)
+            low, high, times = (middle, high, times) if found is None else (low, middle, found)
+        tightest = max(
+            carried, key=lambda e: times[e.source] + e.latency - high * e.distance - times[e.target]
+        )
+        source = self.code[tightest.source]
+        through = f"`{source.touch.operand}`" if source.touch and not source.writes else f"`{source.kind}`"
+        return Bound("recurrence", f"{through} at line {source.location.line}", high)
+
+    def overfull_file(self, times: Sequence[int], interval: int) -> File | None:
+        """A file that these issue times would overflow. A register is free until its result lands."""
+        changes = {file: [0] * (interval + 1) for file in limits(self.core)}
+        for part, (start, end) in self._lifetimes(times, interval).items():
+            row = changes[part.file]
+            laps, rest = divmod(max(0, end + 1 - start), interval)
+            first = start % interval
+            wraps = first + rest > interval
+            row[0] += laps + wraps
+            row[first] += 1
+            row[first + rest - interval * wraps] -= 1
+        return next(
+            (f for f, limit in limits(self.core).items() if max(accumulate(changes[f])) > limit), None
+        )
+
+    def _lifetimes(self, times: Sequence[int], interval: int) -> dict[Part, list[int]]:
+        origin, is_loop = self._origins, bool(self.block.counters)
+        spans = {part: [0, interval - 1] for part in self.block.live_out if part not in origin}
+        for instruction, time in zip(self.code, times, strict=True):
+            for part in instruction.writes:
+                start = time + landing(instruction, part)
+                spans[part] = [start, interval - 1 if part in self.block.live_out and not is_loop else start]
+        for instruction, time in zip(self.code, times, strict=True):
+            for read in instruction.reads:
+                part, distance = origin.get(read, (read, 0))
+                if part in origin or not is_loop:
+                    span = spans.setdefault(part, [0, time])
+                    span[1] = max(span[1], time + distance * interval)
+        return spans
+
+    @cached_property
+    def _origins(self) -> dict[Part, tuple[Part, int]]:
+        return origins(self.block)
+
+
+def _claims(instruction: Instruction, memory_slots: Sequence[str]) -> dict[str, list[Claim]]:
+    """For each slot that it could issue in, everything that it would occupy."""
+    timing = instruction.timing
+    shared: list[Claim] = [(("slot", slot), cycle) for slot in memory_slots for cycle in range(timing.blocks)]
+    if instruction.touch:
+        shared.append((("bank", instruction.touch.operand), timing.memory))
+    return {slot: list(dict.fromkeys([(("slot", slot), 0), *shared])) for slot in timing.slots}
+
+
+def _is_feeder(instruction: Instruction) -> bool:
+    """Whether it fills more registers than it frees, and so is best issued late."""
+    wide = sum(part.file != "scalar" for part in instruction.reads)
+    return bool(instruction.writes) and len(instruction.writes) >= wide and not instruction.macs

@@ -1,0 +1,351 @@
+"""Chooses the instructions for each operation, and fuses those that the core does in one."""
+
+from collections import Counter as Tally
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import islice, product
+
+from tilesim.kernel.ir import JUNK, Affine, File, Op, Program, Register, reads, walk
+from tilesim.kernel.schedule.code import Instruction, Part, Parts, Touch, timing_of
+from tilesim.machine.core import Core
+from tilesim.spec.diagnostics import Location
+
+
+def share(parts: Parts, index: int, count: int) -> Parts:
+    """The parts that overlap the `index`th of `count` equal slices of a value."""
+    return parts[index * len(parts) // count : -(-(index + 1) * len(parts) // count)]
+
+
+def joined(groups: Iterable[Parts]) -> Parts:
+    return tuple(dict.fromkeys(part for group in groups for part in group))
+
+
+def _only_moves_lanes(instruction: Instruction) -> bool:
+    is_shuffle = instruction.kind == "shuffle" and instruction.purpose in ("permute", "load")
+    return is_shuffle and all(part.file == "vector" for part in instruction.reads)
+
+
+class Selector:
+    """Appends to `code`. `parts` says where each register's value now lies."""
+
+    def __init__(self, program: Program, core: Core) -> None:
+        self.program, self.core = program, core
+        self.parts: dict[Register, Parts] = {}
+        self.code: list[Instruction] = []
+        self.maker: dict[Part, Instruction] = {}
+        self._sizes = {operand.name: operand.nbytes for operand in program.operands}
+        self._uses = Tally(register for statement in walk(program.body) for register in reads(statement))
+        self._loaded: dict[Part, Touch] = {}  # what this block has read, and no store has since changed
+        self._narrowed: dict[Part, tuple[str, Parts]] = {}  # a store that could take the accumulator instead
+
+    def take_code(self) -> list[Instruction]:
+        """End the block. Nothing is fused across its end."""
+        code, self.code = self.code, []
+        self._loaded, self._narrowed = {}, {}
+        return code
+
+    def fresh(self, file: File, bits: int) -> Parts:
+        return tuple(Part(file) for _ in range(1 if file == "scalar" else -(-bits // self.core.access_bits)))
+
+    def emit(self, kind: str, purpose: str, location: Location, reads: Parts, writes: Parts) -> Instruction:
+        timing = timing_of(self.core, kind, self.program.blame(location))
+        for left in reversed(range(timing.repeat)):
+            results = tuple(Part(part.file) for part in writes) if left else writes
+            self.code.append(Instruction(kind, timing, purpose, location, reads, results))
+            reads = results
+        self.maker.update(dict.fromkeys(writes, self.code[-1]))
+        return self.code[-1]
+
+    def select(self, op: Op) -> None:
+        result = getattr(self, f"_{op.opcode}", self._compute)(op, [self.parts[r] for r in op.inputs])
+        if op.result:
+            self.parts[op.result] = result
+
+    def _emit(self, op: Op, kind: str, reads: Parts, writes: Parts = ()) -> Instruction:
+        return self.emit(kind, op.opcode, op.location, reads, writes)
+
+    def _compute(self, op: Op, inputs: list[Parts]) -> Parts:
+        """The general case: the operation's chain of instructions, once for each slice that they can hold."""
+        assert op.result
+        if not op.instructions:
+            return inputs[0]
+        widest = max(register.bits for register in (op.result, *op.inputs))
+        width = timing_of(self.core, op.instructions[-1], self.program.blame(op.location)).bits or widest
+        slices = -(-widest // width)
+        result = self.fresh(op.result.file, op.result.bits)
+        written: dict[Part, Part] = {}
+        for index in range(slices):
+            sources = joined(share(parts, index, slices) for parts in inputs)
+            targets = share(result, index, slices)
+            earlier = tuple(
+                written[part] for part in targets if part in written
+            )  # slices share a narrow result
+            written.update({part: Part(part.file) for part in targets})
+            self._chain(op, sources + earlier, tuple(written[part] for part in targets))
+        self.code[-1].macs = op.macs
+        result = tuple(written[part] for part in result)
+        self._offer_to_stores(op, inputs, result)
+        return result
+
+    def _chain(self, op: Op, sources: Parts, targets: Parts) -> None:
+        for kind in op.instructions[:-1]:
+            between = (Part("scalar"),) if kind == "immediate" else tuple(Part(part.file) for part in targets)
+            self._emit(op, kind, sources, between)
+            sources = between
+        self._emit(op, op.instructions[-1], sources, targets)
+
+    def _offer_to_stores(self, op: Op, inputs: list[Parts], result: Parts) -> None:
+        if (
+            op.opcode in ("narrow", "view")
+            and len(op.instructions) == 1
+            and op.inputs[0].file == "accumulator"
+        ):
+            kind = "store" if op.opcode == "view" else "store_narrow"
+            for index, part in enumerate(result):
+                self._narrowed[part] = kind, joined([share(inputs[0], index, len(result)), *inputs[1:]])
+
+    def _products(self, op: Op, inputs: list[Parts]) -> Parts:
+        """The multiplier can ignore its accumulator, always or on a flag, so clearing it is free."""
+        maker = self.maker.get(inputs[-1][0]) if len(inputs) % 2 else None
+        if maker and maker.kind == "clear":
+            inputs = inputs[:-1]
+        elif maker and maker.purpose == "select" and maker.writes == inputs[-1] and maker in self.code:
+            inputs = [*inputs[:-1], maker.reads]
+        factors = len(op.inputs) // 2 * 2
+        return self._compute(op, [*map(self._selected, inputs[:factors]), *inputs[factors:]])
+
+    def _selected(self, factor: Parts) -> Parts:
+        """The registers from which a multiplier that picks its own lanes would take a shuffled factor."""
+        most = self.core.operand_select_bits // self.core.access_bits
+        while most:
+            makers = [self.maker.get(part) for part in factor]
+            sources = joined(
+                maker.reads if maker and _only_moves_lanes(maker) else (part,)
+                for part, maker in zip(factor, makers, strict=True)
+            )
+            if sources == factor or len(sources) > most:
+                break
+            factor = sources
+        return factor
+
+    def _select(self, op: Op, inputs: list[Parts]) -> Parts:
+        return self._compute(op, inputs[:2] if op.inputs[1].file == "accumulator" else inputs)
+
+    def _widen(self, op: Op, inputs: list[Parts]) -> Parts:
+        return self._load_again(op, inputs, "load_widen") or self._compute(op, inputs)
+
+    def _view(self, op: Op, inputs: list[Parts]) -> Parts:
+        return self._load_again(op, inputs, "load_accumulator") or self._compute(op, inputs)
+
+    def _load_again(self, op: Op, inputs: list[Parts], kind: str) -> Parts:
+        """Load straight into the accumulator, if nothing else wants the loaded vector."""
+        assert op.result
+        if op.result.file != "accumulator" or len(op.instructions) != 1 or self._uses[op.inputs[0]] != 1:
+            return ()
+        result = self.fresh("accumulator", op.result.bits)
+        if len(result) % len(inputs[0]) or not all(part in self._loaded for part in inputs[0]):
+            return ()
+        for index, part in enumerate(inputs[0]):
+            load = self._emit(op, kind, joined(inputs[1:]), share(result, index, len(inputs[0])))
+            load.touch = self._loaded[part]
+        return result
+
+    def _permute(self, op: Op, inputs: list[Parts]) -> Parts:
+        """A part that only changes its name is free; the others are shuffled, a register at a time."""
+        assert op.result
+        source, every = op.inputs[0], [part for parts in inputs for part in parts]
+        per_part = max(1, self.core.access_bits // source.dtype.bits)
+        plan = _sources(op.detail, source.lanes, per_part)
+        if "scalar" in (source.file, op.result.file):
+            plan = tuple((False, origins) for _, origins in plan)
+        per_register = self.core.vector_bits // self.core.access_bits
+        result: list[Part] = []
+        wanted: dict[Parts, list[Parts]] = defaultdict(list)  # registers to make, by their sources
+        for start in range(0, len(plan), per_register):
+            register = plan[start : start + per_register]
+            moved = [origins for in_place, origins in register if not in_place]
+            made = [Part(op.result.file) for _ in moved]
+            if moved:
+                wanted[joined(tuple(every[i] for i in origins) for origins in moved)].append(tuple(made))
+            result += [every[origins[0]] if in_place else made.pop(0) for in_place, origins in register]
+        for sources, targets in wanted.items():
+            self._network(op, sources, targets)
+        return tuple(result)
+
+    def _network(self, op: Op, sources: Parts, targets: list[Parts]) -> None:
+        """Registers that each take a slice of the same many sources share shuffles, as a transposition does."""
+        reach = 2 * self.core.vector_bits // self.core.access_bits
+        pairs = [sources[start : start + reach] for start in range(0, len(sources), reach)]
+        if len(pairs) < 2 or not 2 <= len(targets) <= 2 * len(pairs) or targets[0][0].file != "vector":
+            for target in targets:
+                self._shuffle(op, sources, target)
+            return
+        halves = targets[: len(targets) // 2], targets[len(targets) // 2 :]
+        merged: tuple[list[Parts], ...] = [], []
+        for pair, stage in product(pairs, merged):
+            stage.append(self.fresh("vector", self.core.vector_bits))
+            self._emit(op, "shuffle", pair, stage[-1])
+        for stage, half in zip(merged, halves, strict=True):
+            self._network(op, joined(stage), half)
+
+    def _shuffle(self, op: Op, sources: Parts, targets: Parts) -> None:
+        """One shuffle reads two vector registers; more sources make a tree of them."""
+        if targets[0].file == "accumulator":
+            there, back = (tuple(Part("vector") for _ in parts) for parts in (sources, targets))
+            self._emit(op, "move", sources, there)
+            self._shuffle(op, there, back)
+            self._emit(op, "move", back, targets)
+            return
+        reach = 2 * self.core.vector_bits // self.core.access_bits
+        while len(sources) > reach:
+            merged = self.fresh("vector", self.core.vector_bits)
+            self._emit(op, "shuffle", sources[:reach], merged)
+            sources = sources[reach:] + merged
+        self._emit(op, "shuffle", sources, targets)
+
+    def _load(self, op: Op, inputs: list[Parts]) -> Parts:
+        assert op.result
+        offset = self._offset(op, inputs)
+        touches, in_place = self._touches(op, writes=False)
+        if op.result.file == "scalar":
+            return (self._read(op, "load_scalar", touches[0], offset),)
+        words = tuple(self._read(op, "load", touch, offset) for touch in touches)
+        return words if in_place else self._realigned(op, words, self.fresh("vector", op.result.bits))
+
+    def _read(self, op: Op, kind: str, touch: Touch, offset: Parts) -> Part:
+        reusable = kind == "load" and touch.address is not None
+        # Reusing an older load would hold its register for longer than loading again is worth.
+        for part, earlier in islice(reversed(self._loaded.items()), self.core.registers.vector // 4):
+            if reusable and earlier == touch:
+                return part
+        part = Part("scalar" if kind == "load_scalar" else "vector")
+        self._emit(op, kind, offset, (part,)).touch = touch
+        if reusable:
+            self._loaded[part] = touch
+        return part
+
+    def _realigned(self, op: Op, sources: Parts, targets: Parts) -> Parts:
+        step = self.core.vector_bits // self.core.access_bits
+        for start in range(0, len(targets), step):
+            reached = sources[min(start, len(sources) - 1) : start + step + 1]
+            self._emit(op, "shuffle", reached, targets[start : start + step])
+        return targets
+
+    def _store(self, op: Op, inputs: list[Parts]) -> None:
+        assert op.access
+        value, offset = inputs[0], self._offset(op, inputs[1:])
+        touches, in_place = self._touches(op, writes=True)
+        if op.inputs[0].file == "scalar":
+            self._emit(
+                op, "store" if op.access.nbytes >= 4 else "store_subword", value + offset
+            ).touch = touches[0]
+        else:
+            if not in_place:
+                value = self._realigned(op, value, tuple(Part("vector") for _ in touches))
+            for index, (part, touch) in enumerate(zip(value, touches, strict=True)):
+                if not in_place or (index == len(value) - 1 and self._ends_inside_a_word(op)):
+                    old, new, part = (
+                        self._read(op, "load", touch._replace(writes=False), offset),
+                        part,
+                        Part("vector"),
+                    )
+                    self._emit(op, "vector", (old, new), (part,))
+                kind, sources = self._narrowed.get(part, ("store", (part,)))
+                self._emit(op, kind, sources + offset).touch = touch
+        self._loaded = {part: t for part, t in self._loaded.items() if t.operand != op.access.operand}
+
+    def _ends_inside_a_word(self, op: Op) -> bool:
+        """Whether a store must keep the bytes after its own. An operand's padding need not be kept."""
+        assert op.access
+        operand, nbytes, address, _ = op.access
+        is_last = address == Affine(self._sizes[operand] - nbytes)
+        return nbytes * 8 % self.core.short_access_bits != 0 and not is_last
+
+    def _offset(self, op: Op, index: Sequence[Parts]) -> Parts:
+        return self._emit(op, "address", index[0], (Part("scalar"),)).writes if index else ()
+
+    def _touches(self, op: Op, writes: bool) -> tuple[list[Touch], bool]:
+        """The aligned accesses that cover an operation's bytes, and whether those start with them."""
+        assert op.access
+        operand, nbytes, address, alignment = op.access
+        word, short = self.core.access_bits // 8, self.core.short_access_bits // 8
+        data = op.inputs[0] if writes else op.result
+        assert data
+        if data.file == "scalar":
+            return [Touch(operand, address, nbytes, writes)], True
+        if nbytes <= short and alignment % short == 0:
+            return [Touch(operand, address, short, writes)], True
+        if address is not None and address.stride % word == 0:
+            lead, reach = address.constant % word, word
+        else:  # the lead varies, so each access may lie anywhere in a wider span
+            lead = max(0, word - alignment)
+            reach = word + lead
+        starts = range(-lead, nbytes, word)
+        return [Touch(operand, address and address.plus(Affine(s)), reach, writes) for s in starts], lead == 0
+
+    def _lookup(self, op: Op, inputs: list[Parts]) -> Parts:
+        assert op.result and op.access
+        count = -(-op.result.lanes // self.core.lookup_lanes)
+        touch = Touch(op.access.operand, None, op.access.nbytes, False)
+        found = tuple(
+            self._read(op, "lookup", touch, share(inputs[0], index, count)) for index in range(count)
+        )
+        result = self.fresh("vector", op.result.bits)
+        for index, part in enumerate(result):
+            self._shuffle(op, share(found, index, len(result)), (part,))
+        return result
+
+    def _get(self, op: Op, inputs: list[Parts]) -> Parts:
+        assert op.result
+        result, beats = self.fresh(op.result.file, op.result.bits), self._beats(op)
+        if op.result.file == "scalar" or beats <= len(result):
+            for beat in range(beats):
+                self._move(op, (), share(result, beat, beats) if beat < len(result) else ())
+            return result
+        filling: dict[Part, Parts] = {}
+        for beat in range(beats):  # each word is pushed into its place in the vector
+            target, word = share(result, beat, beats)[0], (Part("scalar"),)
+            self._move(op, (), word)
+            filling[target] = self._emit(
+                op, "shuffle", word + filling.get(target, ()), (Part(target.file),)
+            ).writes
+        return joined(filling.values())
+
+    def _put(self, op: Op, inputs: list[Parts]) -> None:
+        beats = self._beats(op)
+        for beat in range(beats):
+            sources = share(inputs[0], beat, beats)
+            if op.inputs[0].file != "scalar" and beats > len(inputs[0]):
+                sources = self._emit(op, "shuffle", sources, (Part("scalar"),)).writes
+            self._move(op, sources, ())
+
+    def _beats(self, op: Op) -> int:
+        assert op.access
+        role = next(operand.role for operand in self.program.operands if operand.name == op.access.operand)
+        return (
+            op.access.nbytes * 8 // (self.core.cascade_bits if "cascade" in role else self.core.stream_bits)
+        )
+
+    def _move(self, op: Op, reads: Parts, writes: Parts) -> None:
+        assert op.access
+        self._emit(op, op.opcode, reads, writes).port = op.access.operand
+
+
+@lru_cache(maxsize=1024)
+def _sources(lanes: tuple[int, ...], each: int, per_part: int) -> tuple[tuple[bool, tuple[int, ...]], ...]:
+    """For each part of a permutation: whether its lanes stay in place, and the parts that they come from.
+
+    Every source has `each` lanes, and starts a new part.
+    """
+    padded = -(-each // per_part) * per_part
+    plan = []
+    for start in range(0, len(lanes), per_part):
+        moves = [
+            (place, *divmod(lane // each * padded + lane % each, per_part))
+            for place, lane in enumerate(lanes[start : start + per_part])
+            if lane != JUNK
+        ]
+        origins = tuple(dict.fromkeys(part for _, part, _ in moves)) or (0,)
+        plan.append((len(origins) == 1 and all(place == lane for place, _, lane in moves), origins))
+    return tuple(plan)

@@ -1,0 +1,73 @@
+"""When a call moves each word on its streams and each beat on the cascade."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tilesim.kernel.schedule.segments import Phase, Piece, Segment
+
+
+@dataclass(frozen=True)
+class Run:
+    cycles: int
+
+
+@dataclass(frozen=True)
+class Move:
+    """One word or beat. It takes no cycles of its own, but the whole core waits until it can move."""
+
+    port: str
+
+
+@dataclass(frozen=True)
+class Repeat:
+    count: int
+    steps: tuple["Step", ...]
+
+
+Step = Run | Move | Repeat
+
+
+def timeline(pieces: Sequence[Piece], entry: int) -> tuple[Step, ...]:
+    """A call that spends `entry` cycles getting in and takes no branch; empty if nothing moves."""
+    steps = _merged([Run(entry), *_steps(pieces)])
+    return () if all(isinstance(step, Run) for step in steps) else steps
+
+
+def _steps(pieces: Sequence[Piece]) -> Iterator[Step]:
+    for piece in pieces:
+        if isinstance(piece, Segment):
+            yield Run(piece.wait)
+            for phase in piece.phases(
+                [(issue.time, issue) for issue in piece.issues if issue.instruction.port]
+            ):
+                yield from _repeated(phase.repeats, _moves(phase))
+        elif not piece.branch:
+            yield from _repeated(piece.trips, _steps(piece.body))
+
+
+def _moves(phase: Phase) -> Iterator[Step]:
+    now = 0
+    for time, _, port in sorted(
+        (t, i.instruction.kind == "put", i.instruction.port or "") for t, i in phase.events
+    ):
+        yield Run(time - now)
+        yield Move(port)
+        now = time
+    yield Run(phase.cycles - now)
+
+
+def _repeated(count: int, steps: Iterable[Step]) -> tuple[Step, ...]:
+    body = _merged(steps)
+    if all(isinstance(step, Run) for step in body):
+        return tuple(Run(count * step.cycles) for step in body if isinstance(step, Run))
+    return body if count == 1 else (Repeat(count, body),)
+
+
+def _merged(steps: Iterable[Step]) -> tuple[Step, ...]:
+    merged: list[Step] = []
+    for step in steps:
+        if isinstance(step, Run) and merged and isinstance(merged[-1], Run):
+            merged[-1] = Run(merged[-1].cycles + step.cycles)
+        elif step != Run(0):
+            merged.append(step)
+    return tuple(merged)

@@ -1,0 +1,89 @@
+"""A kernel's registers as LLVM vectors.
+
+A scalar is a vector of one lane. A complex element is two lanes, a bfloat16 is held as its 16 bits, and a
+mask's or an int4's lane is a byte.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+
+from tilesim.kernel.elements import ACCUMULATORS, int4, mask, uint4
+from tilesim.machine.dtypes import DTYPES, DType, bfloat16
+
+_TYPES = DTYPES | ACCUMULATORS | {dtype.name: dtype for dtype in (int4, uint4, mask)}
+BYTE, SHORT, WORD, LONG = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+FLOAT = ir.FloatType()
+
+Llvm = Any
+
+
+class Kind(NamedTuple):
+    dtype: DType
+    lanes: int
+
+    @classmethod
+    def named(cls, name: str, lanes: int) -> "Kind":
+        return cls(_TYPES[name], lanes)
+
+    @property
+    def llvm(self) -> Llvm:
+        dtype = self.dtype
+        element = (
+            FLOAT if dtype.is_float and dtype != bfloat16 else ir.IntType(max(8, dtype.bits // dtype.parts))
+        )
+        return ir.VectorType(element, self.lanes * dtype.parts)
+
+
+class Lanes(NamedTuple):
+    value: Llvm
+    dtype: DType
+
+
+def full(vector_type: Llvm, number: float) -> Llvm:
+    return ir.Constant(vector_type, [number] * vector_type.count)
+
+
+def like(value: Llvm, element: Llvm) -> Llvm:
+    return ir.VectorType(element, value.type.count)
+
+
+class Writer:
+    """Writes the instructions of one operation, whose result is of the given kind."""
+
+    def __init__(self, builder: Llvm, result: Kind | None) -> None:
+        self._b = builder
+        self._dtype = result.dtype if result else mask
+        self._type: Llvm = result.llvm if result else None
+
+    def _shuffled(self, value: Llvm, lanes: Sequence[int], other: Llvm = None) -> Llvm:
+        table = ir.Constant(ir.VectorType(WORD, len(lanes)), list(lanes))
+        return self._b.shuffle_vector(value, value if other is None else other, table)
+
+    def _joined(self, values: list[Llvm]) -> Llvm:
+        """Vectors of one type end to end, with the last repeated up to a power of two."""
+        while len(values) > 1:
+            values = values + values[-1:] * (len(values) % 2)
+            both = range(2 * values[0].type.count)
+            values = [self._shuffled(a, both, b) for a, b in zip(values[::2], values[1::2], strict=True)]
+        return values[0]
+
+    def _resized(self, value: Llvm, element: Llvm, unsigned: bool = False) -> Llvm:
+        have, want = value.type.element.width, element.width
+        change = self._b.trunc if want < have else self._b.zext if unsigned else self._b.sext
+        return value if have == want else change(value, like(value, element))
+
+    def _real(self, source: Lanes) -> Llvm:
+        """Any float as float32."""
+        if source.dtype != bfloat16:
+            return source.value
+        words = self._resized(source.value, WORD, unsigned=True)
+        return self._b.bitcast(self._b.shl(words, full(words.type, 16)), like(words, FLOAT))
+
+    def _intrinsic(self, name: str, *values: Llvm) -> Llvm:
+        """One of LLVM's own functions of float vectors."""
+        vector = values[0].type
+        suffix = f"v{vector.count}{vector.element.intrinsic_name}"
+        signature = ir.FunctionType(vector, [vector] * len(values))
+        return self._b.call(self._b.module.declare_intrinsic(f"llvm.{name}.{suffix}", fnty=signature), values)

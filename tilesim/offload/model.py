@@ -1,0 +1,69 @@
+"""The nodes of a workload whose data moves by commands, where an array's moves along links."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilesim.graph.model import Input, Node, Output
+from tilesim.graph.patterns import Pattern
+from tilesim.kernel.ir import Program
+from tilesim.machine.dtypes import DType
+from tilesim.spec.diagnostics import Location
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DeviceBuffer(Node):
+    """In LRAM, or in a bank of DDR."""
+
+    dtype: DType
+    size: int
+    bank: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DeviceKernel(Node):
+    program: Program
+    function: object  # equal for kernels with one `use`
+    arguments: Mapping[str, object]
+    unit: int  # which slice, or which copy of the function's compute unit
+    buffers: Mapping[str, DeviceBuffer]  # by port
+    cycles: int | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Command:
+    name: str
+    location: Location
+    after: tuple["Command", ...] = ()  # its wait list: earlier commands of the same list
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Copy(Command):
+    """An upload from an input, or a download to an output."""
+
+    port: Input | Output
+    pattern: Pattern  # in the port's array
+    aligned: bool  # whether that array starts on a page
+    buffer: DeviceBuffer
+    offset: int  # in the buffer, where the elements lie in order
+
+    @property
+    def upward(self) -> bool:
+        return isinstance(self.port, Input)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Launch(Command):
+    kernel: DeviceKernel
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Finish(Command):
+    """The host waits for all that it has started."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Script(Node):
+    """Each list ends as if with a `Finish`."""
+
+    setup: tuple[Command, ...]
+    iteration: tuple[Command, ...]

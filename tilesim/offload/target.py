@@ -1,0 +1,68 @@
+"""What the lowering of commands needs to know of a device."""
+
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from typing import NamedTuple, Protocol
+
+from tilesim.design.tables import Dram, Memory
+from tilesim.kernel.schedule.fixed import FixedCost
+from tilesim.machine.model import Tile
+from tilesim.offload.model import DeviceBuffer, DeviceKernel, Launch
+from tilesim.offload.order import Order
+from tilesim.spec.diagnostics import Diagnostic
+
+
+class Link(NamedTuple):
+    """It carries one copy at a time."""
+
+    name: str
+    bytes_per_cycle: Fraction
+    latency: int = 0
+    dram: bool = False  # whether it shares the Design's DRAM port
+
+
+class Driver(NamedTuple):
+    """How commands reach the device. Times are in cycles."""
+
+    upload: Link
+    download: Link
+    dimensions: int  # of a copy's pattern on the host's side
+    in_order: bool  # the host itself waits out each wait list, so nothing overtakes
+    enqueue: int  # the host's own time for a command
+    launch: int = 0  # from when a launch could start until it does
+    staging: Link | None = None  # between an unaligned array and an aligned one
+    dram: Dram | None = None
+
+
+class Space(NamedTuple):
+    name: str
+    tile: Tile
+    size: int  # bytes
+    alignment: int
+
+
+class Unit(NamedTuple):
+    """It runs one launch at a time."""
+
+    name: str
+    tile: Tile
+
+
+Operands = Mapping[DeviceKernel, Mapping[str, Memory]]
+
+
+class Target(Protocol):
+    """Making one raises Refused if a kernel or a buffer is not for this device."""
+
+    @property
+    def driver(self) -> Driver: ...
+
+    def space(self, buffer: DeviceBuffer | None) -> Space:
+        """Where a buffer lies; for None, where the kernels' constants, scratch and state do."""
+
+    def unit(self, kernel: DeviceKernel) -> Unit: ...
+
+    def cost(self, launch: Launch, order: Order, operands: Operands) -> FixedCost: ...
+
+    def remarks(self, order: Order, operands: Operands) -> Iterator[Diagnostic]:
+        """On where the time of these commands goes."""

@@ -1,0 +1,93 @@
+"""The Torq NPU as a target: slices that share LRAM, two DMA channels, and a sequencer that works in order."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+
+from tilesim.graph.model import Graph
+from tilesim.graph.names import family
+from tilesim.kernel.schedule import Cost
+from tilesim.kernel.schedule.fixed import FixedCost
+from tilesim.machine.accelerators import Torq
+from tilesim.machine.device import COMPUTE_ROW, MEMORY_ROW
+from tilesim.machine.model import Tile
+from tilesim.offload.model import DeviceBuffer, DeviceKernel, Launch
+from tilesim.offload.order import Order
+from tilesim.offload.slice import Placed, SliceKernel, SliceTime, derive, run_together
+from tilesim.offload.target import Driver, Link, Operands, Space, Unit
+from tilesim.spec.diagnostics import Diagnostic, Faults
+
+
+class TorqTarget:
+    def __init__(self, graph: Graph, machine: Torq) -> None:
+        self.machine = machine
+        self.kernels: dict[DeviceKernel, SliceKernel] = {}
+        self._times: dict[tuple[DeviceKernel, ...], list[SliceTime]] = {}
+        faults, derived = Faults(), cache(partial(derive, machine=machine))
+        for kernel in graph.every(DeviceKernel):
+            with faults.gathering():
+                self.kernels[kernel] = derived(kernel.program)
+            if kernel.unit >= machine.slices:
+                message = (
+                    f"`{kernel.name}` is on slice {kernel.unit}, and they run from 0 to {machine.slices - 1}"
+                )
+                faults.add(
+                    Diagnostic(
+                        "placement", message, kernel.location, kernel.unit + 1, machine.slices, "slices"
+                    )
+                )
+        faults.raise_if_failed()
+
+    @property
+    def driver(self) -> Driver:
+        dma = self.machine.dma
+        upload, download = (Link(name, dma.bytes_per_cycle, dma.latency) for name in ("dma.in", "dma.out"))
+        return Driver(
+            upload, download, dma.dimensions, in_order=True, enqueue=self.machine.sequencer.start_cycles
+        )
+
+    def space(self, buffer: DeviceBuffer | None) -> Space:
+        return Space("LRAM", Tile(0, MEMORY_ROW), self.machine.lram.size, self.machine.lram.bank_width)
+
+    def unit(self, kernel: DeviceKernel) -> Unit:
+        return Unit(f"slice.{kernel.unit}", Tile(kernel.unit, COMPUTE_ROW))
+
+    def time(self, kernels: Sequence[DeviceKernel], operands: Operands) -> SliceTime:
+        """Of the first of some kernels that start together."""
+        key = tuple(sorted(kernels, key=lambda kernel: kernel.unit))
+        if key not in self._times:
+            calls = [
+                Placed(
+                    self.kernels[kernel], {name: each.address or 0 for name, each in operands[kernel].items()}
+                )
+                for kernel in key
+            ]
+            self._times[key] = run_together(calls, self.machine)
+        return self._times[key][key.index(kernels[0])]
+
+    def cost(self, launch: Launch, order: Order, operands: Operands) -> FixedCost:
+        kernel, time = self.kernels[launch.kernel], self.time(_company(launch, order), operands)
+        call = Cost(time.steps + time.fill, time.contention, kernel.macs, kernel.alu.runs)
+        return FixedCost(call, kernel.peak_macs(self.machine))
+
+    def remarks(self, order: Order, operands: Operands) -> Iterator[Diagnostic]:
+        slowest: dict[str, tuple[SliceTime, Launch]] = {}
+        for launch in order.launches:
+            time, name = self.time(_company(launch, order), operands), family(launch.kernel.name)
+            if launch.kernel.cycles is None and (
+                name not in slowest or time.cycles > slowest[name][0].cycles
+            ):
+                slowest[name] = time, launch
+        for name, (time, launch) in slowest.items():
+            yield Diagnostic("bound", f"`{name}` is {time}", launch.kernel.location, severity="note")
+
+
+def _company(launch: Launch, order: Order) -> list[DeviceKernel]:
+    """A launch, and on each other slice the one that is nearest its turn and free to run beside it."""
+    turns: dict[int, list[Launch]] = {}
+    for each in order.launches:
+        turns.setdefault(each.kernel.unit, []).append(each)
+    own, company = turns[launch.kernel.unit].index(launch), [launch.kernel]
+    for queue in turns.values():
+        if free := [turn for turn, other in enumerate(queue) if order.unordered(launch, other)]:
+            company.append(queue[min(free, key=lambda turn: abs(turn - own))].kernel)
+    return company

@@ -1,5 +1,0 @@
-"""JSON Schemas, which give editors completion. `python -m tilesim.schemas` makes them again from the models."""
-
-from pathlib import Path
-
-PUBLISHED = {kind: Path(__file__).with_name(f"{kind}.schema.json") for kind in ("machine", "workload")}

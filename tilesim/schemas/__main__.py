@@ -1,5 +1,0 @@
-from tilesim.schemas import PUBLISHED
-from tilesim.schemas.documents import text_of
-
-for kind, path in PUBLISHED.items():
-    path.write_text(text_of(kind), "utf-8")

@@ -1,0 +1,1 @@
+"""These tools evaluate many candidates: sweeps, remedies and the cure of a deadlock."""

@@ -1,0 +1,55 @@
+"""Finished points on disk, one file each, so that a sweep can stop at any moment and go on later."""
+
+import json
+from dataclasses import asdict, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from tilesim.formats.files import replacing
+from tilesim.search.sweep.point import Job, Outcome
+from tilesim.search.sweep.sources import Disk, build
+from tilesim.spec.bundled import locate
+from tilesim.spec.diagnostics import Diagnostic, Invalid
+
+
+class _Record(BaseModel):
+    format: Literal[1]
+    build: str
+    job: Job
+    outcome: Outcome
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._disk = folder, Disk()
+        self.failure: Diagnostic | None = None
+
+    def find(self, job: Job) -> Outcome | None:
+        """The job's outcome, if one is stored and every file that it read is unchanged."""
+        try:
+            record = _Record.model_validate_json(self._path(job).read_bytes())
+        except (OSError, ValueError):
+            return None
+        return None if record.job != job or self._disk.changed(record.outcome.files) else record.outcome
+
+    def keep(self, job: Job, outcome: Outcome) -> None:
+        """A store that can't be written is worth a warning, but not the loss of the sweep."""
+        if not outcome.repeatable:
+            return
+        record = {"format": 1, "build": build(), "job": asdict(job), "outcome": asdict(outcome)}
+        try:
+            with replacing(self._path(job)) as file:
+                file.write(json.dumps(record, indent=1).encode())
+        except Invalid as error:
+            (cause,) = error.diagnostics
+            message = f"{cause.message}; this sweep can't be resumed. Choose another folder with --store"
+            self.failure = replace(cause, message=message, severity="warning")
+
+    def _path(self, job: Job) -> Path:
+        # A bare name means another file once one of that name appears in the folder.
+        located = str(locate(job.machine, "configs")), str(locate(job.workload, "workloads"))
+        identity = json.dumps([build(), located, asdict(job)], sort_keys=True)
+        return self._folder / f"{sha256(identity.encode()).hexdigest()[:32]}.json"

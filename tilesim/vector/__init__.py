@@ -1,5 +1,0 @@
-"""From a kernel's IR to its values: generated Python, which numba compiles over LLVM vectors."""
-
-from tilesim.vector.compiled import Compiled, Resumable, load
-
-__all__ = ["Compiled", "Resumable", "load"]
