@@ -158,7 +158,7 @@ LIMITS = {
     "Iterations": "frontends.workload.entries.MAX_ITERATIONS",
     "Depth": "frontends.workload.entries.MAX_DEPTH",
     "Elements": "formats.samples.MAX_ELEMENTS",
-    "A kernel's weights": "graph.arrays.MAX_PRELOADED",
+    "A kernel's weights": "formats.arrays.MAX_PRELOADED",
     "A text or CSV": "formats.beats.MAX_FILE_BYTES",
     "Numbers": "formats.beats.MAX_NUMBERS",
     "All outputs": "api.MAX_OUTPUT_BYTES",

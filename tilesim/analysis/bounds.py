@@ -7,8 +7,8 @@ from heapq import nlargest
 from math import ceil, isclose
 
 from tilesim.analysis.topology import Subject, Topology
-from tilesim.graph.names import family
 from tilesim.sim.run import Run
+from tilesim.spec.names import family
 
 TIED = 1e-3  # bounds this close count as equal: the start and the end of a run leave a few cycles' difference
 UNSETTLED = 0.03  # of the period: what a run that is still changing is off by

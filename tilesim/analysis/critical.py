@@ -10,8 +10,8 @@ from tilesim.analysis.recording import Recording, Span
 from tilesim.analysis.timing import period_of
 from tilesim.analysis.topology import Subject, Topology, node_of
 from tilesim.design.ops import Acquire, Move, Release, Transfer
-from tilesim.graph.names import family
 from tilesim.sim.run import Run
+from tilesim.spec.names import family
 
 _WORK = {"kernel": "compute", "dram": "dram"}
 

@@ -10,12 +10,12 @@ from tilesim.design.tables import Design
 from tilesim.frontends.workload.entries import MAX_DEPTH
 from tilesim.graph.handwritten import Lock
 from tilesim.graph.model import Buffer, Graph
-from tilesim.graph.names import family
 from tilesim.machine.model import Machine
 from tilesim.mapping.mapper import map_graph
 from tilesim.sim.engine import simulate
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Diagnostic, Faults, Refused
+from tilesim.spec.names import family
 
 Depths = dict[str, int]  # by family: the copies that one `for` makes change together
 

@@ -10,7 +10,7 @@ import numpy as np
 from tilesim.analysis.outputs import Arrays
 from tilesim.analysis.provenance import path_to
 from tilesim.design.tables import Design
-from tilesim.graph.arrays import Series
+from tilesim.formats.arrays import Series
 from tilesim.graph.model import Expectation, Graph, Output
 from tilesim.spec.diagnostics import Diagnostic, invalid, suggest
 

@@ -14,13 +14,13 @@ from tilesim.analysis.sample_rates import missed_rates
 from tilesim.analysis.timing import Timing, measure
 from tilesim.analysis.verdict import Verdict, judge
 from tilesim.design.tables import Design
-from tilesim.graph.arrays import Series
+from tilesim.formats.arrays import Series
 from tilesim.graph.model import Graph, Kernel, Output
-from tilesim.graph.names import family
 from tilesim.machine.device import Device
 from tilesim.machine.model import Machine, Tile
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Diagnostic
+from tilesim.spec.names import family
 
 
 @dataclass(frozen=True)

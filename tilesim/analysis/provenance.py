@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tilesim.design.patterns import PADDING
 from tilesim.graph.handwritten import Channel
 from tilesim.graph.model import Buffer, End, Graph, Input, Kernel, Link, Node, Output
-from tilesim.graph.patterns import PADDING
 
 MAX_HOPS = 32
 

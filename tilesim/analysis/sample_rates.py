@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from tilesim.graph.model import Graph, Input
-from tilesim.graph.names import family
 from tilesim.spec.diagnostics import Diagnostic
+from tilesim.spec.names import family
 
 _SLACK = 0.01  # a period is measured over few iterations
 

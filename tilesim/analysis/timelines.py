@@ -9,8 +9,8 @@ from operator import itemgetter
 from tilesim.analysis.recording import Recording, Span
 from tilesim.analysis.topology import Topology, node_of
 from tilesim.design.tables import Actor, Lock
-from tilesim.graph.names import family
 from tilesim.sim.run import Run
+from tilesim.spec.names import family
 
 State = tuple[int, int, str]  # from a cycle, up to a cycle, for a reason
 Level = tuple[int, int]  # from a cycle on, a value

@@ -7,9 +7,9 @@ from tilesim.analysis.bounds import Bound, find_bounds, find_spare, overtaken, p
 from tilesim.analysis.timing import MIN_PERIODIC, period_of
 from tilesim.analysis.topology import Topology
 from tilesim.graph.model import Graph
-from tilesim.graph.names import family
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import listing
+from tilesim.spec.names import family
 
 SATURATED = 0.9  # of the period; below this, waiting explains more than any one resource does
 

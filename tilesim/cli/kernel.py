@@ -6,11 +6,11 @@ from tilesim.analysis.findings import Findings
 from tilesim.api import Result
 from tilesim.cli.common import Answer, add_design_options
 from tilesim.graph.model import Graph, Kernel, N
-from tilesim.graph.names import family
 from tilesim.machine.device import Accelerator
 from tilesim.pipeline import load
 from tilesim.report import listing
 from tilesim.spec.diagnostics import invalid, suggest
+from tilesim.spec.names import family
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -7,17 +7,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from tilesim.design.patterns import Counts
+from tilesim.formats.arrays import ArrayField, Source
 from tilesim.frontends.workload.entries import At, Reference
 from tilesim.frontends.workload.steps import Resolver, Times, Verb, credits, lock_verbs, read_steps, work
-from tilesim.graph.arrays import ArrayField, Source
 from tilesim.graph.model import Input, Kernel, Node, Output, Rotation, Step, Work
-from tilesim.graph.names import Budget, Namespace, copies
-from tilesim.graph.patterns import Counts
 from tilesim.machine.dtypes import DType, DTypeField
 from tilesim.machine.model import DmaDirection, Tile
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Location, invalid
 from tilesim.spec.document import Table
+from tilesim.spec.names import Budget, Namespace, copies
 from tilesim.spec.schema import (
     Bytes,
     Count,

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from tilesim.graph.arrays import Series, Source
-from tilesim.graph.patterns import Pattern
+from tilesim.design.patterns import Pattern
+from tilesim.formats.arrays import Series, Source
 from tilesim.kernel.ir import Operand, Program
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.dtypes import DType

@@ -6,9 +6,9 @@ from math import ceil, gcd
 
 from tilesim.design.addresses import covers_once
 from tilesim.design.ops import Acquire, Loop, Ops, Release, Task
+from tilesim.design.patterns import Pattern, linear
 from tilesim.design.tables import Binding, Memory
 from tilesim.graph.model import End, Kernel, Link, Node
-from tilesim.graph.patterns import Pattern, linear
 from tilesim.kernel.ir import Operand
 from tilesim.machine.model import Machine, Tile
 from tilesim.mapping.wiring import Group, Wiring, copy_names, locked

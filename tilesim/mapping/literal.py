@@ -6,11 +6,11 @@ from itertools import accumulate
 from math import prod
 from operator import mul
 
+from tilesim.design.encode import encode
 from tilesim.design.ops import Access, Dimension
+from tilesim.design.patterns import Loop, Pattern, Tiling
 from tilesim.graph.handwritten import Bd
-from tilesim.graph.patterns import Loop, Pattern, Tiling
 from tilesim.machine.model import Dma
-from tilesim.mapping.encode import encode
 from tilesim.spec.diagnostics import Diagnostic, Refused
 
 

@@ -9,10 +9,10 @@ from math import ceil
 
 from tilesim.design.addresses import touched
 from tilesim.design.ops import Delay, Loop, Op, Ops, Task, Transfer, contiguous
+from tilesim.design.patterns import linear
 from tilesim.design.tables import Actor, HostArray, Timing
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
 from tilesim.graph.model import End, Input, Link, Output, Port
-from tilesim.graph.patterns import linear
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Machine
 from tilesim.mapping.wiring import Wiring, locked, way_of

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tilesim.design.encode import encode
 from tilesim.design.ops import Access, Acquire, Descriptor, Ops, Release, Transfer, contiguous
+from tilesim.design.patterns import Pattern
 from tilesim.design.tables import Actor, Lock, Memory, Timing
 from tilesim.graph.model import End, Graph, Link, Port, has_several
-from tilesim.graph.patterns import Pattern
 from tilesim.machine.model import Dma, DmaDirection, Machine
-from tilesim.mapping.encode import encode
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location
 
 

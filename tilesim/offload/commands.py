@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from tilesim.graph.arrays import Zeros
+from tilesim.design.patterns import Pattern, PatternEntry, linear
+from tilesim.formats.arrays import Zeros
 from tilesim.graph.model import Input, Node, Output
-from tilesim.graph.names import Budget, Namespace, copies
-from tilesim.graph.patterns import Pattern, PatternEntry, linear
 from tilesim.offload.entries import (
     CommandEntry,
     CopyEntry,
@@ -21,6 +20,7 @@ from tilesim.offload.model import Command, Copy, DeviceBuffer, DeviceKernel, Fin
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, invalid, suggest
 from tilesim.spec.document import Table
+from tilesim.spec.names import Budget, Namespace, copies
 from tilesim.spec.schema import read
 from tilesim.spec.scope import Scope
 

@@ -6,10 +6,10 @@ from math import prod
 from operator import mul
 
 from tilesim.design.ops import Access, Dimension
+from tilesim.design.patterns import Tiling
 from tilesim.design.tables import HostArray
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
 from tilesim.graph.model import Input, Output
-from tilesim.graph.patterns import Tiling
 from tilesim.offload.footprints import elements, span
 from tilesim.offload.model import Copy
 from tilesim.spec.diagnostics import Diagnostic, Faults, invalid

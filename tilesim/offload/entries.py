@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from tilesim.design.patterns import PatternField
 from tilesim.frontends.workload.entries import (
     Bounds,
     InputEntry,
@@ -10,7 +11,6 @@ from tilesim.frontends.workload.entries import (
     PortEntry,
     Reference,
 )
-from tilesim.graph.patterns import PatternField
 from tilesim.machine.dtypes import DTypeField
 from tilesim.spec.schema import Count, Flag, Format, Natural, OneOrMore, Raw, Schema, Words
 

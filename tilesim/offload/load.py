@@ -11,7 +11,6 @@ from tilesim.frontends.workload.load import MAX_NODES, open_workload
 from tilesim.frontends.workload.nodes import make_input, make_output
 from tilesim.frontends.workload.overwrites import check_overwrites
 from tilesim.graph.model import Expectation, Graph, Input, Node, Output, Rates
-from tilesim.graph.names import Budget, Namespace, check_declared, copies
 from tilesim.kernel.library.accelerators import LIBRARIES
 from tilesim.machine.accelerators import Fpga, Torq
 from tilesim.machine.device import DATA_KEYS, Accelerator
@@ -21,6 +20,7 @@ from tilesim.offload.model import Copy, DeviceBuffer, DeviceKernel, Launch, Scri
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, Refused, invalid, listing, suggest
 from tilesim.spec.document import Text
+from tilesim.spec.names import Budget, Namespace, check_declared, copies
 from tilesim.spec.schema import Schema, Words, read
 from tilesim.spec.scope import Scope
 

@@ -15,7 +15,6 @@ from tilesim.design import tables
 from tilesim.design.ops import Access, Acquire, Call, Delay, Loop, Op, Ops, Release, Transfer, contiguous
 from tilesim.design.tables import Actor, Binding, Design, Lock, Memory, Stream, StreamEnd, Timing
 from tilesim.graph.model import Graph, Node
-from tilesim.graph.names import family
 from tilesim.machine.accelerators import Fpga, Torq
 from tilesim.machine.device import Accelerator
 from tilesim.offload.copies import access, host_arrays, too_deep
@@ -27,6 +26,7 @@ from tilesim.offload.order import Order
 from tilesim.offload.target import Link, Target
 from tilesim.offload.torq import TorqTarget
 from tilesim.spec.diagnostics import Diagnostic, Faults
+from tilesim.spec.names import family
 
 _PROMPT = Timing(lock_latency=0)  # the driver's costs are stated apart
 

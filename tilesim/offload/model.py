@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from tilesim.design.patterns import Pattern
 from tilesim.graph.model import Input, Node, Output
-from tilesim.graph.patterns import Pattern
 from tilesim.kernel.ir import Program
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Location

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from tilesim.graph.model import Graph
-from tilesim.graph.names import family
 from tilesim.kernel.schedule import Cost
 from tilesim.kernel.schedule.fixed import FixedCost
 from tilesim.machine.accelerators import Torq
@@ -15,6 +14,7 @@ from tilesim.offload.order import Order
 from tilesim.offload.slice import Placed, SliceKernel, SliceTime, derive, run_together
 from tilesim.offload.target import Driver, Link, Operands, Space, Unit
 from tilesim.spec.diagnostics import Diagnostic, Faults
+from tilesim.spec.names import family
 
 
 class TorqTarget:

@@ -28,7 +28,7 @@ from tilesim.design.ops import (
     walk,
 )
 from tilesim.design.tables import Actor, Design
-from tilesim.graph import arrays
+from tilesim.formats import arrays
 from tilesim.graph.handwritten import Host, Memory
 from tilesim.graph.model import End, Graph, Input, Kernel, Link, Output, Port
 from tilesim.machine.dtypes import DType

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.timing import ChannelTime, KernelTime, LockUse, Timing
-from tilesim.graph.names import family
 from tilesim.report.layout import counted, number, percent, scaled, table
+from tilesim.spec.names import family
 
 T = TypeVar("T")
 

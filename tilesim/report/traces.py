@@ -12,7 +12,6 @@ from tilesim.analysis.topology import Topology, node_of
 from tilesim.design.tables import Design
 from tilesim.formats.files import replacing
 from tilesim.graph.model import Graph
-from tilesim.graph.names import family
 from tilesim.machine.device import Device
 from tilesim.report.page import write_page
 from tilesim.report.perfetto import write_perfetto
@@ -20,6 +19,7 @@ from tilesim.report.sheets import locks_csv, stalls_csv
 from tilesim.report.vcd import write_vcd
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Location, invalid, suggest
+from tilesim.spec.names import family
 
 Window = str | tuple[int | None, int | None]
 

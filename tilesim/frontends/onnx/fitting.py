@@ -8,10 +8,10 @@ from tilesim.frontends.onnx.folder import WORKLOAD, drafted
 from tilesim.frontends.onnx.layers import Layer
 from tilesim.frontends.onnx.plan import Plan, Planner, Splits
 from tilesim.frontends.onnx.workload import Workload
-from tilesim.graph.names import family
 from tilesim.machine.model import Machine
 from tilesim.pipeline import Source
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, Refused
+from tilesim.spec.names import family
 
 _DEPTHS = (8, 2, 1)  # the most copies of a buffer, tried in turn
 _BY_DEPTH = {"memory", "descriptors", "locks"}  # the faults that fewer copies may cure

@@ -5,7 +5,9 @@ import json
 from collections.abc import Mapping
 from typing import Any, get_type_hints
 
+from tilesim.design import patterns
 from tilesim.dsl import Array, Kernel
+from tilesim.formats import arrays
 from tilesim.frontends.schemas.fields import (
     Fields,
     Json,
@@ -17,7 +19,7 @@ from tilesim.frontends.schemas.fields import (
     one_or_more,
 )
 from tilesim.frontends.workload import entries
-from tilesim.graph import arrays, handwritten, patterns
+from tilesim.graph import handwritten
 from tilesim.kernel.library import LIBRARY
 from tilesim.kernel.library.accelerators import LIBRARIES
 from tilesim.machine.accelerators import ACCELERATORS

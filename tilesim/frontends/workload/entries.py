@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationInfo
 
-from tilesim.graph.arrays import ArrayField
-from tilesim.graph.patterns import PatternField
+from tilesim.design.patterns import PatternField
+from tilesim.formats.arrays import ArrayField
 from tilesim.machine.dtypes import DTypeField
 from tilesim.machine.model import Tile, Via
 from tilesim.spec.document import Items, Node

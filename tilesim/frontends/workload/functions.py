@@ -13,7 +13,7 @@ from tilesim.dsl import Array
 from tilesim.dsl.recorder import Target
 from tilesim.dsl.trace import Kernel as Function
 from tilesim.dsl.trace import trace
-from tilesim.graph.arrays import ArrayField, beside
+from tilesim.formats.arrays import ArrayField, beside
 from tilesim.graph.model import Code
 from tilesim.kernel.ir import Program
 from tilesim.kernel.library import LIBRARY

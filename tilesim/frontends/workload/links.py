@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from tilesim.design.patterns import PatternEntry, linear
 from tilesim.frontends.workload.entries import LinkEntry
 from tilesim.graph.handwritten import Channel
 from tilesim.graph.model import Buffer, End, Input, Kernel, Link, Node, Output, Port, attachments, has_several
-from tilesim.graph.names import Budget, Namespace, copies
-from tilesim.graph.patterns import PatternEntry, linear
 from tilesim.kernel.ir import Operand
 from tilesim.machine.dtypes import DType, uint32
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, invalid, suggest
 from tilesim.spec.document import Items, Table, Text
+from tilesim.spec.names import Budget, Namespace, copies
 from tilesim.spec.schema import read
 from tilesim.spec.scope import Scope
 

@@ -18,7 +18,6 @@ from tilesim.frontends.workload.nodes import make_buffer, make_input, make_kerne
 from tilesim.frontends.workload.overwrites import check_overwrites
 from tilesim.graph import handwritten as hand
 from tilesim.graph.model import Expectation, Graph, Kernel, Node, Output, leaves
-from tilesim.graph.names import Budget, Namespace, check_declared, copies
 from tilesim.graph.rates import solve
 from tilesim.machine.device import DATA_KEYS, NOUNS, Device, kind_of
 from tilesim.machine.model import Machine
@@ -26,6 +25,7 @@ from tilesim.spec import document
 from tilesim.spec.bundled import locate
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused, invalid, suggest
 from tilesim.spec.document import Table, Text
+from tilesim.spec.names import Budget, Namespace, check_declared, copies
 from tilesim.spec.schema import Format, Schema, describe, read
 from tilesim.spec.scope import Scope
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from math import prod
 from typing import Any
 
+from tilesim.formats.arrays import Zeros, beside
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
 from tilesim.frontends.workload.entries import (
     BufferEntry,
@@ -16,12 +17,11 @@ from tilesim.frontends.workload.entries import (
 )
 from tilesim.frontends.workload.functions import Functions
 from tilesim.frontends.workload.steps import Resolver, lock_verbs, read_steps, work
-from tilesim.graph.arrays import Zeros, beside
 from tilesim.graph.model import Buffer, Give, Input, Kernel, Output, Repeat, Rotation, Stated, Step, Take
-from tilesim.graph.names import Budget
 from tilesim.kernel.ir import Operand, Role
 from tilesim.machine.device import Accelerator, Device
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused, invalid, listing, suggest
+from tilesim.spec.names import Budget
 from tilesim.spec.schema import Schema
 from tilesim.spec.scope import Scope
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from os.path import realpath
 
-from tilesim.graph.arrays import File
+from tilesim.formats.arrays import File
 from tilesim.graph.model import Node, Output
 from tilesim.spec.diagnostics import invalid
 

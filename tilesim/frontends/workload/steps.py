@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated
 
 from tilesim.graph.model import Give, Repeat, Step, Take, Work
-from tilesim.graph.names import Budget, copies
 from tilesim.spec.diagnostics import Location, invalid, listing, suggest
 from tilesim.spec.document import Items, Node, Table, Text
+from tilesim.spec.names import Budget, copies
 from tilesim.spec.schema import Count, Natural, Raw, Schema, describe, or_word, read
 from tilesim.spec.scope import Scope
 

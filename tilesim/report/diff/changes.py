@@ -6,9 +6,9 @@ from fractions import Fraction
 from math import inf
 from typing import NamedTuple
 
-from tilesim.graph.names import family
 from tilesim.report.diff.stored import Lock, Report, Time
 from tilesim.spec.diagnostics import Diagnostic, invalid
+from tilesim.spec.names import family
 
 Value = float | str | None
 

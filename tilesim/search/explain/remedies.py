@@ -11,7 +11,6 @@ from tilesim.design.tables import Design
 from tilesim.frontends.workload.entries import MAX_DEPTH
 from tilesim.graph import handwritten
 from tilesim.graph.model import Node, Port
-from tilesim.graph.names import family
 from tilesim.machine.model import Machine
 from tilesim.pipeline import Mapped
 from tilesim.report.layout import scaled
@@ -22,6 +21,7 @@ from tilesim.spec import document
 from tilesim.spec.bundled import locate
 from tilesim.spec.diagnostics import listing
 from tilesim.spec.document import Table, Text
+from tilesim.spec.names import family
 
 _SUSPECTS = 3  # the most blamed kernels, links or full buffers that get a trial of their own
 _FEW = 16  # up to here a param is likely a count of copies, for which each value is worth trying

@@ -8,13 +8,13 @@ from tilesim.analysis.bounds import Bound
 from tilesim.analysis.critical import Blame, Paths
 from tilesim.analysis.timing import MIN_PERIODIC
 from tilesim.analysis.verdict import Verdict, named
-from tilesim.graph.names import family
 from tilesim.report.data import plain
 from tilesim.report.layout import number, percent, table
 from tilesim.report.text import headline, title
 from tilesim.search.explain.study import Explanation
 from tilesim.search.explain.trials import Figures, Trial
 from tilesim.spec.diagnostics import listing
+from tilesim.spec.names import family
 
 T = TypeVar("T", Blame, Bound)
 

@@ -13,12 +13,12 @@ from tilesim.analysis.timing import measure
 from tilesim.analysis.verdict import Verdict, judge
 from tilesim.design.tables import Design, Kernel
 from tilesim.graph.model import Graph, Node
-from tilesim.graph.names import family
 from tilesim.machine.model import Machine
 from tilesim.mapping.mapper import map_graph
 from tilesim.pipeline import Mapped
 from tilesim.sim.engine import simulate
 from tilesim.spec.diagnostics import Faults, Rejected
+from tilesim.spec.names import family
 
 NOTICEABLE = 0.01  # of the period: a smaller change is no gain, and no loss
 

@@ -11,7 +11,7 @@ from itertools import islice
 from math import gcd
 
 from tilesim.design.ops import Access, Dimension
-from tilesim.graph.patterns import Loop, Pattern, Tiling
+from tilesim.design.patterns import Loop, Pattern, Tiling
 from tilesim.machine.model import Dma
 from tilesim.spec.diagnostics import Diagnostic, Refused
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import errors, found, run, succeeded
-from tilesim.graph.patterns import PADDING, Loop, Pattern, PatternField, Tiling
+from tilesim.design.encode import encode
+from tilesim.design.patterns import PADDING, Loop, Pattern, PatternField, Tiling
 from tilesim.machine.dtypes import DTYPES
 from tilesim.machine.load import load_machine
-from tilesim.mapping.encode import encode
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Location, Refused
 from tilesim.spec.schema import read
