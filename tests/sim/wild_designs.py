@@ -161,8 +161,8 @@ class _Builder:
         hold_in, hold_out = (calls * fifo[0] // self.words for fifo in (source, target))
         overlap = self.random.choice([(0, 0, 0), (4, 5, 0), (4, 5, 3)])
         bindings = (
-            tables.Binding("in", "in", ins, 4 * source[0], hold_in, *overlap),
-            tables.Binding("out", "out", outs, 4 * target[0], hold_out),
+            ops.Binding("in", "in", ins, 4 * source[0], hold_in, *overlap),
+            ops.Binding("out", "out", outs, 4 * target[0], hold_out),
         )
         cost = ByAddress(self.random.randint(1, ceil(4 * self.words / calls)))
         kernel = self.add("kernels", tables.Kernel, bindings=bindings, schedule=cost)

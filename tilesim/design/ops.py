@@ -1,16 +1,17 @@
-"""The operations that actors run. They name the locks, memories and streams of the Design's tables."""
+"""Actors run these operations, which name the locks, memories and streams of the Design's tables."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from math import prod
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Location
 
 
 class Dimension(NamedTuple):
-    """`wrap` items, `step` words apart, between `before` and `after` items of zeros."""
+    """A dimension has `wrap` items, `step` words apart, between `before` and `after` items of padding."""
 
     wrap: int
     step: int
@@ -27,7 +28,7 @@ class Dimension(NamedTuple):
 
 
 class Access(NamedTuple):
-    """The addresses of one buffer descriptor, in words. `dimensions[0]` is innermost."""
+    """An access is the addresses of one buffer descriptor, in words. `dimensions[0]` is innermost."""
 
     offset: int
     dimensions: tuple[Dimension, ...]
@@ -38,7 +39,7 @@ class Access(NamedTuple):
 
     @property
     def end(self) -> int:
-        """One past the highest address."""
+        """The end is one past the highest address."""
         return self.offset + 1 + sum((d.wrap - 1) * d.step for d in self.dimensions)
 
 
@@ -47,41 +48,106 @@ def contiguous(words: int, offset: int = 0) -> Access:
 
 
 @dataclass(frozen=True)
-class Acquire:
-    lock: str
-    count: int = 1
-    every: int = 1  # it acts on the first of so many times
+class Register:
+    """A register holds a signed 64-bit integer, and starts at 0. Each actor has its own."""
+
+    name: str
+
+
+Scalar = int | Register
+Operator = Literal[
+    "+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", "min", "max", "==", "!=", "<", "<=", ">", ">="
+]
 
 
 @dataclass(frozen=True)
-class Release:
+class Binding:
+    """A kernel's operand steps through some memories, one for each `hold` calls. None holds the first."""
+
+    operand: str
+    role: str
+    copies: tuple[str, ...]
+    nbytes: int | None = None  # that a call uses of each; None is all
+    hold: int | None = 1
+    overlap: int = 0  # bytes copied from the end of each block to the front of the next
+    overlap_cycles: int = 0
+    restart: int = 0  # blocks after which nothing is carried over; 0 is never
+    index: Register | None = None  # picks the copy in place of `hold`, modulo their number
+    offset: Scalar = 0  # bytes from the start of the copy
+
+
+@dataclass(frozen=True)
+class Located:
+    """An operation may know the line that it came from, for diagnostics."""
+
+    location: Location | None = field(default=None, compare=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Acquire(Located):
+    """The actor waits until the lock has `count` credits, and takes them."""
+
+    lock: str
+    count: int = 1
+    every: int = 1  # it acts on the first of so many times
+    computed: Register | None = None  # replaces `count`; nothing happens unless it is above 0
+
+
+@dataclass(frozen=True)
+class Release(Located):
+    """The actor adds `count` credits to the lock."""
+
     lock: str
     count: int = 1
     every: int = 1  # it acts on the last of so many times
     ends: tuple[str, int] | None = None  # the lock and credits whose hold this ends
+    computed: Register | None = None  # replaces both counts; nothing happens unless it is above 0
+
+
+@dataclass(frozen=True)
+class AcquireEqual(Located):
+    """The actor waits until the lock has exactly this value, and leaves it as it is."""
+
+    lock: str
+    value: int
+
+
+@dataclass(frozen=True)
+class SetLock(Located):
+    """The actor overwrites the lock's value."""
+
+    lock: str
+    value: int
 
 
 @dataclass(frozen=True)
 class Transfer:
-    """Moves words between a stream and a memory, or a host array."""
+    """A channel moves words between a stream and a memory, or a host array."""
 
     stream: str
     end: int  # 0 sends; the others receive
     memory: str
     access: Access
     packet: int | None = None  # the ID in a sender's header
+    pad_value: int = 0  # the word that a sender pads with
+    header: int | None = None  # a word that goes first, as a packet's header does if its receiver keeps it
+
+    @property
+    def words(self) -> int:
+        return self.access.words + (self.header is not None)
 
 
 @dataclass(frozen=True)
-class Descriptor:
-    acquire: Acquire | None = None
+class Descriptor(Located):
+    acquire: Acquire | AcquireEqual | None = None
     transfer: Transfer | None = None
-    release: Release | None = None
+    release: Release | SetLock | None = None
+    id: int | None = None  # among its tile's descriptors
 
 
 @dataclass(frozen=True)
 class Task:
-    """Runs `runs` descriptors, going round the chain; None is for ever."""
+    """A channel runs `runs` descriptors, going round the chain; None is for ever."""
 
     chain: tuple[Descriptor, ...]
     runs: int | None
@@ -90,7 +156,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Move:
-    """A core's read or write of a stream or the cascade. It takes no time unless it has to wait."""
+    """A core reads or writes a stream or the cascade. That takes no time unless it has to wait."""
 
     stream: str
     end: int
@@ -104,9 +170,13 @@ class Delay:
 
 
 @dataclass(frozen=True)
-class Call:
+class Call(Located):
+    """A core calls a kernel."""
+
     kernel: str
     body: "Ops" = ()  # for a kernel that uses streams: its moves, and the delays between them
+    operands: tuple[Binding, ...] = ()  # of this call, beside those that the kernel has for every call
+    scalars: tuple[tuple[str, Scalar], ...] = ()  # by the name of the kernel's operand
 
 
 @dataclass(frozen=True)
@@ -117,19 +187,59 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class Compute(Located):
+    """The actor sets a register, in no time. The arithmetic is C's, and wraps round; a comparison gives 0 or 1."""
+
+    target: Register
+    operator: Operator
+    left: Scalar
+    right: Scalar
+
+
+@dataclass(frozen=True)
+class Load(Located):
+    """The actor reads an element into a register, in no time. A float is read as its bits."""
+
+    target: Register
+    memory: str
+    offset: Scalar  # bytes
+    dtype: DType
+
+
+@dataclass(frozen=True)
+class Store(Located):
+    """The actor writes an element, in no time."""
+
+    value: Scalar
+    memory: str
+    offset: Scalar  # bytes
+    dtype: DType
+
+
+@dataclass(frozen=True)
 class Push:
-    """The host queues a task on a channel. If the queue is full, the task is lost."""
+    """The host queues a task on a channel. If the queue is full, the task is lost, unless the host polls."""
 
     channel: str
     task: Task
     location: Location
+    token: bool = True  # whether the task gives a token when it ends
+    polls: bool = False  # whether the host waits for room in the queue
 
 
 @dataclass(frozen=True)
-class Wait:
-    """The host waits until the channel has finished one more task."""
+class Wait(Located):
+    """The host waits for the channel's next token."""
 
     channel: str
+
+
+@dataclass(frozen=True)
+class Copy(Located):
+    """The host copies an iteration of an input into a memory, or of an output out of one, in no time."""
+
+    array: str
+    memory: str
 
 
 @dataclass(frozen=True)
@@ -138,18 +248,43 @@ class Loop:
     body: "Ops"
 
 
-Op = Acquire | Release | Transfer | Task | Move | Delay | Call | Turn | Push | Wait | Loop
+@dataclass(frozen=True)
+class While(Located):
+    """The body runs as long as the register isn't 0. As in an endless loop, no two laps end in one cycle."""
+
+    condition: Register
+    body: "Ops"
+
+
+@dataclass(frozen=True)
+class If(Located):
+    """The body runs if the register isn't 0."""
+
+    condition: Register
+    body: "Ops"
+    otherwise: "Ops" = ()
+
+
+LockOp = Acquire | Release | AcquireEqual | SetLock
+ScalarOp = Compute | Load | Store
+HostOp = Push | Wait | Copy
+Op = LockOp | ScalarOp | HostOp | Transfer | Task | Move | Delay | Call | Turn | Loop | While | If
 Ops = tuple[Op, ...]
 
 
 def walk(ops: Ops, times: int | None = 1) -> Iterator[tuple[Op, int | None]]:
-    """Every operation that can run, nested ones included, with how often; None is for ever."""
+    """Yields every operation that can run, with how often. None is for ever, or as often as the data says."""
     for op in ops:
         yield op, times
         if isinstance(op, Call):
             yield from walk(op.body, times)
         elif isinstance(op, Loop) and op.count != 0:
             yield from walk(op.body, _product(times, op.count))
+        elif isinstance(op, While):
+            yield from walk(op.body, None)
+        elif isinstance(op, If):
+            yield from walk(op.body, None)
+            yield from walk(op.otherwise, None)
         elif isinstance(op, Task):
             for index, descriptor in enumerate(op.chain):
                 runs = None if op.runs is None else len(range(index, op.runs, len(op.chain)))
@@ -157,6 +292,23 @@ def walk(ops: Ops, times: int | None = 1) -> Iterator[tuple[Op, int | None]]:
                 yield from ((part, _product(times, runs)) for part in parts if part and runs != 0)
         if (isinstance(op, Loop) and op.count is None) or (isinstance(op, Task) and op.runs is None):
             return
+
+
+def rewrite(ops: Ops, change: Callable[[Op], Op]) -> Ops:
+    """Applies `change` to every operation, inner ones first. A task counts as one operation."""
+
+    def rebuilt(op: Op) -> Op:
+        if isinstance(op, If):
+            op = replace(op, otherwise=rewrite(op.otherwise, change))
+        if isinstance(op, Call | Loop | While | If):
+            op = replace(op, body=rewrite(op.body, change))
+        elif isinstance(op, Push):
+            task = change(op.task)
+            assert isinstance(task, Task)
+            op = replace(op, task=task)
+        return change(op)
+
+    return tuple(map(rebuilt, ops))
 
 
 def _product(a: int | None, b: int | None) -> int | None:

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
-from tilesim.design.ops import Op, Ops, Push, walk
+from tilesim.design.ops import Binding, Call, Op, Ops, Push, walk
 from tilesim.kernel.ir import Program
 from tilesim.kernel.schedule.fixed import CostModel
 from tilesim.machine.dtypes import DType
@@ -32,6 +32,7 @@ class Memory(Part):
     nbytes: int
     address: int | None = None  # in a compute tile
     spans: bool = False  # the memory tiles to the east as well
+    in_dram: bool = False  # interface tiles' channels read and write it, and the host may copy it
     initial: bytes | None = None
     watched: bool = False  # for hazards; a memory that its locks and patterns prove safe is not
 
@@ -64,6 +65,7 @@ class Lock(Part):
     kind: Literal["free", "full", "arbiter"]
     initial: int
     latency: int | None = None  # from a release to the next grant, if it isn't the acquirer's own
+    id: int | None = None  # among its tile's locks
 
 
 class StreamEnd(NamedTuple):
@@ -83,20 +85,6 @@ class Stream(Part):
     arbiter: str | None = None  # a lock that the sender holds for each packet
     header: int = 0  # cycles that a packet's header takes
     route: tuple[tuple[Tile, Tile], ...] = ()
-
-
-@dataclass(frozen=True)
-class Binding:
-    """The memories that an operand steps through, one for each `hold` calls; None is all of them."""
-
-    operand: str
-    role: str
-    copies: tuple[str, ...]
-    nbytes: int | None = None  # that a call uses of each; None is all
-    hold: int | None = 1
-    overlap: int = 0  # bytes copied from the end of each block to the front of the next
-    overlap_cycles: int = 0
-    restart: int = 0  # blocks after which nothing is carried over; 0 is never
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -167,6 +155,9 @@ class Design:
     @property
     def outputs(self) -> list[HostArray]:
         return [array for array in self.arrays.values() if array.feed is None]
+
+    def operands(self, call: Call) -> tuple[Binding, ...]:
+        return self.kernels[call.kernel].bindings + call.operands
 
     def operations(self) -> Iterator[tuple[str, Op, int | None]]:
         """Every operation, after the actor that runs it and before how often. A pushed task is its channel's."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from math import ceil, gcd
 
 from tilesim.design.addresses import covers_once
-from tilesim.design.ops import Acquire, Loop, Ops, Release, Task
+from tilesim.design.ops import Acquire, Binding, Loop, Ops, Release, Task
 from tilesim.design.patterns import Pattern, linear
-from tilesim.design.tables import Binding, Memory
+from tilesim.design.tables import Memory
 from tilesim.graph.model import End, Kernel, Link, Node
 from tilesim.kernel.ir import Operand
 from tilesim.machine.model import Machine, Tile

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tilesim.design import tables
 from tilesim.design.ops import (
     Acquire,
+    Binding,
     Call,
     Delay,
     Descriptor,
@@ -19,7 +20,7 @@ from tilesim.design.ops import (
     Wait,
     walk,
 )
-from tilesim.design.tables import Actor, Binding, Timing
+from tilesim.design.tables import Actor, Timing
 from tilesim.graph import handwritten as hand
 from tilesim.graph.model import Give, Input, Kernel, Node, Output, Port, Repeat, Step, Take, Work, leaves
 from tilesim.machine.model import Tile

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tilesim.design.ops import Transfer
-from tilesim.design.tables import Binding, Design, Kernel, Memory
+from tilesim.design.ops import Binding, Transfer
+from tilesim.design.tables import Design, Kernel, Memory
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.model import Machine, Tile
 from tilesim.mapping.banks import spread

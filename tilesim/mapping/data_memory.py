@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import combinations, product
 
-from tilesim.design.tables import Binding, Kernel, Memory
+from tilesim.design.ops import Binding
+from tilesim.design.tables import Kernel, Memory
 from tilesim.machine.model import Tile
 from tilesim.mapping import banks
 from tilesim.mapping.blocks import Blocks

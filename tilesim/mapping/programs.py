@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from itertools import groupby
 
 from tilesim.design import tables
-from tilesim.design.ops import Acquire, Call, Delay, Loop, Move, Op, Ops, Release, Turn
-from tilesim.design.tables import Actor, Binding, Timing
+from tilesim.design.ops import Acquire, Binding, Call, Delay, Loop, Move, Op, Ops, Release, Turn
+from tilesim.design.tables import Actor, Timing
 from tilesim.frontends.workload.links import RECEIVING
 from tilesim.graph.model import Give, Kernel, Repeat, Step, Take, Work
 from tilesim.kernel import schedule

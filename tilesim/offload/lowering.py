@@ -12,8 +12,20 @@ from math import ceil, gcd
 from typing import Any, Literal, NamedTuple
 
 from tilesim.design import tables
-from tilesim.design.ops import Access, Acquire, Call, Delay, Loop, Op, Ops, Release, Transfer, contiguous
-from tilesim.design.tables import Actor, Binding, Design, Lock, Memory, Stream, StreamEnd, Timing
+from tilesim.design.ops import (
+    Access,
+    Acquire,
+    Binding,
+    Call,
+    Delay,
+    Loop,
+    Op,
+    Ops,
+    Release,
+    Transfer,
+    contiguous,
+)
+from tilesim.design.tables import Actor, Design, Lock, Memory, Stream, StreamEnd, Timing
 from tilesim.graph.model import Graph, Node
 from tilesim.machine.accelerators import Fpga, Torq
 from tilesim.machine.device import Accelerator

@@ -240,6 +240,7 @@ class _Emitter:
 
     def _descriptor(self, descriptor: Descriptor, task: Task) -> Entry:
         acquire, transfer, release = descriptor.acquire, descriptor.transfer, descriptor.release
+        assert isinstance(acquire, Acquire | None) and isinstance(release, Release | None)
         access = self._access(transfer, task) if transfer else {}
         return _given(
             acquire=acquire and self._credits(acquire), **access, release=release and self._credits(release)

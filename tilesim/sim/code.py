@@ -127,6 +127,7 @@ class _Assembler:
                 )
                 self.code.append(Return(op.kernel, spent))
             else:
+                assert isinstance(op, Line)
                 self.code.append(op)
 
     def _loop(self, count: int | None, body: Ops) -> None:
