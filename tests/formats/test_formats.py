@@ -52,7 +52,7 @@ def assert_as_listed(path, entry):
     values = samples.values.reshape(-1, 2) if pairs else samples.values
     times, first = list(samples.times), entry.get("first", [])
     got = {
-        "beats": len(samples.beats),
+        "beats": sum(samples.widths.beats.values()),
         "samples": len(values),
         "first": values[: len(first)].tolist(),
         "last": values[-1].tolist() if len(values) else 0,
@@ -78,6 +78,16 @@ def assert_as_listed(path, entry):
         "# two beats\n+1 -2e3 // the first\n3.0 004\n",
         "1 \N{MINUS SIGN}2000\n0x3 4\n",
         "T 4 ns\n1 -2000 \nT 8 ns\nTLAST\n3 4 \n",
+        "#####\n# title\n#####\n1\n-2000 #TODO check this\n3\n4\n",
+        "#####\n1 -2000\n#NOTE\n3 4\n",
+        "1\xa0-2000\xa0\n3\xa04\n",
+        ";1;-2000;\n;;;\n;3;4;\n",
+        "1\t-2000\t\n3\t4\t\n",
+        "1, -2000, 3,\n4,\n",
+        "1;-2000;3\n4;;\n",
+        '"T 4 ns",\n1,-2000\nTLAST,\n3,4\n',
+        "# 8 µs\n1 -2000\n3 4\n".encode("cp1252"),
+        "1 -2000\n3 4\n".encode("utf-16-be"),
         "1 -2000\n3 4\n".encode("utf-16"),
         "1 -2000\n3 4\n".encode("utf-8-sig"),
     ],
@@ -95,8 +105,11 @@ def test_text_as_people_save_it(content, tmp_path):
         TRAFFIC.replace(",", ", ").replace("\n", "\r\n").encode("utf-16"),
         "Stimulus, second try\n\n" + TRAFFIC.replace("STALL", "COMMENT,a pause\n\nSTALL"),
         re.sub(r"(?m)^([^,]*),(.*)$", r"\2,\1", TRAFFIC),
+        TRAFFIC.replace("TKEEP", "TKEEP,Remarks").replace("0,-1\n", '0,-1,"two\nlines, 5"\n'),
+        TRAFFIC.replace("1,-1\n", "1,-1,check this\n"),
+        TRAFFIC.replace("DATA,1234,6,1,-1", "CMD,TLAST,D,D\nDATA,1,1234,6"),
     ],
-    ids=["plain", "semicolons", "tabs", "utf-16", "title", "CMD last"],
+    ids=["plain", "semicolons", "tabs", "utf-16", "title", "CMD last", "remarks", "a remark", "two headers"],
 )
 def test_traffic_as_people_save_it(content, tmp_path):
     samples = read(tmp_path, content, name="data.csv")
@@ -129,12 +142,49 @@ def test_hexadecimal_is_the_bits_of_each_number(dtype, content, values, tmp_path
         ('1,2\n3,"1,234"\n', "data-type", 2, "thousands with no mark"),
         ("1,2\n#DIV/0!,4\n", "data-type", 2, "`#DIV/0!` is not a number"),
         ("1,2\n,4\n", "data-type", 2, "is empty"),
+        ("1,661\n62\n1,536\n213\n", "data-type", 1, "`1,661` could be one number or several"),
+        ("7,1,661\n62,8\n5,6\n", "data-type", 1, "this line has 3 values, but line 2 has 2; write"),
+        ("1\xa0661;62\n1\xa0536;213\n", "data-type", 1, "thousands with no mark"),
+        ("1\u202f661\n62\n", "data-type", 1, "thousands with no mark"),
+        ("4;5\n1 661;62\n", "data-type", 2, "thousands with no mark"),
+        ("4\t5\n1 661\t62\n", "data-type", 2, "thousands with no mark"),
+        ("1'661\n62\n", "data-type", 1, "thousands with no mark"),
+        ("1;2\n3;-2.000\n", "data-type", 2, "the point in `-2.000` could mark thousands"),
+        (TRAFFIC.replace(",", ";").replace("1234", "1.234"), "data-type", 5, "could mark thousands"),
+        ("1;2\n3,4\n", "data-type", 2, "keep to one separator"),
+        ("1,2\n3,\n5,\n7,8\n", "data-type", 2, "is empty"),
+        ("3;\n1;2\n5;\n", "data-type", 1, "is empty"),
+        ("3\t\n1\t2\n5\t6\n", "data-type", 1, "is empty"),
+        ("1\t\t2\n\t3\t4\n", "data-type", 1, "is empty"),
+        ("1,2\n3,4\n,5\n", "data-type", 3, "is empty"),
+        ('1\n""\n3\n', "data-type", 2, "is empty"),
+        ("1\n#NV\n3\n4\n5\n", "data-type", 2, "a spreadsheet's error"),
+        ("1\n2\n#####\n4\n5\n", "data-type", 3, "a spreadsheet's error"),
+        ("1;2\n3;#¡VALOR!\n", "data-type", 2, "a spreadsheet's error"),
+        ("1 2\n#ИМЯ? 4\n3 4\n", "data-type", 2, "a spreadsheet's error"),
+        ('1,2\n"3,4\n', "data-type", 2, "never closed"),
+        (TRAFFIC.replace("STALL", 'COMMENT, "burst 2\nSTALL'), "data-type", 4, "never closed"),
+        (
+            TRAFFIC.replace("STALL:100", 'COMMENT,"a\nDATA,1,2\nCOMMENT,b"'),
+            "data-type",
+            4,
+            "encloses the rows",
+        ),
+        (TRAFFIC.replace("DATA:2", "#REF!"), "data-type", 3, "`#REF!` is not a command"),
+        ("DATA,7,8\n" + TRAFFIC, "data-type", 1, "above the header on line 2"),
+        (TRAFFIC.replace("TKEEP", "TLAST"), "data-type", 1, "more than one `TLAST`"),
+        (
+            TRAFFIC.replace("TKEEP", "Remarks"),
+            "data-type",
+            1,
+            "column `Remarks` holds a number, `-1` on line 2",
+        ),
         ("1 2\nT 4 parsecs\n", "data-type", 2, "a time line looks like"),
         ("D,D,TLAST\n1,2,0\n", "data-type", 1, "needs a `CMD` column"),
         (TRAFFIC.replace("TLAST", "TLSAT"), "data-type", 1, "did you mean `TLAST`?"),
         (TRAFFIC.replace("STALL", "WAIT"), "data-type", 4, "`WAIT:100` is not a command"),
         (TRAFFIC.replace("3,4,0", "3,,0"), "data-length", 3, "has 1 values, but the header has 2"),
-        (TRAFFIC.replace("4,0,-1", "4,0,-1,9"), "data-length", 3, "has 3 values, but the header has 2"),
+        (TRAFFIC.replace("4,0,-1", "4,0,-1,9"), "data-length", 3, "has 2 `D` columns; column 6 has no title"),
         (TRAFFIC.replace("4,0,-1", "4,0,3"), "data-type", 3, "doesn't keep the whole row"),
         (TRAFFIC.replace("6,1", "6,2"), "data-type", 5, "TLAST is 0 or 1"),
         (TRAFFIC.replace("1234", "99999"), "data-range", 5, "outside the range"),
@@ -166,6 +216,51 @@ def test_a_wrong_length_gives_both_counts(role, dtype, content, line, needed, av
     assert (fault["file"], fault["line"]) == (str(tmp_path / "data.txt"), line)
     assert (fault["needed"], fault["available"]) == (needed, available)
     assert {str(needed), str(available)} <= set(re.findall(r"\b\d+\b", fault["message"]))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "content", "values"),
+    [
+        ("float32", "0,5\n1,25\n", None),
+        ("float32", "1.234,5\n7\n", None),
+        ("float32", "sep=,\n0,5\n1,25\n", [0, 5, 1, 25]),
+        ("float32", "0,5\n1,-25\n", [0, 5, 1, -25]),
+        ("int32", "100,200\n300,400\n", None),
+        ("int16", "100,200\n300,400\n", [100, 200, 300, 400]),
+        ("int32", "0,5\n1,25\n", [0, 5, 1, 25]),
+        ("cint16", "1,661\n1,536\n", [[1, 661], [1, 536]]),
+    ],
+)
+def test_commas_separate_values_unless_every_line_could_be_one_number(dtype, content, values, tmp_path):
+    if values:
+        assert read(tmp_path, content, dtype).values.tolist() == values
+    else:
+        with pytest.raises(Invalid, match=r"data.txt:1: .* could be one number or several; .* `sep=,`"):
+            read(tmp_path, content, dtype)
+
+
+@pytest.mark.parametrize("separator", [" ", ",", ";", "\t"])
+@pytest.mark.parametrize("stamped", [False, True])
+def test_a_long_file_reads_as_a_short_one_does(separator, stamped, tmp_path):
+    rows = np.random.default_rng(1).integers(-30000, 30000, (12000, 2))
+    lines = []
+    for beat, row in enumerate(rows):
+        lines += (
+            [f"T {4 * beat} ns"] * stamped + ["TLAST"] * (beat % 7 == 6) + [f"{row[0]}{separator}{row[1]}"]
+        )
+    samples = read(tmp_path, "\n".join(lines) + "\n\n")
+    assert samples.values.tolist() == rows.ravel().tolist() and samples.end.line == len(lines)
+    assert samples.tlast == tuple(range(6, 12000, 7))
+    assert list(samples.times) == list(range(0, 48_000_000, 4000)) * stamped
+    for wrong, words in (f"1{separator}40000", "outside the range"), (f"1{separator}#NV", "spreadsheet"):
+        with pytest.raises(Invalid, match=f"data.txt:{len(lines) + 1}: .*{words}"):
+            read(tmp_path, "\n".join([*lines, wrong, *lines]))
+
+
+def test_ragged_lines_get_a_warning(tmp_path):
+    (tmp_path / "data.txt").write_text("1 661\n62\n1 536\n213\n5 6\n")
+    (warning,) = found(succeeded(run(tmp_path, through("data.txt"))), "data-width")
+    assert [warning[key] for key in ("severity", "line", "needed", "available")] == ["warning", 2, 2, 1]
 
 
 def test_lines_of_another_width_than_the_port_get_a_warning(tmp_path):

@@ -172,3 +172,9 @@ def test_mangled_text_gets_a_result_or_a_diagnostic(seed, tmp_path):
             )
         path.write_bytes(raw)
         assert_answered(tilesim.check("aie", path))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be", "cp1252"])
+def test_letters_beyond_ascii_are_kept(encoding, tmp_path):
+    (tmp_path / "w.yaml").write_bytes(f"name: Größe €\n{GOOD}".encode(encoding))
+    assert "Größe €" in str(tilesim.check("aie", tmp_path / "w.yaml"))

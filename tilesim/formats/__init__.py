@@ -1,1 +1,1 @@
-"""Users' files: .npy, PLIO text and traffic CSV."""
+"""This package reads and writes users' data files: .npy, PLIO text and traffic CSV."""

@@ -69,8 +69,8 @@ class Source(ABC):
     def _wrong_length(self, samples: Samples, dtype: DType, needed: int, wanted: str) -> Invalid:
         found, where = len(samples.values), samples.end
         message = f"the data holds {found:,} {dtype} elements, but {self.location} needs {wanted}"
-        if samples.beats is not None and found:
-            usual = int(np.median(samples.beats))
+        if samples.widths and found:
+            usual = samples.widths.usual
             if ragged := samples.beat_unlike(usual):
                 where = ragged[0]
                 message += f"; this line has {ragged[1]} numbers, where most have {usual}"

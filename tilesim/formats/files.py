@@ -1,4 +1,4 @@
-"""Reads any data file by its kind, and writes files whole or not at all."""
+"""This module reads any data file by its kind, and writes files whole or not at all."""
 
 import os
 from collections.abc import Iterator
@@ -10,10 +10,10 @@ from tilesim.formats.beats import MAX_FILE_BYTES, Beats
 from tilesim.formats.npy import read_npy
 from tilesim.formats.plio import read_plio
 from tilesim.formats.samples import Samples
-from tilesim.formats.traffic import is_traffic, read_traffic
+from tilesim.formats.traffic import read_traffic, traffic_header
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Location, invalid
-from tilesim.spec.text import read_text
+from tilesim.spec.text import open_text
 
 
 def read_samples(
@@ -23,15 +23,18 @@ def read_samples(
         return read_npy(path, dtype, named_at)
     if path.suffix.lower() in (".npz", ".xlsx", ".bin", ".mat"):
         raise invalid("file", f"{path.name}: data is read from .npy, PLIO text or CSV", named_at)
-    text = read_text(path, MAX_FILE_BYTES, named_at)
     beats = Beats(path, dtype, hexadecimal)
-    (read_traffic if is_traffic(text) else read_plio)(text, beats)
+    with open_text(path, MAX_FILE_BYTES, named_at) as file:
+        if header := traffic_header(file):
+            read_traffic(file, header, beats)
+        else:
+            read_plio(file, beats)
     return beats.samples()
 
 
 @contextmanager
 def replacing(path: Path, named_at: Location | None = None) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete."""
+    """The file takes the place of `path` only once it is complete."""
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
             with path.open("wb") as file:

@@ -1,4 +1,4 @@
-"""NumPy's .npy files, read without pickle."""
+"""This module reads NumPy's .npy files, without pickle."""
 
 import warnings
 from pathlib import Path

@@ -1,6 +1,6 @@
-"""What a data file holds, and the checks that its numbers fit their type."""
+"""This module describes what a data file holds, and checks that its numbers fit their type."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,40 +14,68 @@ MAX_ELEMENTS = 2**28
 
 
 @dataclass(frozen=True)
+class Widths:
+    """The beats of a text file hold so many numbers each."""
+
+    file: str
+    beats: Mapping[int, int]  # how many there are of each width
+    first_lines: Mapping[tuple[int, bool], int]  # by width, and by whether the beat ends a packet or the file
+
+    @property
+    def usual(self) -> int:
+        return max(self.beats, key=lambda width: (self.beats[width], width), default=0)
+
+    def first_unlike(self, numbers: int) -> tuple[Location, int] | None:
+        """This is the first beat that doesn't hold so many numbers, and its width. A packet may end short."""
+        odd = [
+            (line, width)
+            for (width, ends), line in self.first_lines.items()
+            if width > numbers or (width < numbers and not ends)
+        ]
+        return (Location(self.file, min(odd)[0]), min(odd)[1]) if odd else None
+
+
+@dataclass(frozen=True)
 class Samples:
     """`values` is a row of elements in the array form of their type."""
 
     values: NDArray[Any]
     end: Location  # of the last value
-    beats: NDArray[np.int64] | None = None  # of a text file: how many numbers each beat holds
-    lines: NDArray[np.int64] | None = None  # and the line that it is on
+    widths: Widths | None = None  # of a text file
     tlast: tuple[int, ...] = ()  # beats that end a packet
-    times: tuple[int, ...] = ()  # in picoseconds
+    times: Sequence[int] = ()  # in picoseconds
     stalls: tuple[tuple[int, int], ...] = ()  # elements sent before each pause, and its PL clock cycles
 
     def beat_unlike(self, numbers: int) -> tuple[Location, int] | None:
-        """The first beat that doesn't hold so many numbers, and what it holds. A packet may end short."""
-        if self.beats is None or self.lines is None or not len(self.beats):
+        return self.widths.first_unlike(numbers) if self.widths else None
+
+    def width_warning(self, numbers: int, beat: str) -> Diagnostic | None:
+        """Each line should hold the `numbers` of a port's `beat` or, if that is 0, what most lines hold."""
+        usual = numbers or (self.widths.usual if self.widths else 0)
+        if not (odd := self.beat_unlike(usual)):
             return None
-        odd = self.beats != numbers
-        ends = [*self.tlast, len(odd) - 1]
-        odd[ends] = self.beats[ends] > numbers
-        if not odd.any():
-            return None
-        first = int(odd.argmax())
-        return Location(self.end.file, int(self.lines[first])), int(self.beats[first])
+        others = f"a {beat} has" if numbers else "most have"
+        message = f"this line has {odd[1]} numbers, but {others} {usual}; they are read in order all the same"
+        return Diagnostic("data-width", message, odd[0], usual, odd[1], "numbers", "warning")
 
 
 def typed(numbers: NDArray[Any], dtype: DType, place: Callable[[int], Location]) -> NDArray[Any]:
-    """A row of numbers as elements of `dtype`. `place` tells where the n-th number was written."""
-    if len(numbers) % dtype.parts:
-        count = len(numbers)
+    """A row of numbers becomes elements of `dtype`. `place` tells where the n-th number was written."""
+    check_pairs(len(numbers), dtype, place(len(numbers) - 1))
+    return converted(numbers, dtype, place).reshape(dtype.shaped((-1,)))
+
+
+def check_pairs(count: int, dtype: DType, end: Location) -> None:
+    if count % dtype.parts:
         message = f"a {dtype} is two numbers, real then imaginary, but there are {count:,}, not {count + 1:,}"
-        raise Invalid(Diagnostic("data-length", message, place(count - 1), count + 1, count, "numbers"))
+        raise Invalid(Diagnostic("data-length", message, end, count + 1, count, "numbers"))
+
+
+def converted(numbers: NDArray[Any], dtype: DType, place: Callable[[int], Location]) -> NDArray[Any]:
+    """Each number becomes an element of `dtype`, or one part of a complex element."""
     with np.errstate(all="ignore"):
-        values = dtype.unpack(dtype.pack(numbers))
-        flat = values.reshape(-1)
-        wrong = np.isinf(flat) & np.isfinite(numbers) if dtype.is_float else flat != numbers
+        values = dtype.unpack(dtype.pack(numbers)) if dtype.is_float else numbers.astype(dtype.array)
+        wrong = np.isinf(values) & np.isfinite(numbers) if dtype.is_float else values != numbers
     if wrong.any():
         index = int(wrong.argmax())
         raise Invalid(_misfit(numbers[index].item(), index, dtype, place(index)))

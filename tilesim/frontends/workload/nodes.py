@@ -33,12 +33,10 @@ def make_input(name: str, where: Location, entry: InputEntry, machine: Device, f
     series = source.iterations(entry.dtype, entry.size)
     keys = _port_keys(entry, machine)
     numbers = (entry.bits or 0) * entry.dtype.parts // entry.dtype.bits
-    if numbers and series.samples and (beat := series.samples.beat_unlike(numbers)):
-        message = (
-            f"this line has {beat[1]} numbers, but a {entry.bits}-bit beat of {entry.dtype} has {numbers}; "
-            "they are read in order all the same"
-        )
-        faults.add(Diagnostic("data-width", message, beat[0], numbers, beat[1], "numbers", "warning"))
+    if series.samples and (
+        warning := series.samples.width_warning(numbers, f"{entry.bits}-bit beat of {entry.dtype}")
+    ):
+        faults.add(warning)
     if series.samples and series.samples.stalls and (keys["via"] != "plio" or entry.pad):
         raise invalid(
             "value", "STALL rows count PL clock cycles, so they need a PLIO with no `pad`", source.location
