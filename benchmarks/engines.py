@@ -8,7 +8,7 @@ import time
 from benchmarks.processes import show, warm
 from benchmarks.speed import CHAINS
 from tilesim.design.tables import Design
-from tilesim.pipeline import prepare
+from tilesim.search.candidate import prepare
 from tilesim.sim.engine import ENGINES, simulate
 
 

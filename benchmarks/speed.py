@@ -8,8 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.processes import ROOT, Cost, show, tilesim, warm
-from tilesim import pipeline
 from tilesim.mapping.mapper import map_graph
+from tilesim.search.candidate import Candidate, load
+from tilesim.spec.diagnostics import Faults
 
 CHAINS = ROOT / "benchmarks" / "workloads" / "chains.yaml"
 MOST_MEGABYTES = 300
@@ -45,7 +46,9 @@ def jobs() -> None:
 
 
 def seconds_to_map(chains: int) -> float:
-    machine, graph, faults = pipeline.load("aie", CHAINS, {"CHAINS": chains})
+    candidate, faults = Candidate.of("aie", CHAINS, {"CHAINS": chains}), Faults()
+    machine = candidate.device()
+    graph = load(candidate, machine, faults)
     began = time.perf_counter()
     map_graph(graph, machine, faults)
     return time.perf_counter() - began

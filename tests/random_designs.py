@@ -4,7 +4,7 @@ from random import Random
 
 import yaml
 
-from tilesim.pipeline import prepare
+from tilesim.search.candidate import prepare
 
 WORDS = 48
 BLOCKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 48)

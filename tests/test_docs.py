@@ -161,7 +161,7 @@ LIMITS = {
     "A kernel's weights": "formats.arrays.MAX_PRELOADED",
     "A text or CSV": "formats.beats.MAX_FILE_BYTES",
     "Numbers": "formats.beats.MAX_NUMBERS",
-    "All outputs": "api.MAX_OUTPUT_BYTES",
+    "All outputs": "search.evaluate.MAX_OUTPUT_BYTES",
     "A kernel's trace": "dsl.recorder.MAX_STATEMENTS",
     "Points": "search.sweep.grid.MAX_POINTS",
 }

@@ -11,7 +11,7 @@ from tilesim.design.ops import Loop, Transfer, contiguous
 from tilesim.design.tables import Actor
 from tilesim.kernel.schedule import Schedule
 from tilesim.kernel.schedule.segments import Segment, segments
-from tilesim.pipeline import prepare
+from tilesim.search.candidate import prepare
 from tilesim.sim.engine import simulate
 from tilesim.sim.observe import Interval, LockEvent
 

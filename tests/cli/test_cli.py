@@ -16,7 +16,6 @@ import pytest
 
 from tests.design.test_diagnostics import GOOD
 from tests.helpers import ROOT, write
-from tilesim import api
 from tilesim.cli import COMMANDS, common, main
 
 WIRE = """
@@ -72,7 +71,7 @@ def test_each_status_has_its_exit_code_and_its_report(status, tilesim, tmp_path)
 @pytest.mark.parametrize(
     ("command", "code", "words"),
     [
-        ("run aie", "option", "WORKLOAD"),
+        ("run aie", "option", "SOURCE"),
         ("rnu aie sketch", "option", "rnu"),
         ("run aie sketch --iter 2", "option", "--iter"),
         ("run aie sketch --engine warp", "option", "simpy"),
@@ -190,7 +189,7 @@ def test_a_closed_pipe_ends_the_run_quietly():
 
 def test_an_internal_error_is_one_line(tilesim, monkeypatch):
     monkeypatch.delenv("TILESIM_DEBUG", raising=False)
-    monkeypatch.setattr(api, "check", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("tilesim.cli.check.verify", lambda *_, **__: 1 / 0)
     code, _, err = tilesim("check", "aie", "sketch")
     assert code == 1 and err.count("\n") == 1 and "internal error: ZeroDivisionError" in err
 

@@ -7,8 +7,8 @@ import yaml
 import tilesim
 from tests.helpers import WORKLOADS, check, errors, found, run, succeeded, write
 from tests.random_designs import random_workload
-from tilesim.pipeline import prepare
 from tilesim.report.emit import emit
+from tilesim.search.candidate import prepare
 
 
 def block(size, **more):

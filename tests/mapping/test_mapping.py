@@ -12,8 +12,8 @@ from tilesim.analysis.outputs import arrays_of
 from tilesim.design.ops import Acquire
 from tilesim.machine.model import Tile
 from tilesim.mapping.routing import direction
-from tilesim.pipeline import prepare
 from tilesim.report.emit import emit
+from tilesim.search.candidate import prepare
 from tilesim.sim.engine import simulate
 
 PART = 60

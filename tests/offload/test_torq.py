@@ -12,7 +12,7 @@ from tests.offload.support import EXAMPLES, cli, mnist, one_launch, schedule, su
 from tilesim.kernel.ir import Loop
 from tilesim.offload.model import DeviceKernel
 from tilesim.offload.slice import streams
-from tilesim.pipeline import load
+from tilesim.search.candidate import prepare
 
 # Traced by hand through the vendor's Kernel.cpp: L, H (count:stride, innermost first) and steps.
 ADD_NDLS = {
@@ -184,7 +184,7 @@ def touched(body, found, counters):
 
 def assert_ndls_walk_the_kernel(workload, name, settings):
     ndls = [ndl for ndl in schedule("torq", workload, name, **settings)["ndls"].values() if ndl["operand"]]
-    really = touched(load("torq", workload, settings)[1].every(DeviceKernel)[0].program.body, {}, {})
+    really = touched(prepare("torq", workload, settings).graph.every(DeviceKernel)[0].program.body, {}, {})
     assert len(ndls) == 4
     for ndl in ndls:
         assert walked(ndl) == really[ndl["operand"]]

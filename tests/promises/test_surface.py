@@ -6,6 +6,7 @@ from functools import cached_property
 from importlib import import_module
 from keyword import iskeyword
 from pathlib import Path
+from typing import Unpack, get_args, get_origin
 
 import tilesim
 from tilesim import dsl
@@ -17,7 +18,9 @@ PROMISED = Path(__file__).with_name("surface.txt")
 def arguments(name, function):
     """A positional argument has its place, and one that may be left out has a question mark."""
     for place, each in enumerate(inspect.signature(function).parameters.values()):
-        if each.name != "self":
+        if each.kind == each.VAR_KEYWORD and get_origin(each.annotation) is Unpack:
+            yield from (f"{name} {key}?" for key in get_args(each.annotation)[0].__annotations__)
+        elif each.name != "self":
             position = f" @{place}" * (each.kind != each.KEYWORD_ONLY)
             yield f"{name} {each.name}{'?' * (each.default is not each.empty)}{position}"
 

@@ -14,7 +14,7 @@ from tests.stepper import Stepper
 from tilesim.analysis.outputs import arrays_of
 from tilesim.design.jitter import jittered
 from tilesim.design.tables import StreamEnd
-from tilesim.pipeline import prepare
+from tilesim.search.candidate import prepare
 from tilesim.sim.engine import simulate
 from tilesim.sim.flow import ClosedForm, Recurrence
 

@@ -12,8 +12,8 @@ from tests.analysis.test_hazards import BY_LUCK, TRANSPOSE
 from tests.design.test_diagnostics import GOOD
 from tests.graph.test_links import HOLDS, PACKETS, PADDED, overlapping
 from tests.helpers import ROOT, WORKLOADS, check, errors, found, run, succeeded, write
-from tilesim.pipeline import prepare
 from tilesim.report.emit import emit
+from tilesim.search.candidate import prepare
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])

@@ -27,6 +27,16 @@ class Deadlock:
     full: list[str]  # the buffers and kernel ports in the cause that have no room
 
 
+@dataclass(frozen=True)
+class Cure:
+    """These depths end a deadlock."""
+
+    depths: dict[str, int]  # by family, as the copies that one `for` makes change together
+    fits: bool
+    cycles: int  # of the run that proves it
+    refusal: str | None
+
+
 def find_cause(run: Run) -> Deadlock:
     design = run.design
     whole = {

@@ -25,17 +25,16 @@ class Outcome:
 
 
 Verdict = tuple[Outcome, Diagnostic | None]
+Expected = Mapping[Output, Series]
 
 
-def expected_series(graph: Graph, design: Design) -> dict[Output, Series]:
+def read_expected(graph: Graph, design: Design) -> Expected:
     """Reads the expected arrays, so that a bad file is reported before the run and not after it."""
     rows = {output: design.arrays[output.name] for output in graph.every(Output)}
     return {o: o.expect.iterations(row.dtype, row.size) for o, row in rows.items() if o.expect}
 
 
-def check_outputs(
-    expected: Mapping[Output, Series], arrays: Arrays, graph: Graph, design: Design
-) -> Iterator[Verdict]:
+def check_outputs(expected: Expected, arrays: Arrays, graph: Graph, design: Design) -> Iterator[Verdict]:
     for output, series in expected.items():
         name, shape = f"outputs.{output.name}", design.arrays[output.name].shape
         if output.name not in arrays:

@@ -1,12 +1,10 @@
 """Everything that a command found out, ready to be drawn."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
 
-from tilesim.analysis.cure import Cure, describe_cure, find_cure
-from tilesim.analysis.deadlock import Deadlock, describe_deadlock, find_cause
-from tilesim.analysis.expectations import Outcome, check_bounds, check_outputs
+from tilesim.analysis.deadlock import Cure, Deadlock, describe_deadlock, find_cause
+from tilesim.analysis.expectations import Expected, Outcome, check_bounds, check_outputs
 from tilesim.analysis.hazards import mishaps
 from tilesim.analysis.outputs import Arrays, OutputSummary, summarise
 from tilesim.analysis.resources import Resources, Use, count_resources, uses
@@ -14,10 +12,9 @@ from tilesim.analysis.sample_rates import missed_rates
 from tilesim.analysis.timing import Timing, measure
 from tilesim.analysis.verdict import Verdict, judge
 from tilesim.design.tables import Design
-from tilesim.formats.arrays import Series
-from tilesim.graph.model import Graph, Kernel, Output
+from tilesim.graph.model import Graph, Kernel
 from tilesim.machine.device import Device
-from tilesim.machine.model import Machine, Tile
+from tilesim.machine.model import Tile
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Diagnostic
 from tilesim.spec.names import family
@@ -68,9 +65,7 @@ def of_design(design: Design, graph: Graph, machine: Device) -> Findings:
     )
 
 
-def of_run(
-    run: Run, arrays: Arrays, expected: Mapping[Output, Series], graph: Graph, machine: Device
-) -> Findings:
+def of_run(run: Run, arrays: Arrays, expected: Expected | None, graph: Graph, machine: Device) -> Findings:
     findings, timing = of_design(run.design, graph, machine), measure(run)
     findings = replace(
         findings,
@@ -82,13 +77,11 @@ def of_run(
     if timing.period_cycles and timing.frames_per_second:
         troubles += missed_rates(graph, timing.frames_per_second)
     if not run.finished and not run.overflows:
-        assert isinstance(machine, Machine), "a command waits only for earlier ones"
         stuck = find_cause(run)
-        remedy = find_cure(run, stuck, graph, machine)
-        troubles += describe_deadlock(stuck, run), describe_cure(remedy, stuck, run, graph)
-        findings = replace(findings, status="deadlock", deadlock=stuck, cure=remedy)
-    checks = list(check_outputs(expected, arrays, graph, run.design))
-    if graph.expectations:
+        troubles.append(describe_deadlock(stuck, run))
+        findings = replace(findings, status="deadlock", deadlock=stuck)
+    checks = list(check_outputs(expected or {}, arrays, graph, run.design))
+    if graph.expectations and expected is not None:
         figures = _figures(findings)
         checks += [check_bounds(expectation, figures, run.finished) for expectation in graph.expectations]
     troubles += [fault for _, fault in checks if fault]

@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tilesim import api
-from tilesim.analysis.findings import of_design
-from tilesim.cli.common import Answer, add_design_options, is_argument
+from tilesim.api.result import Result
+from tilesim.cli.common import add_design_options, candidate_of, is_argument
 from tilesim.formats.files import replacing
 from tilesim.machine.device import NOUNS, Accelerator
-from tilesim.pipeline import prepare
 from tilesim.report.emit import emit
+from tilesim.search.candidate import build
+from tilesim.search.evaluate import verify
 from tilesim.spec.diagnostics import invalid
 
 
@@ -24,21 +24,21 @@ def add_options(parser: ArgumentParser) -> None:
     )
 
 
-def execute(options: Namespace) -> Answer:
-    if not options.emit:
-        return Answer(api.check(options.machine, options.workload, set=dict(options.set)))
+def execute(options: Namespace) -> Result:
     if options.emit == options.json == "-":
         raise invalid("option", "--emit and --json can't both use standard output; give one a file")
-    mapped = prepare(options.machine, options.workload, dict(options.set))
+    mapped = build(candidate_of(options))
+    findings = verify(mapped)
+    if not options.emit:
+        return Result(findings)
     if isinstance(mapped.machine, Accelerator):
         noun = NOUNS[mapped.machine.kind]
         raise invalid("option", f"--emit writes an array's locks and descriptors, and this is {noun}")
-    result = api.Result(of_design(mapped.design, mapped.graph, mapped.machine))
     if options.emit == "-":
-        return Answer(result, emit(mapped.design, mapped.graph, mapped.machine, None).rstrip())
+        return Result(findings, text=emit(mapped.design, mapped.graph, mapped.machine, None).rstrip())
     path = Path(options.emit)
     if is_argument(options.emit, options) or path.resolve() == Path(mapped.graph.location.file).resolve():
         raise invalid("option", f"--emit would overwrite {path}, which it is made from")
     with replacing(path) as file:
         file.write(emit(mapped.design, mapped.graph, mapped.machine, path.parent).encode())
-    return Answer(result)
+    return Result(findings)

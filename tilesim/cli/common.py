@@ -8,31 +8,25 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import NoReturn
 
-from tilesim import api
-from tilesim.api import Result
+from tilesim.api.result import Result, saving
+from tilesim.frontends.source import Options
 from tilesim.report.data import as_json
 from tilesim.report.files import write_report
-from tilesim.report.text import diagnostics_text, summary_text
+from tilesim.report.text import diagnostics_text
+from tilesim.search.candidate import Candidate
+from tilesim.search.evaluate import FAILURES, findings_of
 from tilesim.sim.engine import ENGINES
 from tilesim.spec.diagnostics import Rejected, invalid
 
 _QUIET_SECONDS = 1.0  # a shorter run shows no progress bar
-_SOURCES = ".yaml", ".yml", ".py", ".npy", ".onnx"
-
-
-class Answer(NamedTuple):
-    result: Result
-    text: str | None = None  # instead of the result's summary
-    extra: dict[str, Any] | None = None  # for the JSON report
+_SOURCES = ".yaml", ".yml", ".py", ".npy", ".onnx", ".mlir", ".cc", ".cpp", ".h"
 
 
 def add_design_options(parser: ArgumentParser) -> None:
     parser.add_argument("machine", metavar="MACHINE", help="a machine file, or a bundled name such as `aie`")
-    parser.add_argument(
-        "workload", metavar="WORKLOAD", help="a workload file, or a bundled name such as `cnn`"
-    )
+    parser.add_argument("workload", metavar="SOURCE", help="a workload file, or a bundled name such as `cnn`")
     parser.add_argument(
         "--set",
         action="append",
@@ -44,6 +38,31 @@ def add_design_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--json", metavar="FILE", help="write the report as JSON; with `-`, print nothing else"
     )
+    group = parser.add_argument_group("C++ and MLIR sources")
+    add = partial(group.add_argument, action="append", default=[])
+    add("--kernel", dest="kernels", metavar="FILE.cc", help="a source of the kernels")
+    add("-I", dest="include", metavar="DIR", help="look for headers there")
+    add("-D", dest="defines", type=_definition, metavar="NAME=VALUE", help="define a macro")
+    add("--arg", type=assignment, metavar="N=ARRAY", help="the data of a runtime sequence's argument")
+    add("--expect", type=assignment, metavar="N=ARRAY", help="what that argument must hold at the end")
+    add("--cycles", type=assignment, metavar="FUNCTION=N", help="the cost of a function with no source")
+    group.add_argument("--device", metavar="NAME", help="the device to run, if the file has several")
+
+
+def source_options(options: Namespace) -> Options:
+    return Options(
+        kernels=options.kernels,
+        include=options.include,
+        defines=dict(options.defines),
+        args=dict(options.arg),
+        expect=dict(options.expect),
+        cycles=dict(options.cycles),
+        device=options.device,
+    )
+
+
+def candidate_of(options: Namespace) -> Candidate:
+    return Candidate.of(options.machine, options.workload, dict(options.set), None, source_options(options))
 
 
 def add_run_options(parser: ArgumentParser) -> None:
@@ -60,7 +79,12 @@ def assignment(text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
-def respond(execute: Callable[[Namespace], Answer], options: Namespace) -> tuple[str, str]:
+def _definition(text: str) -> tuple[str, str]:
+    """A macro with no value is 1, as a C compiler has it."""
+    return assignment(text if "=" in text else f"{text}=1")
+
+
+def respond(execute: Callable[[Namespace], Result], options: Namespace) -> tuple[str, str]:
     """Runs a command and prints its diagnostics. Returns its status, and the text for standard output."""
     json = getattr(options, "json", None)
     if json and json != "-" and _is_source(json, options):
@@ -68,18 +92,16 @@ def respond(execute: Callable[[Namespace], Answer], options: Namespace) -> tuple
         json, execute = None, partial(reject, invalid("option", message))
     try:
         with redirect_stdout(sys.stderr):  # a user's kernel file may print
-            result, text, extra = execute(options)
-    except Rejected as rejection:
-        result, text, extra = Answer(api.rejected(rejection))
-    report = result.report | (extra or {}) if json else {}
+            result = execute(options)
+    except FAILURES as failure:
+        result = Result(findings_of(failure))
     if json and json != "-":
-        result = api.saving(result, lambda: write_report(Path(json), report))
-    findings = result._findings
-    if diagnostics := diagnostics_text(findings):
+        result = saving(result, lambda: write_report(Path(json), result.report))
+    if diagnostics := diagnostics_text(result._findings):
         print(diagnostics, file=sys.stderr)
     if json == "-":
-        return result.status, as_json(report)
-    return result.status, (text or summary_text(findings, getattr(options, "all", False))) + "\n"
+        return result.status, as_json(result.report)
+    return result.status, result._summary(getattr(options, "all", False)) + "\n"
 
 
 def reject(rejection: Rejected, _: Namespace) -> NoReturn:

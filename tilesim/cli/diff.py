@@ -6,8 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 from tilesim.analysis.findings import Findings
-from tilesim.api import Result
-from tilesim.cli.common import Answer
+from tilesim.api.result import Result
 from tilesim.report.diff.changes import changes, compared_values, slowdowns
 from tilesim.report.diff.stored import read_report
 from tilesim.report.diff.text import changes_text
@@ -31,8 +30,8 @@ def _percent(text: str) -> Fraction:
     return Fraction(match[1])
 
 
-def execute(options: Namespace) -> Answer:
+def execute(options: Namespace) -> Result:
     old, new = read_report(options.old), read_report(options.new)
     faults = () if options.max_slowdown is None else tuple(slowdowns(old, new, options.max_slowdown))
     text = changes_text(changes(old, new), compared_values(old, new), options.all)
-    return Answer(Result(Findings("failed" if faults else "ok", faults)), text)
+    return Result(Findings("failed" if faults else "ok", faults), text=text)

@@ -2,12 +2,9 @@
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from tilesim.api import Result
-from tilesim.cli.common import Answer, add_design_options, progress_bar
-from tilesim.search.explain.study import explain
-from tilesim.search.explain.tables import as_data, as_text
-
-TRIALS = 40
+from tilesim.api.explain import TRIALS, explain
+from tilesim.api.result import Result
+from tilesim.cli.common import add_design_options, progress_bar, source_options
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -19,12 +16,18 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="show every row, and the changes that didn't help")
 
 
-def execute(options: Namespace) -> Answer:
+def execute(options: Namespace) -> Result:
     with progress_bar("Trying remedies") as progress:
-        explanation = explain(
-            options.machine, options.workload, dict(options.set), options.iterations, options.trials, progress
+        return explain(
+            options.machine,
+            options.workload,
+            set=dict(options.set),
+            iterations=options.iterations,
+            trials=options.trials,
+            all=options.all,
+            progress=progress,
+            **source_options(options),
         )
-    return Answer(Result(explanation.findings), as_text(explanation, options.all), as_data(explanation))
 
 
 def _count(text: str) -> int:

@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from tilesim.analysis.findings import Findings
-from tilesim.api import Result, check
-from tilesim.cli.common import Answer
+from tilesim.api.result import Result
+from tilesim.api.run import check
 from tilesim.cli.examples import companions, machine_of
 from tilesim.formats.files import replacing
 from tilesim.frontends.schemas import PUBLISHED
@@ -30,7 +30,7 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--machine", metavar="NAME", help="a bundled machine, instead of the example's own")
 
 
-def execute(options: Namespace) -> Answer:
+def execute(options: Namespace) -> Result:
     workload = _example(options.example)
     machine, machines = options.machine or machine_of(workload), bundled("configs")
     if machine not in machines:
@@ -47,7 +47,7 @@ def execute(options: Namespace) -> Answer:
     lines = [f"{'wrote' if path in fresh else 'kept'} {path}" for path in files]
     if options.machine and check(machine, workload).status != "ok":
         lines += ["", f"`{options.example}` needs changes before it runs on `{machine}`; a run says which."]
-    return Answer(Result(Findings("ok", ())), "\n".join([*lines, "", f"Next: {command}"]))
+    return Result(Findings("ok", ()), text="\n".join([*lines, "", f"Next: {command}"]))
 
 
 def _example(name: str) -> Path:

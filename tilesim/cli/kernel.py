@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 
 from tilesim.analysis.findings import Findings
-from tilesim.api import Result
-from tilesim.cli.common import Answer, add_design_options
+from tilesim.api.result import Result
+from tilesim.cli.common import add_design_options, candidate_of
 from tilesim.graph.model import Graph, Kernel, N
 from tilesim.machine.device import Accelerator
-from tilesim.pipeline import load
 from tilesim.report import listing
-from tilesim.spec.diagnostics import invalid, suggest
+from tilesim.search.candidate import load
+from tilesim.spec.diagnostics import Faults, invalid, suggest
 from tilesim.spec.names import family
 
 
@@ -18,9 +18,11 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="a kernel of the workload")
 
 
-def execute(options: Namespace) -> Answer:
+def execute(options: Namespace) -> Result:
     """A kernel can be studied even while the graph around it doesn't yet fit."""
-    machine, graph, _ = load(options.machine, options.workload, dict(options.set))
+    candidate = candidate_of(options)
+    machine = candidate.device()
+    graph = load(candidate, machine, Faults())
     name = options.name.replace(" ", "")
     if isinstance(machine, Accelerator):
         return _on_accelerator(graph, name, machine)
@@ -29,19 +31,15 @@ def execute(options: Namespace) -> Answer:
         raise invalid("option", f"`{kernel.name}` is a sketch, so it has no schedule", kernel.location)
     schedule = kernel.code.schedule
     findings = Findings("ok", schedule.warnings, machine.name, graph.name, machine.clock)
-    return Answer(
-        Result(findings), listing.render(schedule).rstrip(), {"schedule": listing.describe(schedule)}
-    )
+    return Result(findings, None, listing.render(schedule).rstrip(), {"schedule": listing.describe(schedule)})
 
 
-def _on_accelerator(graph: Graph, name: str, machine: Accelerator) -> Answer:
+def _on_accelerator(graph: Graph, name: str, machine: Accelerator) -> Result:
     from tilesim.offload.model import DeviceKernel
     from tilesim.report.accelerators import kernel_listing
 
     text, data = kernel_listing(_named(graph, name, DeviceKernel), graph, machine)
-    return Answer(
-        Result(Findings("ok", (), machine.name, graph.name, machine.clock)), text, {"schedule": data}
-    )
+    return Result(Findings("ok", (), machine.name, graph.name, machine.clock), None, text, {"schedule": data})
 
 
 def _named(graph: Graph, name: str, kind: type[N]) -> N:

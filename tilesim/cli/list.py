@@ -7,8 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
 
 from tilesim.analysis.findings import Findings
-from tilesim.api import Result
-from tilesim.cli.common import Answer
+from tilesim.api.result import Result
 from tilesim.cli.examples import first_sentence, machine_of, summary
 from tilesim.dsl import Kernel
 from tilesim.kernel.library import LIBRARY
@@ -26,9 +25,9 @@ def add_options(parser: ArgumentParser) -> None:
     )
 
 
-def execute(options: Namespace) -> Answer:
+def execute(options: Namespace) -> Result:
     text = "\n\n".join(_laid_out(*section) for section in _sections(options.kind))
-    return Answer(Result(Findings("ok", ())), text)
+    return Result(Findings("ok", ()), text=text)
 
 
 def _sections(kind: str | None) -> Iterator[Section]:

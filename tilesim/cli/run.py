@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from tilesim import api
-from tilesim.cli.common import Answer, add_design_options, add_run_options, progress_bar
+from tilesim.api.result import Result
+from tilesim.api.run import run
+from tilesim.cli.common import add_design_options, add_run_options, progress_bar, source_options
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -21,9 +22,9 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="show every row of each table")
 
 
-def execute(options: Namespace) -> Answer:
+def execute(options: Namespace) -> Result:
     with progress_bar("Simulating") as progress:
-        result = api.run(
+        return run(
             options.machine,
             options.workload,
             set=dict(options.set),
@@ -36,5 +37,5 @@ def execute(options: Namespace) -> Answer:
             trace_window=options.trace_window,
             trace_nodes=options.trace_nodes,
             progress=progress,
+            **source_options(options),
         )
-    return Answer(result)

@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tilesim.cli.common import Answer, add_design_options, add_run_options, assignment
-from tilesim.search.sweep.api import Progress, sweep
-from tilesim.search.sweep.tables import as_csv, as_text
+from tilesim.api.result import Result
+from tilesim.api.sweep import sweep
+from tilesim.cli.common import add_design_options, add_run_options, assignment, source_options
+from tilesim.search.sweep.running import Progress
+from tilesim.search.sweep.tables import as_csv
 from tilesim.spec.diagnostics import invalid
 
 _LOG_LINES = 20
@@ -39,7 +41,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--fresh", action="store_true", help="run every point again, even if it is stored")
 
 
-def execute(options: Namespace) -> Answer:
+def execute(options: Namespace) -> Result:
     for name, count in Counter(name for name, _ in options.vary).items():
         if count > 1:
             raise invalid("option", f"`{name}` is varied twice; put its values in one list")
@@ -64,10 +66,11 @@ def execute(options: Namespace) -> Answer:
             store=options.store,
             fresh=options.fresh,
             progress=progress,
+            **source_options(options),
         )
-    if not (survey := result._survey):
-        return Answer(result)
-    return Answer(result, as_csv(survey).rstrip("\n") if options.csv == "-" else as_text(survey, options.all))
+    if result._survey and options.csv == "-":
+        return Result(result._findings, text=as_csv(result._survey).rstrip("\n"), extra=result.report)
+    return result
 
 
 @contextmanager

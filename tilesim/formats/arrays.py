@@ -1,7 +1,7 @@
 """Arrays as a workload gives them: a file, a list or a generator."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import ceil, floor, prod
 from pathlib import Path
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationInfo
 
 from tilesim.formats.files import read_samples
+from tilesim.formats.npy import samples_of
 from tilesim.formats.samples import Samples, typed
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid
@@ -100,6 +101,17 @@ class File(Source):
         if dtype not in self._by_type:
             self._by_type[dtype] = _Cycle(read_samples(self.path, dtype, self.hexadecimal, self.location))
         return self._by_type[dtype]
+
+
+@dataclass(frozen=True)
+class Supplied(Source):
+    """A Python caller gave this array, under a name."""
+
+    name: str
+    array: NDArray[Any] = field(compare=False)
+
+    def series(self, dtype: DType) -> Series:
+        return _Cycle(samples_of(np.asarray(self.array), dtype, Location(self.name)))
 
 
 @dataclass(frozen=True)
@@ -205,6 +217,8 @@ def _source(node: Node, info: ValidationInfo) -> Source:
         return Listed(where, tuple(_flattened(node, scope)))
     if isinstance(node, Text):
         name = scope.text(node)
+        if name in scope.arrays:
+            return Supplied(where, name, scope.arrays[name])
         generator = {"zeros": Zeros, "ramp": Ramp}.get(name.lower())
         return generator(where) if generator else File(where, beside(where, name))
     if "file" in node:

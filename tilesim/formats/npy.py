@@ -3,8 +3,10 @@
 import warnings
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tilesim.formats.samples import MAX_ELEMENTS, Samples, too_many, typed
 from tilesim.machine.dtypes import DType
@@ -22,11 +24,15 @@ def read_npy(path: Path, dtype: DType, named_at: Location | None = None) -> Samp
         raise unreadable(path, error, named_at or where) from None
     except (ValueError, SyntaxError, TypeError, OverflowError, TokenError) as error:
         raise invalid("file", f"not a whole .npy file of numbers: {error}", where) from None
+    return samples_of(array, dtype, where)
+
+
+def samples_of(array: NDArray[Any], dtype: DType, where: Location) -> Samples:
     if array.size > MAX_ELEMENTS:
         raise too_many(array.size, where)
     if array.dtype.kind not in ("biufc" if dtype.is_complex else "biuf"):
         raise invalid(
-            "data-type", f"the file holds {array.dtype.name}, which can't be read as {dtype}", where
+            "data-type", f"the array holds {array.dtype.name}, which can't be read as {dtype}", where
         )
     numbers = np.array(array, order="C").reshape(-1)
     if array.dtype.kind == "c":

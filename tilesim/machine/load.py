@@ -16,7 +16,7 @@ from tilesim.spec.schema import Format, OneOrMore, Words, one_of, read
 MAX_FILES = 32
 
 
-def load_machine(name: str | PathLike[str], overrides: Mapping[str, Node] | None = None) -> Machine:
+def load_machine(name: str | PathLike[str] | Table, overrides: Mapping[str, Node] | None = None) -> Machine:
     """For what only a tile array can do."""
     device = load_device(name, overrides)
     if isinstance(device, Accelerator):
@@ -25,14 +25,9 @@ def load_machine(name: str | PathLike[str], overrides: Mapping[str, Node] | None
     return device
 
 
-def load_device(name: str | PathLike[str], overrides: Mapping[str, Node] | None = None) -> Device:
+def load_device(name: str | PathLike[str] | Table, overrides: Mapping[str, Node] | None = None) -> Device:
     """`overrides` maps dotted paths such as `compute.memory` to their new values."""
-    path = locate(name, "configs")
-    table = _extended(path, None, (), [])
-    if "kernels" in table or any(isinstance(table.get(key), Items) for key in DATA_KEYS.values()):
-        raise invalid("file", "this is a workload; the machine comes first", table.location)
-    for dotted, value in (overrides or {}).items():
-        table = _overridden(table, dotted.split("."), value, "machine")
+    table = machine_table(name, overrides)
     kind = read(Annotated[str, one_of(*NOUNS)], table["kind"], name="kind") if "kind" in table else "array"
     if kind == "array":
         machine: Machine = read(Machine, table.without("kind"))
@@ -43,8 +38,21 @@ def load_device(name: str | PathLike[str], overrides: Mapping[str, Node] | None 
     return accelerator
 
 
-def _extended(path: Path, named_at: Location | None, children: tuple[Path, ...], seen: list[Path]) -> Table:
-    table = document.load(path, named_at)
+def machine_table(name: str | PathLike[str] | Table, overrides: Mapping[str, Node] | None) -> Table:
+    """Merges the files and the overrides, and reads no value yet."""
+    table = _extended(name if isinstance(name, Table) else locate(name, "configs"), None, (), [])
+    if "kernels" in table or any(isinstance(table.get(key), Items) for key in DATA_KEYS.values()):
+        raise invalid("file", "this is a workload; the machine comes first", table.location)
+    for dotted, value in (overrides or {}).items():
+        table = _overridden(table, dotted.split("."), value, "machine")
+    return table
+
+
+def _extended(
+    source: Path | Table, named_at: Location | None, children: tuple[Path, ...], seen: list[Path]
+) -> Table:
+    table = source.without() if isinstance(source, Table) else document.load(source, named_at)
+    path = Path(table.location.file)
     seen.append(path)
     if path.resolve() in children:
         raise invalid("value", f"{path.name} extends itself", named_at)

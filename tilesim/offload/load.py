@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from os import PathLike
 from typing import Any
 
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
+from tilesim.frontends.source import Source
 from tilesim.frontends.workload.functions import Tracer
 from tilesim.frontends.workload.load import MAX_NODES, open_workload
 from tilesim.frontends.workload.nodes import make_input, make_output
@@ -28,14 +28,14 @@ HOST = "host"
 
 
 def load_queued(
-    name: str | PathLike[str],
+    source: Source,
     machine: Accelerator,
     faults: Faults,
     overrides: Mapping[str, Text] | None = None,
     iterations: int | None = None,
 ) -> Graph:
     """A graph with no links: its `Script` says how the data moves."""
-    path, table, scope = open_workload(name, machine, overrides or {})
+    path, table, scope = open_workload(source, machine, overrides or {})
     entry: entries.WorkloadEntry = read(entries.WorkloadEntry, table, scope)
     key = DATA_KEYS[machine.kind]
     if other := next((each for each in DATA_KEYS.values() if each != key and each in table), None):

@@ -3,14 +3,14 @@
 from html import escape
 
 from tilesim.analysis.findings import Findings
-from tilesim.report.text import diagnostics_text, summary_text
+from tilesim.report.text import diagnostics_text
 
 _GOOD, _BAD = "#0072b2", "#d55e00"
 
 
-def summary_html(findings: Findings) -> str:
+def summary_html(findings: Findings, summary: str) -> str:
     """Text takes the notebook's own colours, so that it suits a light theme and a dark one."""
-    title, _, body = summary_text(findings).partition("\n\n")
+    title, _, body = summary.partition("\n\n")
     blocks = filter(None, [diagnostics_text(findings), body])
     return (
         f'<div style="border-left:4px solid {_GOOD if findings.status == "ok" else _BAD};padding-left:1em">'

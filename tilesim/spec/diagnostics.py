@@ -42,7 +42,10 @@ class Rejected(Exception):
 
     def __init__(self, *diagnostics: Diagnostic) -> None:
         self.diagnostics = tuple(dict.fromkeys(diagnostics))
-        super().__init__("\n".join(map(str, self.diagnostics)))
+        super().__init__(*self.diagnostics)  # pickle rebuilds an exception from these
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
 
 
 class Invalid(Rejected):

@@ -4,7 +4,8 @@ Scalars stay text, so `010` and `on` are typed later by the field that reads the
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -54,6 +55,42 @@ class Table(dict[str, "Node"]):
 
 
 Node = Text | Items | Table
+Document = str | PathLike[str] | Mapping[str, Any]  # a path, a bundled name, or the contents themselves
+
+
+def given(document: Document, name: str, arrays: dict[str, Any] | None = None) -> str | Table:
+    """A path stays a path, and a mapping becomes a tree."""
+    tree = of(document, name, arrays) if isinstance(document, Mapping) else None
+    return tree if isinstance(tree, Table) else str(document)
+
+
+def option(value: object, name: str, arrays: dict[str, Any] | None = None) -> Node:
+    """Reads the value of an option. Text that opens with a bracket is YAML."""
+    is_yaml = isinstance(value, str) and value.lstrip().startswith(("[", "{"))
+    return parse(str(value), name) if is_yaml else of(value, name, arrays)
+
+
+def of(value: Any, place: str, arrays: dict[str, Any] | None = None, depth: int = 0) -> Node:
+    """Turns Python's values into a tree. A NumPy array goes into `arrays`, and its name into the tree."""
+    where = Location(place)
+    if isinstance(value, Text | Items | Table):
+        return value
+    if depth > MAX_NESTING:
+        raise invalid("limit", f"nested more than {MAX_NESTING} levels deep", where)
+    if isinstance(value, Mapping):
+        table = Table(where)
+        for key, item in value.items():
+            inner = f"{place}[{key!r}]"
+            table[Text(str(key), Location(inner))] = of(item, inner, arrays, depth + 1)
+        return table
+    if isinstance(value, list | tuple | range):
+        items = Items(where)
+        items += (of(item, f"{place}[{n}]", arrays, depth + 1) for n, item in enumerate(value))
+        return items
+    if getattr(value, "ndim", 0) and arrays is not None:
+        arrays[place] = value
+        return Text(place, where)
+    return Text("" if value is None else str(value).strip(), where)
 
 
 def load(path: Path, named_at: Location | None = None) -> Table:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
-from typing import Self
+from typing import Any, Self
 
 from tilesim.spec.diagnostics import Invalid, invalid, suggest
 from tilesim.spec.document import Text
@@ -19,8 +19,11 @@ _PLACEHOLDER = re.compile(r"\{\s*(\w+)\s*\}")
 class Scope:
     """Parameters are kept as text and resolved on first use, so their order doesn't matter."""
 
-    def __init__(self, params: Mapping[str, Text] | None = None) -> None:
+    def __init__(
+        self, params: Mapping[str, Text] | None = None, arrays: Mapping[str, Any] | None = None
+    ) -> None:
         self.params = dict(params or {})
+        self.arrays = arrays or {}  # NumPy arrays, which stand in for the files of their names
         self._variables: dict[str, Quantity] = {}
         self._numbers: dict[str, Quantity] = {}
         self._texts: dict[str, str] = {}

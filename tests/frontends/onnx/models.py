@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper, shape_inference
 from onnxruntime import quantization
 
 import tilesim
-from tilesim.frontends.onnx.convert import import_model
+from tilesim.search.importer.convert import convert
 
 FLOAT_TOLERANCE = 0.02  # of the largest output
 STEP_TOLERANCE = 3  # of a quantised output
@@ -241,7 +241,7 @@ def reference(path, frames):
 def simulated(path, frames, folder, machine="aie", **budget):
     """The result of importing the model and running the design on `frames`."""
     np.save(folder / "frames.npy", frames)
-    import_model(path, machine, folder / "design", [folder / "frames.npy"], **budget)
+    convert(path, machine, folder / "design", [folder / "frames.npy"], **budget)
     result = tilesim.run(machine, folder / "design" / "workload.yaml")
     assert result.status == "ok", str(result)
     return result

@@ -8,7 +8,7 @@ import pytest
 from tests.helpers import found, run, write
 from tests.search.explain.graphs import chain, random_workload
 from tilesim.analysis.timing import period_of
-from tilesim.pipeline import prepare
+from tilesim.search.candidate import prepare
 from tilesim.search.explain.hypotheses import faster_links
 from tilesim.sim.engine import simulate
 

@@ -40,16 +40,6 @@ def save(files: Files, folder: Path, given: Sequence[Path] = (), force: bool = F
 
 
 @contextmanager
-def drafted(files: Files) -> Iterator[Path]:
-    """A temporary folder that holds them."""
-    with ExitStack() as stack:
-        with _writing("a temporary folder"):
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="tilesim-")))
-            _fill(folder, files)
-        yield folder
-
-
-@contextmanager
 def _writing(place: object) -> Iterator[None]:
     try:
         yield

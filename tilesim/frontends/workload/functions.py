@@ -4,6 +4,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from types import ModuleType, NoneType, UnionType
@@ -14,6 +15,7 @@ from tilesim.dsl.recorder import Target
 from tilesim.dsl.trace import Kernel as Function
 from tilesim.dsl.trace import trace
 from tilesim.formats.arrays import ArrayField, beside
+from tilesim.frontends.workload.modules import Modules
 from tilesim.graph.model import Code
 from tilesim.kernel.ir import Program
 from tilesim.kernel.library import LIBRARY
@@ -65,6 +67,7 @@ class Tracer:
     def __init__(self, target: Target, library: Mapping[str, Function]) -> None:
         self._target, self._library = target, library
         self._modules: dict[Path, ModuleType] = {}
+        self._imports = cache(Modules)  # by folder
         self._traced: dict[object, Traced] = {}
 
     def traced(self, use: str, written: Mapping[str, Node], scope: Scope, where: Location) -> Traced:
@@ -72,7 +75,8 @@ class Tracer:
         arguments = _bind(function, written, scope, where)
         key = origin, tuple(arguments.items())
         if key not in self._traced:
-            self._traced[key] = Traced(origin, arguments, trace(function, self._target, arguments, where))
+            with nullcontext() if isinstance(origin, str) else self._imports(origin[0].parent).importable():
+                self._traced[key] = Traced(origin, arguments, trace(function, self._target, arguments, where))
         return self._traced[key]
 
     def _find(self, use: str, where: Location) -> tuple[str | tuple[Path, str], Function]:
@@ -84,7 +88,8 @@ class Tracer:
             return use.lower(), self._library[use.lower()]
         path = beside(where, file)
         if path not in self._modules:
-            self._modules[path] = _execute(path, where)
+            with self._imports(path.resolve().parent).importable():
+                self._modules[path] = _execute(path, where)
         members = vars(self._modules[path])
         function = members.get(name)
         if not isinstance(function, Function):
@@ -95,22 +100,15 @@ class Tracer:
 
 
 def _execute(path: Path, where: Location) -> ModuleType:
-    """Runs the file afresh, so that an edit shows in a long-lived process. It may import its siblings."""
+    """Runs the file afresh, so that an edit shows in a long-lived process."""
     source = read_text(path, MAX_SOURCE_BYTES, where)
     module = ModuleType(f"tilesim_user_{path.stem}")
     module.__file__ = str(path)
-    folder, imported = path.resolve().parent, set(sys.modules)
     sys.modules[module.__name__] = module
-    sys.path.insert(0, str(folder))
     try:
         exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
         raise _blame(error, path) from None
-    finally:
-        sys.path.remove(str(folder))
-        for name in sys.modules.keys() - imported - {module.__name__}:
-            if Path(getattr(sys.modules[name], "__file__", None) or "/").parent == folder:
-                del sys.modules[name]
     return module
 
 

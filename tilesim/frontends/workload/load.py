@@ -1,10 +1,10 @@
 """Reads a workload file into a graph with balanced rates."""
 
 from collections.abc import Callable, Iterator, Mapping
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tilesim.frontends.source import Source
 from tilesim.frontends.workload.entries import (
     BufferEntry,
     InputEntry,
@@ -16,13 +16,13 @@ from tilesim.frontends.workload.functions import Functions
 from tilesim.frontends.workload.links import check_connected, read_links
 from tilesim.frontends.workload.nodes import make_buffer, make_input, make_kernel, make_output
 from tilesim.frontends.workload.overwrites import check_overwrites
+from tilesim.frontends.workload.supplied import with_inputs
 from tilesim.graph import handwritten as hand
 from tilesim.graph.model import Expectation, Graph, Kernel, Node, Output, leaves
 from tilesim.graph.rates import solve
 from tilesim.machine.device import DATA_KEYS, NOUNS, Device, kind_of
 from tilesim.machine.model import Machine
 from tilesim.spec import document
-from tilesim.spec.bundled import locate
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused, invalid, suggest
 from tilesim.spec.document import Table, Text
 from tilesim.spec.names import Budget, Namespace, check_declared, copies
@@ -36,14 +36,14 @@ Copy = tuple[str, Location, document.Node, Scope]
 
 
 def load_workload(
-    name: str | PathLike[str],
+    source: Source,
     machine: Machine,
     faults: Faults,
     overrides: Mapping[str, Text] | None = None,
     iterations: int | None = None,
 ) -> Graph:
     """A malformed file raises. Reasons to refuse it go to `faults`, so that the mapper can add its own."""
-    path, table, scope = open_workload(name, machine, overrides or {})
+    path, table, scope = open_workload(source, machine, overrides or {})
     entry: WorkloadEntry = read(WorkloadEntry, table, scope)
     builder = _Nodes(machine, scope, faults)
     nodes = builder.build(entry)
@@ -67,11 +67,11 @@ def load_workload(
 
 
 def open_workload(
-    name: str | PathLike[str], machine: Device, overrides: Mapping[str, Text]
+    source: Source, machine: Device, overrides: Mapping[str, Text]
 ) -> tuple[Path, Table, Scope]:
     """The file and its params, once it is known to be a workload for this kind of machine."""
-    path = locate(name, "workloads")
-    table = document.load(path)
+    source.refuse_options("args", "expect", "cycles", "device", reason="this option is for a .mlir file")
+    path, table = source.path, source.table()
     if "format" in table:
         read(Format, table["format"], name="format")
     if "extends" in table or "compute" in table or ("kind" in table and "clock" in table):
@@ -84,10 +84,12 @@ def open_workload(
             f"move their data under `{DATA_KEYS[given]}`; run it on `{meant[0].replace('array', 'aie')}`"
         )
         raise Refused(Diagnostic("machine-kind", message, table.where(DATA_KEYS[meant[0]])))
-    return path, table, _params(table, overrides)
+    params = _params(table, overrides)
+    table, supplied = with_inputs(table, source.inputs, Scope(params), Budget(MAX_NODES, "nodes"))
+    return path, table, Scope(params, {**source.arrays, **supplied})
 
 
-def _params(table: Table, overrides: Mapping[str, Text]) -> Scope:
+def _params(table: Table, overrides: Mapping[str, Text]) -> dict[str, Text]:
     written = table.get("params") or Table(table.location)
     if not isinstance(written, Table):
         raise invalid("value", f"`params` is a mapping, not {describe(written)}", written.location)
@@ -107,7 +109,7 @@ def _params(table: Table, overrides: Mapping[str, Text]) -> Scope:
             raise invalid(
                 "unknown-name", f"the workload has no param `{name}`{suggest(name, params)}", value.location
             )
-    return Scope(params | dict(overrides))
+    return params | dict(overrides)
 
 
 class _Nodes:

@@ -12,31 +12,26 @@ from tilesim.frontends.workload.entries import MAX_DEPTH
 from tilesim.graph import handwritten
 from tilesim.graph.model import Node, Port
 from tilesim.machine.model import Machine
-from tilesim.pipeline import Mapped
 from tilesim.report.layout import scaled
+from tilesim.search.candidate import Candidate, build, written_params
 from tilesim.search.explain import hypotheses
 from tilesim.search.explain.hypotheses import SPEED_UP
 from tilesim.search.explain.trials import NOTICEABLE, Bench, Change, Trial, compare, remapped
-from tilesim.spec import document
-from tilesim.spec.bundled import locate
 from tilesim.spec.diagnostics import listing
-from tilesim.spec.document import Table, Text
 from tilesim.spec.names import family
 
 _SUSPECTS = 3  # the most blamed kernels, links or full buffers that get a trial of their own
 _FEW = 16  # up to here a param is likely a count of copies, for which each value is worth trying
 
-Prepare = Callable[[Mapping[str, str]], Mapped]  # with some params set
-
 
 class Search:
-    def __init__(self, bench: Bench, paths: Paths, prepare: Prepare) -> None:
-        self._bench, self._paths, self._prepare = bench, paths, prepare
+    def __init__(self, bench: Bench, paths: Paths, candidate: Candidate) -> None:
+        self._bench, self._paths, self._candidate = bench, paths, candidate
         self._mapped, self._design = bench.mapped, bench.mapped.design
         self._topology = Topology(self._design)
         self._blames = sorted(paths.steady, key=lambda blame: -blame.share)
 
-    def run(self, params: Mapping[str, int]) -> None:
+    def run(self) -> None:
         """Those that the blame points to come first, in case the budget runs out."""
         if isinstance(machine := self._mapped.machine, Machine):
             self._depths()
@@ -44,7 +39,7 @@ class Search:
                 self._bench.attempt(change)
         for change in self._hypotheses():
             self._bench.attempt(change)
-        for name, value in params.items():
+        for name, value in _whole_params(self._candidate).items():
             for steps in _up, _down:
                 self._climb(value, steps, partial(self._param, name))
 
@@ -70,7 +65,8 @@ class Search:
 
     def _param(self, name: str, value: int) -> Change:
         settings = {name: str(value)}
-        return Change("param", f"--set {name}={value}", [], partial(self._prepare, settings), settings)
+        changed = partial(build, self._candidate.setting(settings))
+        return Change("param", f"--set {name}={value}", [], changed, settings)
 
     def _depths(self) -> None:
         copies = {owner: len(self._topology.copies.get(owner, ())) for owner in self._paths.full}
@@ -82,8 +78,8 @@ class Search:
     def _depth(self, group: list[str], given: Mapping[str, int], depth: int) -> Change:
         group = [name for name in group if given[name] < depth]
         owners = [owner for owner in self._topology.copies if family(owner) in group]
-        build = partial(remapped, self._mapped, {}, dict.fromkeys(owners, depth))
-        return Change("depth", f"`depth: {depth}` for {listing(group)}", owners, build)
+        changed = partial(remapped, self._mapped, {}, dict.fromkeys(owners, depth))
+        return Change("depth", f"`depth: {depth}` for {listing(group)}", owners, changed)
 
     def _ports(self, machine: Machine) -> Iterator[Change]:
         """All the blamed ports change together, as tied ones gain nothing alone."""
@@ -116,8 +112,8 @@ class Search:
         self, kind: str, text: str, nodes: Mapping[Port, Port] | Mapping[handwritten.Memory, Node]
     ) -> Change:
         names = [node.name for node in nodes]
-        build = partial(remapped, self._mapped, dict[Node, Node](nodes.items()), {})
-        return Change(kind, f"{text} {listing(map(family, names), 3)}", names, build)
+        changed = partial(remapped, self._mapped, dict[Node, Node](nodes.items()), {})
+        return Change(kind, f"{text} {listing(map(family, names), 3)}", names, changed)
 
     def _hypotheses(self) -> Iterator[Change]:
         for kind, edit in ("kernel", hypotheses.faster_kernels), ("link", hypotheses.faster_links):
@@ -163,14 +159,10 @@ class Search:
         return [name for name in dict.fromkeys(known) if family(name) in families]
 
 
-def whole_params(workload: str, settings: Mapping[str, object]) -> dict[str, int]:
-    """The params that are plain counts. One that is worked out from others follows them."""
-    written = document.load(locate(workload, "workloads")).get("params")
-    table = written if isinstance(written, Table) else {}
-    values = {
-        str(name): str(settings.get(name, v)).strip() for name, v in table.items() if isinstance(v, Text)
-    }
-    return {name: int(text) for name, text in values.items() if text.isdecimal() and len(text) < 19}
+def _whole_params(candidate: Candidate) -> dict[str, int]:
+    """Finds the params that are plain counts. One that is worked out from others follows them."""
+    values = written_params(candidate.source) | candidate.params
+    return {str(name): int(text) for name, text in values.items() if text.isdecimal() and len(text) < 19}
 
 
 def _deeper(depth: int) -> list[int]:

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from tilesim.analysis.bounds import TIED, Spare, find_spare
 from tilesim.analysis.critical import PathFinder, Paths
-from tilesim.analysis.findings import Findings, of_run
+from tilesim.analysis.findings import Findings
 from tilesim.analysis.recording import Recording
 from tilesim.analysis.timing import MIN_PERIODIC, period_of
 from tilesim.analysis.topology import Topology
-from tilesim.pipeline import Mapped, Settings, prepare
+from tilesim.search.candidate import Candidate, Mapped, build
+from tilesim.search.diagnose import diagnose
+from tilesim.search.evaluate import Progress, evaluate
 from tilesim.search.explain.hypotheses import faster
-from tilesim.search.explain.remedies import Search, whole_params
+from tilesim.search.explain.remedies import Search
 from tilesim.search.explain.trials import Bench, Figures, Trial
-from tilesim.sim.engine import simulate
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Location, invalid
 
@@ -42,24 +43,11 @@ class _Study(NamedTuple):
     events: int
 
 
-def explain(
-    machine: str,
-    workload: str,
-    settings: Settings,
-    iterations: object,
-    trials: int,
-    progress: Callable[[float], None] | None = None,
-) -> Explanation:
+def explain(candidate: Candidate, trials: int, progress: Progress | None = None) -> Explanation:
     """Raises Rejected. At most `trials` changes are simulated."""
-
-    def mapping(iterations: object, params: Settings) -> Mapped:
-        mapped = prepare(machine, workload, {**settings, **params}, iterations)
-        # They are for the workload's own length, and a design that misses them needs explaining most.
-        return replace(mapped, graph=replace(mapped.graph, expectations=()))
-
-    mapped = mapping(iterations, {})
-    if iterations is None:
-        study = _steady(mapped, lambda iterations: mapping(iterations, {}))
+    mapped = build(candidate)
+    if candidate.iterations is None:
+        study = _steady(mapped, lambda iterations: build(replace(candidate, iterations=iterations)))
     elif mapped.design.iterations < MIN_PERIODIC:
         message = f"a steady state takes {MIN_PERIODIC} or more iterations"
         raise invalid("option", message, Location("--iterations"))
@@ -72,8 +60,7 @@ def explain(
     base, done = Figures.of(findings), count(1)
     bench = Bench(mapped, base, trials, lambda: progress(next(done) / trials) if progress else None)
     if findings.status == "ok" and trials:  # timing a design with a hazard would only hide it
-        search = Search(bench, paths, lambda params: mapping(mapped.design.iterations, params))
-        search.run(whole_params(workload, settings))
+        Search(bench, paths, replace(candidate, iterations=mapped.design.iterations)).run()
     # Where things take turns, a core's idle time is no sign that it could take on another's work.
     paced = findings.verdict.limit in ("input", "output", "compute", "stream")
     spare = find_spare(run, findings.verdict.bounds, base.period) if paced else []
@@ -100,7 +87,7 @@ def _with_rivals(study: _Study) -> Paths:
     assert paths and verdict and period
     for _ in range(MAX_RIVALS):
         design = faster(study.mapped.design, paths.tied)
-        if (period_of(simulate(design, values=False)) or 0) < period:
+        if (period_of(evaluate(replace(study.mapped, design=design)).run) or 0) < period:
             break
         other = _study(replace(study.mapped, design=design))
         if not other.paths or {*other.paths.tied} <= {*paths.tied}:
@@ -111,8 +98,8 @@ def _with_rivals(study: _Study) -> Paths:
 
 def _study(mapped: Mapped) -> _Study:
     recording = Recording(mapped.design)
-    run = simulate(mapped.design, values=False, sink=recording)
-    findings = of_run(run, {}, {}, mapped.graph, mapped.machine)
+    evaluation = evaluate(mapped, sink=recording)
+    run, findings = evaluation.run, diagnose(evaluation)
     finder = PathFinder(run, recording, Topology(mapped.design))
     paths = finder.paths(findings.verdict.bounds) if findings.verdict else None
     return _Study(mapped, run, findings, finder, paths, recording.events)

@@ -6,17 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from tilesim.analysis.bounds import overtaken
-from tilesim.analysis.findings import Findings, of_design
-from tilesim.analysis.hazards import mishaps
+from tilesim.analysis.findings import Findings
 from tilesim.analysis.resources import Resources
-from tilesim.analysis.timing import measure
-from tilesim.analysis.verdict import Verdict, judge
+from tilesim.analysis.verdict import Verdict
 from tilesim.design.tables import Design, Kernel
 from tilesim.graph.model import Graph, Node
 from tilesim.machine.model import Machine
 from tilesim.mapping.mapper import map_graph
-from tilesim.pipeline import Mapped
-from tilesim.sim.engine import simulate
+from tilesim.search.candidate import Mapped
+from tilesim.search.evaluate import evaluate
 from tilesim.spec.diagnostics import Faults, Rejected
 from tilesim.spec.names import family
 
@@ -109,18 +107,16 @@ class Bench:
 
     def _simulate(self, change: Change, mapped: Mapped) -> Trial:
         self.budget -= 1
-        run = simulate(mapped.design, values=False)
+        findings = evaluate(mapped).findings
         self.tick()
+        if findings.deadlock:
+            return Trial(change, "fails", reason="it deadlocks")
         known = {remark.code for remark in self.mapped.design.remarks}
+        errors = (each for each in findings.diagnostics if each.severity == "error")
         remarks = (r for r in mapped.design.remarks if r.severity != "note" and r.code not in known)
-        errors = (each for each in mishaps(run, mapped.graph) if each.severity == "error")
         if trouble := next(errors, None) or next(remarks, None):
             return Trial(change, "fails", reason=trouble.message)
-        timing = measure(run)
-        if not timing.period_cycles:
-            return Trial(change, "fails", reason="it deadlocks")
-        findings = of_design(mapped.design, mapped.graph, mapped.machine)
-        figures = Figures.of(replace(findings, timing=timing, verdict=judge(run, mapped.graph)))
+        figures = Figures.of(findings)
         if figures.macs < self.base.macs:
             return Trial(change, "another job", reason="it makes fewer MACs")
         return Trial(change, compare(figures, self.base), figures)

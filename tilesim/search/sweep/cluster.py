@@ -9,10 +9,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from tilesim.search.sweep.point import Digests, Job, Outcome, lost
-from tilesim.search.sweep.processes import Finished, Processes
+from tilesim.search.pool import Pool
+from tilesim.search.sweep.local import Finished, run_in
+from tilesim.search.sweep.point import Job, Outcome, lost
 from tilesim.search.sweep.shipping import Parcel, Shipment, release, run_shipped
-from tilesim.search.sweep.sources import Disk, build
+from tilesim.search.sweep.sources import Digests, Disk, build
 from tilesim.spec.diagnostics import Location, invalid
 
 CONNECT_SECONDS = 10
@@ -21,7 +22,7 @@ _WHERE = Location("--scheduler")
 
 
 def on_cluster(jobs: Mapping[int, Job], address: str, timeout: float | None) -> Finished:
-    with _connected(address) as client, closing(Processes()) as here:
+    with _connected(address) as client, closing(Pool()) as here:
         yield from _Dispatcher(client, here, timeout).run(jobs)
         with suppress(OSError):
             client.run(release, on_error="ignore")
@@ -50,7 +51,7 @@ class _Dispatcher:
     So only the first is loaded, and after it any point that missed a file on its worker.
     """
 
-    def __init__(self, client: Any, here: Processes, timeout: float | None) -> None:
+    def __init__(self, client: Any, here: Pool, timeout: float | None) -> None:
         from distributed import as_completed
 
         self._client, self._here, self._timeout = client, here, timeout
@@ -79,7 +80,7 @@ class _Dispatcher:
                 self._submit(number, job, self._upload(local.files), loaded=True)
 
     def _load(self, job: Job) -> Outcome:
-        return self._here.run(job, self._timeout, load_only=True)
+        return run_in(self._here, job, self._timeout, load_only=True)
 
     def _upload(self, files: Digests) -> tuple[Parcel, ...]:
         parcels = []

@@ -4,21 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tilesim import api
-from tilesim.frontends.workload.entries import Iterations
-from tilesim.machine.load import load_device
-from tilesim.pipeline import Settings, Source
+from tilesim.machine.load import load_device, machine_table
+from tilesim.search.candidate import MACHINE, Candidate, build, written_params
+from tilesim.search.evaluate import verify
 from tilesim.search.sweep.grid import Values, points_of
 from tilesim.search.sweep.point import Job, Outcome
 from tilesim.sim.engine import check_engine
-from tilesim.spec import document
-from tilesim.spec.bundled import locate
-from tilesim.spec.diagnostics import Invalid, Location, invalid, suggest
-from tilesim.spec.document import Table, Text
-from tilesim.spec.schema import read
+from tilesim.spec.diagnostics import Invalid, Location, Rejected, invalid, suggest
+from tilesim.spec.document import Text
 from tilesim.spec.scope import Scope
-
-_MACHINE = "machine."
 
 
 @dataclass(frozen=True)
@@ -28,58 +22,41 @@ class Plan:
     params: dict[str, Text]  # as the workload has them
 
     def job(self, values: Values) -> Job:
-        return replace(self.base, settings=self.base.settings | values)
+        return replace(self.base, candidate=self.base.candidate.setting(values))
 
     def scope(self, values: Values) -> Scope:
-        given = {
-            name: Text(text, Location(f"--set {name}")) for name, text in self.job(values).settings.items()
-        }
-        return Scope(self.params | given)
+        return Scope(self.params | self.job(values).candidate.params)
 
     def check_not_all_broken(self, outcomes: list[Outcome]) -> None:
         """A fault that every point has, and the files have with nothing varied, is the sweep's own."""
         if all(outcome.status == "invalid" for outcome in outcomes):
-            base = self.base
-            faults = api.check(base.machine, base.workload, set=base.settings)._findings.diagnostics
             everywhere = set.intersection(*({error["message"] for error in o.errors} for o in outcomes))
-            if shared := [fault for fault in faults if fault.message in everywhere]:
-                raise Invalid(*shared)
+            try:
+                verify(build(self.base.candidate))
+            except Rejected as rejection:
+                if shared := [fault for fault in rejection.diagnostics if fault.message in everywhere]:
+                    raise Invalid(*shared) from None
 
 
-def make_plan(
-    machine: Source,
-    workload: Source,
-    vary: Mapping[str, object],
-    settings: Settings,
-    iterations: object,
-    timing_only: bool,
-    engine: str,
-) -> Plan:
+def make_plan(candidate: Candidate, vary: Mapping[str, object], timing_only: bool, engine: str) -> Plan:
     grid = points_of(vary)
-    for path in locate(machine, "configs"), locate(workload, "workloads"):
+    for path in candidate.files():
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise invalid("file", f"every point reads {path}, so it must be a file and not a pipe")
-    load_device(machine)
-    written = document.load(locate(workload, "workloads")).get("params")
-    params = {k: v for k, v in written.items() if isinstance(v, Text)} if isinstance(written, Table) else {}
-    for option, names in ("--vary", vary), ("--set", settings):
+    load_device(candidate.machine)
+    params = written_params(candidate.source)
+    for option, names in ("--vary", vary), ("--set", candidate.settings):
         for name in names:
-            _check_name(name, machine, params, Location(f"{option} {name}"))
-    if both := [name for name in vary if name in settings]:
+            _check_name(name, candidate, params, Location(f"{option} {name}"))
+    if both := [name for name in vary if name in candidate.settings]:
         raise invalid("option", f"`{both[0]}` is given to both --vary and --set")
-    count = None if iterations is None else read(Iterations, Text(str(iterations), Location("--iterations")))
-    fixed = {name: str(value).strip() for name, value in settings.items()}
     check_engine(engine)
-    job = Job(str(Path.cwd()), str(machine), str(workload), fixed, count, timing_only, engine)
-    return Plan(job, grid, params)
+    return Plan(Job(str(Path.cwd()), candidate, timing_only, engine), grid, params)
 
 
-def _check_name(name: str, machine: Source, params: Mapping[str, Text], where: Location) -> None:
-    if name.startswith(_MACHINE):
-        try:
-            load_device(machine, {name.removeprefix(_MACHINE): Text("1", where)})
-        except Invalid as rejection:  # whether the value suits is each point's own question
-            if rejection.diagnostics[0].message.startswith("`machine"):
-                raise
+def _check_name(name: str, candidate: Candidate, params: Mapping[str, Text], where: Location) -> None:
+    if name.startswith(MACHINE):
+        # Whether a value suits is each point's own question, so the machine is not read.
+        machine_table(candidate.machine, {name.removeprefix(MACHINE): Text("", where)})
     elif name not in params:
         raise invalid("unknown-name", f"the workload has no param `{name}`{suggest(name, params)}", where)

@@ -1,26 +1,26 @@
 """One point of a sweep: what is asked, what came of it, and the simulation between the two."""
 
 import json
-from dataclasses import dataclass, field
+import os
+from contextlib import chdir
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
-from tilesim import api
-from tilesim.analysis.expectations import expected_series
 from tilesim.graph.model import Graph, Input
-from tilesim.pipeline import prepare
-from tilesim.spec.diagnostics import Rejected
-
-Digests = dict[str, str | None]  # of files, by absolute path; None for one that can't be read
+from tilesim.report.data import as_data
+from tilesim.search.candidate import Candidate, build
+from tilesim.search.diagnose import diagnose
+from tilesim.search.evaluate import FAILURES, evaluate, findings_of, verify
+from tilesim.search.sweep.sources import Digests, reads
+from tilesim.spec.paths import MIRROR, joined
 
 
 @dataclass(frozen=True)
 class Job:
-    folder: str  # that relative paths start from
-    machine: str
-    workload: str
-    settings: dict[str, str]
-    iterations: int | None
+    folder: str  # relative paths start from here
+    candidate: Candidate
     timing_only: bool
     engine: str
 
@@ -44,7 +44,8 @@ class Outcome:
     @property
     def repeatable(self) -> bool:
         """Whether the same files are sure to give the same outcome."""
-        return self.status != "error" and not self.lacks_something
+        passing = self.status == "error" or any(error["code"] == "out-of-memory" for error in self.errors)
+        return not passing and not self.lacks_something
 
 
 def lost(message: str) -> Outcome:
@@ -53,25 +54,35 @@ def lost(message: str) -> Outcome:
     return Outcome("error", diagnostics=[{"severity": "error", "code": "point", "message": message, **blank}])
 
 
-def evaluate(job: Job, load_only: bool = False) -> Outcome:
-    graph = None
+def answer(job: Job, load_only: bool = False, mirror: Path | None = None) -> Outcome:
+    """A child process runs this. On a cluster's worker, `mirror` holds copies of the user's files."""
+    MIRROR.set(mirror)
     try:
-        mapped = prepare(job.machine, job.workload, job.settings, job.iterations)
-        graph = mapped.graph
+        with chdir(joined(Path(), job.folder)), reads() as files:
+            return replace(_outcome(job, load_only), files=files)
+    except Exception as error:
+        if os.environ.get("TILESIM_DEBUG"):
+            raise
+        return lost(f"internal error: {error!r}. Please report it; TILESIM_DEBUG=1 shows where")
+
+
+def _outcome(job: Job, load_only: bool) -> Outcome:
+    try:
+        mapped = build(job.candidate)
         if load_only:
-            expected_series(graph, mapped.design)
+            verify(mapped)
             return Outcome("ok")
-        result = api.run_mapped(mapped, timing_only=job.timing_only, engine=job.engine, write_files=False)
-    except Rejected as rejection:
-        result = api.rejected(rejection)
-    report = result.report
-    return Outcome(result.status, _figures(report, graph) if graph else {}, report["diagnostics"])
+        report = as_data(
+            diagnose(evaluate(mapped, values=not job.timing_only, expect=True, engine=job.engine))
+        )
+    except FAILURES as failure:
+        report = as_data(findings_of(failure))
+        return Outcome(report["status"], diagnostics=report["diagnostics"])
+    return Outcome(report["status"], _figures(report, mapped.graph), report["diagnostics"])
 
 
 def _figures(report: dict[str, Any], graph: Graph) -> dict[str, Any]:
-    used: dict[str, Any] | None = report["resources"]
-    if not used:
-        return {}
+    used: dict[str, Any] = report["resources"]
     figures = used | {
         "tiles": used["compute_tiles"] + used["memory_tiles"] + used["borrowed_tiles"],
         "clock_hz": report["clock_hz"],

@@ -3,16 +3,18 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from multiprocessing import current_process
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+from tilesim.search.pool import Pool
+from tilesim.search.sweep.local import run_in
 from tilesim.search.sweep.point import Job, Outcome, lost
-from tilesim.search.sweep.processes import Processes
 from tilesim.search.sweep.sources import build
 from tilesim.spec.paths import mirrored
 
-_PROCESSES = Processes()  # the worker's, shared by its threads
+_POOL = Pool()  # the worker's, shared by its threads
 
 
 class Parcel(NamedTuple):
@@ -31,12 +33,14 @@ class Shipment(NamedTuple):
 def run_shipped(job: Job, timeout: float | None, shipment: Shipment, contents: Sequence[bytes]) -> Outcome:
     if shipment.build != build():
         return lost("the worker has another version of tilesim; install the same one everywhere")
+    # A Dask worker is a daemon, which may have no children lest they outlive it. A Pool's children don't.
+    current_process().daemon = False
     with TemporaryDirectory(prefix="tilesim-") as folder:
         mirror = Path(folder).resolve()
         _inside(job.folder, mirror).mkdir(parents=True, exist_ok=True)
         for parcel, content in zip(shipment.parcels, contents, strict=True):
             _unpack(parcel, content, mirror)
-        outcome = _PROCESSES.run(job, timeout, mirror=str(mirror))
+        outcome = run_in(_POOL, job, timeout, mirror=mirror)
     # Files are matched by content, as the worker has its own copy of the bundled ones.
     read = set(outcome.files.values())
     shipped = {parcel.digest for parcel in shipment.parcels}
@@ -49,7 +53,7 @@ def run_shipped(job: Job, timeout: float | None, shipment: Shipment, contents: S
 
 
 def release() -> None:
-    _PROCESSES.release_idle()
+    _POOL.release_idle()
 
 
 def _unpack(parcel: Parcel, content: bytes, mirror: Path) -> None:

@@ -2,17 +2,22 @@
 
 import hashlib
 import os
-import site
 import stat
 import sys
-import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from tilesim.frontends.workload.modules import is_installed
 from tilesim.kernel.vector.cache import folder as cache_folder
-from tilesim.search.sweep.point import Digests
 
 _PACKAGE = Path(__file__).parents[2]
+
+Digests = dict[str, str | None]  # by absolute path; a file that can't be read has None
+
+_NOTES: list[Digests] = []
 
 
 def digest(path: str) -> str | None:
@@ -42,49 +47,30 @@ class Disk:
         return [path for path, known in files.items() if self._digest(path) != known]
 
 
-class Reads:
-    """Notes every file of the user's that this process reads. Its hook stays for the life of the process.
+@contextmanager
+def reads() -> Iterator[Digests]:
+    """Notes each of the user's files that the block reads."""
+    _listen()
+    files: Digests = {}
+    _NOTES.append(files)
+    try:
+        yield files
+    finally:
+        _NOTES.pop()
 
-    A kernel is Python, and may import or load anything, so asking the workload would miss some.
-    """
 
-    def __init__(self) -> None:
-        self._files: Digests | None = None
-        paths = sysconfig.get_paths()
-        installed = [paths[kind] for kind in ("stdlib", "platstdlib", "purelib", "platlib")]
-        installed += [*site.getsitepackages(), site.getusersitepackages(), "/proc", "/sys"]
-        installed += [entry for entry in sys.path if any(Path(entry).glob("*.dist-info"))]
-        self._installed = tuple(f"{Path(folder)}{os.sep}" for folder in installed)
-        self._kernel_cache = cache_folder().absolute()
-        sys.addaudithook(self._audit)
+@cache
+def _listen() -> None:
+    """A kernel is Python and may open any file, so only an audit hook sees them all. The hook only watches."""
+    unwatched = f"{cache_folder().absolute()}{os.sep}", "/proc/", "/sys/", "/dev/"
 
-    def start(self) -> Digests:
-        """The table that reads go to from now on."""
-        self._files = {}
-        return self._files
-
-    def stop(self) -> None:
-        self._files = None
-
-    def is_users(self, path: Path) -> bool:
-        if path.suffix == ".yaml":  # the bundled ones too
-            return True
-        if path.suffix in (".py", ".pyc") and path.is_relative_to(_PACKAGE):
-            return False
-        return not str(path).startswith(self._installed) and path.parent != self._kernel_cache
-
-    def _audit(self, event: str, arguments: tuple[object, ...]) -> None:
-        if event != "open" or (files := self._files) is None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or not _NOTES or isinstance(arguments[0], int) or arguments[2] & os.O_WRONLY:
             return
-        name, _, flags = arguments
-        if not isinstance(name, str | bytes | os.PathLike) or not isinstance(flags, int):
-            return
-        path = Path(os.fsdecode(name)).absolute()
-        if not self.is_users(path):
-            return
-        if path.parent.name == "__pycache__":
-            # Python then reads the source. It would trust bytecode after a quick edit of the same length.
-            raise FileNotFoundError(name)
-        if not flags & os.O_WRONLY and str(path) not in files:
-            files[str(path)] = None  # first, as taking the digest opens the file again
+        path, files = Path(os.fsdecode(arguments[0])).absolute(), _NOTES[-1]
+        is_users = path.suffix == ".yaml" or not (is_installed(path) or str(path).startswith(unwatched))
+        if is_users and str(path) not in files:
+            files[str(path)] = None  # this comes first, as taking the digest opens the file again
             files[str(path)] = digest(str(path))
+
+    sys.addaudithook(note)

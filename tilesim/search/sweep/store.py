@@ -1,24 +1,23 @@
 """Finished points on disk, one file each, so that a sweep can stop at any moment and go on later."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict, is_dataclass, replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel
 
 from tilesim.formats.files import replacing
 from tilesim.search.sweep.point import Job, Outcome
 from tilesim.search.sweep.sources import Disk, build
-from tilesim.spec.bundled import locate
 from tilesim.spec.diagnostics import Diagnostic, Invalid
 
 
 class _Record(BaseModel):
     format: Literal[1]
     build: str
-    job: Job
     outcome: Outcome
 
 
@@ -33,13 +32,13 @@ class Store:
             record = _Record.model_validate_json(self._path(job).read_bytes())
         except (OSError, ValueError):
             return None
-        return None if record.job != job or self._disk.changed(record.outcome.files) else record.outcome
+        return None if self._disk.changed(record.outcome.files) else record.outcome
 
     def keep(self, job: Job, outcome: Outcome) -> None:
         """A store that can't be written is worth a warning, but not the loss of the sweep."""
         if not outcome.repeatable:
             return
-        record = {"format": 1, "build": build(), "job": asdict(job), "outcome": asdict(outcome)}
+        record = {"format": 1, "build": build(), "job": _described(job), "outcome": asdict(outcome)}
         try:
             with replacing(self._path(job)) as file:
                 file.write(json.dumps(record, indent=1).encode())
@@ -50,6 +49,20 @@ class Store:
 
     def _path(self, job: Job) -> Path:
         # A bare name means another file once one of that name appears in the folder.
-        located = str(locate(job.machine, "configs")), str(locate(job.workload, "workloads"))
-        identity = json.dumps([build(), located, asdict(job)], sort_keys=True)
+        identity = json.dumps([build(), list(map(str, job.candidate.files())), _described(job)])
         return self._folder / f"{sha256(identity.encode()).hexdigest()[:32]}.json"
+
+
+def _described(job: Job) -> Any:
+    """Describes a job in JSON's own types. An array stands as its digest."""
+
+    def plain(value: Any) -> object:
+        if is_dataclass(value):
+            return vars(value)
+        array = np.ascontiguousarray(value)
+        return [array.dtype.name, array.shape, sha256(array.tobytes()).hexdigest()]
+
+    settings = dict(sorted(job.candidate.settings.items()))
+    return json.loads(
+        json.dumps(replace(job, candidate=replace(job.candidate, settings=settings)), default=plain)
+    )

@@ -5,20 +5,20 @@ from os.path import realpath
 from pathlib import Path
 
 from tilesim.frontends.onnx import folder, lowering, workload
-from tilesim.frontends.onnx.fitting import Fit, Fitter
 from tilesim.frontends.onnx.frames import read_frames
 from tilesim.frontends.onnx.graph import identifier, read_network
 from tilesim.frontends.onnx.model import read_model
 from tilesim.frontends.onnx.plan import Plan, Planner, check_machine, check_weights
 from tilesim.frontends.onnx.slicing import slice_long_sums
 from tilesim.machine.load import load_machine
-from tilesim.pipeline import Source
+from tilesim.search.importer.fitting import Fit, Fitter
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.document import Table
 
 
-def import_model(
+def convert(
     model: Path,
-    machine: Source,
+    machine: str | Table,
     out: Path,
     inputs: Sequence[Path] = (),
     tiles: int | None = None,

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from tilesim import api
-from tilesim.frontends.onnx.folder import WORKLOAD, drafted
+from tilesim.analysis.findings import Findings
+from tilesim.frontends.onnx.folder import WORKLOAD
 from tilesim.frontends.onnx.layers import Layer
 from tilesim.frontends.onnx.plan import Plan, Planner, Splits
 from tilesim.frontends.onnx.workload import Workload
+from tilesim.frontends.source import Source
 from tilesim.machine.model import Machine
-from tilesim.pipeline import Source
-from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, Refused
+from tilesim.search.candidate import Candidate
+from tilesim.search.evaluate import evaluate
+from tilesim.spec import document
+from tilesim.spec.diagnostics import Diagnostic, Location, Refused, Rejected
+from tilesim.spec.document import Table
 from tilesim.spec.names import family
 
 _DEPTHS = (8, 2, 1)  # the most copies of a buffer, tried in turn
@@ -24,19 +28,21 @@ _ALIKE = 1.02  # periods within this ratio are not worth more tiles
 class Fit:
     plan: Plan
     workload: Workload
-    result: api.Result
+    findings: Findings
     limit: str = ""  # what sets the period
 
     @property
     def period(self) -> float:
         """Simulated cycles between frames."""
-        return float(self.result.report["period_cycles"])
+        assert self.findings.timing and self.findings.timing.period_cycles
+        return self.findings.timing.period_cycles
 
     def busy(self) -> dict[Layer, float]:
         """The cycles that each layer's busiest core works on an image."""
         cycles: dict[str, float] = {}
-        for name, kernel in self.result.report["kernels"].items():
-            own = kernel["cycles_per_call"] * kernel["calls"] / (_FRAMES * self.plan.network.batch)
+        assert self.findings.timing
+        for name, kernel in self.findings.timing.kernels.items():
+            own = (kernel.cycles_per_call or 0) * kernel.calls / (_FRAMES * self.plan.network.batch)
             cycles[family(name)] = max(own, cycles.get(family(name), 0))
         return {layer: cycles[layer.name] for layer in self.plan.splits}
 
@@ -45,7 +51,7 @@ class Fit:
 class Fitter:
     planner: Planner
     machine: Machine
-    source: Source  # of the machine
+    source: str | Table  # of the machine
     write: Callable[[Plan], Workload]
     where: Location
 
@@ -112,13 +118,16 @@ class Fitter:
 
     def _simulated(self, plan: Plan) -> Fit:
         workload = self.write(plan)
-        with drafted(workload.files) as folder:
-            result = api.run(self.source, folder / WORKLOAD, iterations=_FRAMES, timing_only=True)
-        if result.status != "ok":
-            errors = (fault for fault in result._findings.diagnostics if fault.severity == "error")
-            faults = [replace(fault, location=self.where) for fault in errors]
-            raise (Invalid if result.status == "invalid" else Refused)(*faults)
-        fit = Fit(plan, workload, result)
+        table = document.parse(workload.text, WORKLOAD)
+        assert isinstance(table, Table)
+        try:
+            findings = evaluate(Candidate(self.source, Source(table, workload.arrays), {}, _FRAMES)).findings
+            if findings.status != "ok":
+                raise Refused(*findings.diagnostics)
+        except Rejected as rejection:
+            errors = (fault for fault in rejection.diagnostics if fault.severity == "error")
+            raise type(rejection)(*(replace(fault, location=self.where) for fault in errors)) from None
+        fit = Fit(plan, workload, findings)
         self.planner.learn(plan.splits, fit.busy())
         return fit
 

@@ -2,17 +2,17 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from tilesim.analysis.deadlock import Deadlock, find_cause
+from tilesim.analysis.deadlock import Cure, Deadlock, find_cause
 from tilesim.design.tables import Design
 from tilesim.frontends.workload.entries import MAX_DEPTH
 from tilesim.graph.handwritten import Lock
 from tilesim.graph.model import Buffer, Graph
 from tilesim.machine.model import Machine
 from tilesim.mapping.mapper import map_graph
-from tilesim.sim.engine import simulate
+from tilesim.search.candidate import Mapped
+from tilesim.search.evaluate import Evaluation, evaluate
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Diagnostic, Faults, Refused
 from tilesim.spec.names import family
@@ -23,16 +23,10 @@ _SPARE_ITERATIONS = 3  # that a trial runs beyond the one which stuck
 _ROOMY = 2**20
 
 
-@dataclass(frozen=True)
-class Cure:
-    depths: Depths
-    fits: bool
-    cycles: int  # of the run that proves it
-    refusal: str | None
-
-
-def find_cure(run: Run, deadlock: Deadlock, graph: Graph, machine: Machine) -> Cure | None:
-    """None if no depth helps."""
+def find_cure(stuck: Evaluation, deadlock: Deadlock) -> Cure | None:
+    """Returns None if no depth helps."""
+    run, graph, machine = stuck.run, stuck.mapped.graph, stuck.mapped.machine
+    assert isinstance(machine, Machine), "an accelerator's command waits only for earlier ones"
     done = min(run.delivered[array.name] // array.nbytes for array in run.design.outputs)
     for iterations in dict.fromkeys([min(graph.iterations, done + _SPARE_ITERATIONS), graph.iterations]):
         search = _Search(run.design, replace(graph, iterations=iterations), machine)
@@ -65,12 +59,10 @@ class _Search:
         return sorted(map(self._least, alone or [grown]), key=self._cost)
 
     def prove(self, depths: Depths, graph: Graph) -> Cure | None:
-        machine, refusal = self._machine, None
         try:
-            map_graph(graph, machine, Faults(), self._by_owner(depths))
+            run, refusal = self._run(graph, self._machine, depths), None
         except Refused as refused:
-            machine, refusal = self._roomy, refused.diagnostics[0].message
-        run = simulate(map_graph(graph, machine, Faults(), self._by_owner(depths)), values=False)
+            run, refusal = self._run(graph, self._roomy, depths), refused.diagnostics[0].message
         return Cure(depths, refusal is None, run.cycles, refusal) if run.finished else None
 
     def _grow(self, deadlock: Deadlock, only: str | None) -> Depths | None:
@@ -103,10 +95,11 @@ class _Search:
         return sum((depth - self._given[name]) * self._bytes[name] for name, depth in depths.items())
 
     def _trial(self, depths: Depths) -> Run:
-        return simulate(map_graph(self._graph, self._roomy, Faults(), self._by_owner(depths)), values=False)
+        return self._run(self._graph, self._roomy, depths)
 
-    def _by_owner(self, depths: Depths) -> Mapping[str, int]:
-        return {owner: depths[family(owner)] for owner in self._owners if family(owner) in depths}
+    def _run(self, graph: Graph, machine: Machine, depths: Depths) -> Run:
+        by_owner = {owner: depths[family(owner)] for owner in self._owners if family(owner) in depths}
+        return evaluate(Mapped(machine, graph, map_graph(graph, machine, Faults(), by_owner))).run
 
 
 def _roomy(machine: Machine) -> Machine:
@@ -124,7 +117,8 @@ def _roomy(machine: Machine) -> Machine:
     return machine.model_copy(update=changes)
 
 
-def describe_cure(cure: Cure | None, deadlock: Deadlock, run: Run, graph: Graph) -> Diagnostic:
+def describe_cure(cure: Cure | None, deadlock: Deadlock, stuck: Evaluation) -> Diagnostic:
+    run, graph = stuck.run, stuck.mapped.graph
     if cure is None:
         if any(isinstance(graph.nodes.get(owner), Lock) for owner in deadlock.full):
             why = "the locks in the cycle are hand-written, so their copies and credits are yours to change"

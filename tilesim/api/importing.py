@@ -1,0 +1,43 @@
+"""`tilesim.import_model` is defined here."""
+
+import shlex
+from collections.abc import Iterable
+from dataclasses import replace
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+
+from tilesim.api.result import Result
+from tilesim.frontends.onnx.folder import WORKLOAD
+from tilesim.search.evaluate import FAILURES, findings_of
+from tilesim.search.importer.tables import as_data, as_text
+from tilesim.spec import document
+from tilesim.spec.diagnostics import invalid
+from tilesim.spec.document import Document
+
+
+def import_model(
+    model: str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    machine: Document = "aie",
+    inputs: Iterable[str | PathLike[str]] = (),
+    tiles: int | None = None,
+    rate: float | None = None,
+    force: bool = False,
+) -> Result:
+    """Writes an ONNX model as a workload in the folder `out`. The arguments are those of `tilesim import`."""
+    try:
+        if not find_spec("onnx"):
+            raise invalid("option", "`tilesim import` needs the onnx package: pip install 'tilesim[onnx]'")
+        from tilesim.search.importer.convert import convert
+
+        device = document.given(machine, "machine")
+        fit = convert(Path(model), device, Path(out), list(map(Path, inputs)), tiles, rate, force)
+    except FAILURES as failure:
+        return Result(findings_of(failure))
+    path = Path(out, WORKLOAD)
+    command = shlex.join(["tilesim", "run", device if isinstance(device, str) else "MACHINE", str(path)])
+    # The notes are about a draft; `run` gives them again, at the lines of the real file.
+    findings = replace(fit.findings, diagnostics=())
+    return Result(findings, text=f"{as_text(fit, path)}\nRun it with: {command}", extra=as_data(fit))

@@ -1,0 +1,82 @@
+"""`tilesim.run` and `tilesim.check` are defined here."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from tilesim.api.result import Result, saving
+from tilesim.frontends.source import Options
+from tilesim.report.files import write_arrays, write_outputs, write_report
+from tilesim.search.candidate import Candidate, Settings, build
+from tilesim.search.diagnose import diagnose
+from tilesim.search.evaluate import FAILURES, Progress, evaluate, findings_of, verify
+from tilesim.spec.document import Document
+
+if TYPE_CHECKING:
+    from tilesim.report.traces import Window
+
+
+def check(
+    machine: Document, workload: Document, *, set: Settings | None = None, **options: Unpack[Options]
+) -> Result:
+    """Says whether a workload fits a machine and its rates balance, without running it.
+
+    `machine` and `workload` are paths, bundled names or dicts. `set` holds what `--set` takes. Bad input
+    doesn't raise: it gives a result whose status is `invalid` or `refused`.
+    """
+    try:
+        return Result(verify(build(Candidate.of(machine, workload, set, None, options))))
+    except FAILURES as failure:
+        return Result(findings_of(failure))
+
+
+def run(
+    machine: Document,
+    workload: Document,
+    *,
+    set: Settings | None = None,
+    iterations: int | None = None,
+    timing_only: bool = False,
+    engine: str = "simpy",
+    jitter: int | None = None,
+    out: str | PathLike[str] | None = None,
+    trace: bool = False,
+    trace_window: "Window | None" = None,
+    trace_nodes: str | Iterable[str] | None = None,
+    progress: Progress | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Simulates a workload on a machine. The arguments are those of `check` and of `tilesim run`.
+
+    `inputs` maps an input's name to an array, which replaces its `data`. `progress` is called now and then
+    with the share of the run that is done.
+    """
+    try:
+        mapped, traces = build(Candidate.of(machine, workload, set, iterations, options)), None
+        if trace or trace_window is not None or trace_nodes is not None:
+            from tilesim.report.traces import Traces  # an ordinary run needn't load the writers
+
+            traces = Traces(mapped.design, out, trace_window, trace_nodes)
+        done = evaluate(
+            mapped,
+            values=not timing_only,
+            expect=True,
+            engine=engine,
+            jitter=jitter,
+            sink=traces.sink if traces else None,
+            progress=progress,
+        )
+        result = Result(diagnose(done), done.arrays)
+        result = saving(result, lambda: write_outputs(done.run, done.arrays, mapped.graph))
+        if traces:
+            result = saving(
+                result, lambda: traces.write(done.run, result._findings, mapped.graph, mapped.machine)
+            )
+    except FAILURES as failure:
+        result = Result(findings_of(failure))
+    if out is not None and result.outputs:
+        result = saving(result, lambda: write_arrays(Path(out, "outputs.npz"), result.outputs))
+    if out is not None:
+        result = saving(result, lambda: write_report(Path(out, "report.json"), result.report))
+    return result

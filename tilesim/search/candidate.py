@@ -1,0 +1,112 @@
+"""A Candidate is a source on a machine, with some values set. `build` turns it into a Design."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from tilesim.design.tables import Design
+from tilesim.frontends.source import Options, Source
+from tilesim.frontends.workload.entries import Iterations
+from tilesim.frontends.workload.load import load_workload
+from tilesim.graph.model import Graph
+from tilesim.machine.device import Accelerator, Device
+from tilesim.machine.load import load_device
+from tilesim.mapping.mapper import map_graph
+from tilesim.spec import document
+from tilesim.spec.bundled import locate
+from tilesim.spec.diagnostics import Faults, Location
+from tilesim.spec.document import Document, Table, Text
+from tilesim.spec.schema import read
+
+Settings = Mapping[str, object]
+
+MACHINE = "machine."  # a setting with this prefix changes the machine, and any other is a param
+
+
+@dataclass(frozen=True)
+class Candidate:
+    machine: str | Table
+    source: Source
+    settings: Mapping[str, str] = field(default_factory=dict)
+    iterations: int | None = None  # replaces the source's own number
+
+    @classmethod
+    def of(
+        cls,
+        machine: Document,
+        source: Document,
+        settings: Settings | None = None,
+        iterations: object = None,
+        options: Options | None = None,
+    ) -> Self:
+        """Makes a Candidate from the arguments of a Python function or a command."""
+        count = Text(str(iterations), Location("--iterations"))
+        return cls(
+            document.given(machine, "machine"),
+            Source.of(source, options),
+            {name: str(value).strip() for name, value in (settings or {}).items()},
+            None if iterations is None else read(Iterations, count),
+        )
+
+    def setting(self, settings: Mapping[str, str]) -> Self:
+        return replace(self, settings={**self.settings, **settings})
+
+    @property
+    def params(self) -> dict[str, Text]:
+        given = self.settings.items()
+        return {k: Text(text, Location(f"--set {k}")) for k, text in given if not k.startswith(MACHINE)}
+
+    def files(self) -> list[Path]:
+        """Locates the machine and the source, unless they are in memory."""
+        machine = [] if isinstance(self.machine, Table) else [locate(self.machine, "configs")]
+        return machine if isinstance(self.source.design, Table) else [*machine, self.source.path]
+
+    def device(self) -> Device:
+        changes = {
+            name.removeprefix(MACHINE): document.option(text, f"--set {name}")
+            for name, text in self.settings.items()
+            if name.startswith(MACHINE)
+        }
+        return load_device(self.machine, changes)
+
+
+@dataclass(frozen=True)
+class Mapped:
+    machine: Device
+    graph: Graph
+    design: Design
+
+
+def load(candidate: Candidate, machine: Device, faults: Faults) -> Graph:
+    """The source picks its front end here. Reasons to refuse a graph go to `faults`, and the mapper adds more."""
+    source, params, iterations = candidate.source, candidate.params, candidate.iterations
+    if isinstance(machine, Accelerator):
+        from tilesim.offload.load import load_queued  # a run on an array has no need of it
+
+        return load_queued(source, machine, faults, params, iterations)
+    return load_workload(source, machine, faults, params, iterations)
+
+
+def written_params(source: Source) -> dict[str, Text]:
+    """Returns the params that a source declares. Only a workload has any."""
+    written = source.table().get("params")
+    return {k: v for k, v in written.items() if isinstance(v, Text)} if isinstance(written, Table) else {}
+
+
+def build(candidate: Candidate) -> Mapped:
+    """Raises Invalid or Refused, with every fault found."""
+    machine, faults = candidate.device(), Faults()
+    graph = load(candidate, machine, faults)
+    if isinstance(machine, Accelerator):
+        from tilesim.offload.lowering import map_queued
+
+        return Mapped(machine, graph, map_queued(graph, machine, faults))
+    return Mapped(machine, graph, map_graph(graph, machine, faults))
+
+
+def prepare(
+    machine: Document, source: Document, settings: Settings | None = None, iterations: object = None
+) -> Mapped:
+    """Builds a design straight from a user's arguments."""
+    return build(Candidate.of(machine, source, settings, iterations))

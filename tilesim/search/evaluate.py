@@ -1,0 +1,85 @@
+"""`evaluate` builds a candidate and simulates it, in memory. Every command and every search runs through it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from tilesim.analysis.expectations import Expected, read_expected
+from tilesim.analysis.findings import Findings, of_design, of_run
+from tilesim.analysis.outputs import Arrays, arrays_of
+from tilesim.design.jitter import jittered
+from tilesim.design.tables import Design
+from tilesim.search.candidate import Candidate, Mapped, build
+from tilesim.sim.engine import simulate
+from tilesim.sim.observe import Sink
+from tilesim.sim.run import Run
+from tilesim.spec.diagnostics import Diagnostic, Invalid, Rejected
+
+MAX_OUTPUT_BYTES = 2**31
+FAILURES = Rejected, MemoryError  # `findings_of` reports these, and they don't reach the user as exceptions
+
+Progress = Callable[[float], None]  # it is told the share of the work that is done
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The run is analysed on demand, as a search often needs no more than whether it finished."""
+
+    mapped: Mapped
+    run: Run
+    expected: Expected | None  # None if the source's `expect` is not checked
+
+    @cached_property
+    def arrays(self) -> Arrays:
+        return arrays_of(self.run)
+
+    @cached_property
+    def findings(self) -> Findings:
+        return of_run(self.run, self.arrays, self.expected, self.mapped.graph, self.mapped.machine)
+
+
+def evaluate(
+    candidate: Candidate | Mapped,
+    *,
+    values: bool = False,
+    expect: bool = False,
+    engine: str = "simpy",
+    jitter: int | None = None,
+    sink: Sink | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Times the design. It computes values and checks `expect` only if asked. Raises Rejected."""
+    mapped = build(candidate) if isinstance(candidate, Candidate) else candidate
+    expected = read_expected(mapped.graph, mapped.design) if expect else None
+    if values and engine != "compiled":
+        _check_output_size(mapped.design)
+    design = mapped.design if jitter is None else jittered(mapped.design, jitter)
+    return Evaluation(mapped, simulate(design, values, progress, sink, engine=engine), expected)
+
+
+def verify(mapped: Mapped) -> Findings:
+    """Finds all that can be known without a run. Raises Rejected."""
+    read_expected(mapped.graph, mapped.design)
+    return of_design(mapped.design, mapped.graph, mapped.machine)
+
+
+def findings_of(failure: Rejected | MemoryError) -> Findings:
+    if isinstance(failure, Rejected):
+        return Findings(failure.status, failure.diagnostics)
+    detail = f" ({failure})" if str(failure) else ""
+    message = (
+        f"this computer ran out of memory{detail}. A run keeps every iteration's outputs, "
+        "so give fewer --iterations, or --timing-only"
+    )
+    return Findings("invalid", (Diagnostic("out-of-memory", message),))
+
+
+def _check_output_size(design: Design) -> None:
+    needed = design.iterations * sum(array.nbytes for array in design.outputs)
+    if needed > MAX_OUTPUT_BYTES:
+        message = (
+            f"the outputs come to {needed:,} bytes, past the limit; run fewer iterations, or --timing-only"
+        )
+        raise Invalid(
+            Diagnostic("limit", message, design.outputs[0].location, needed, MAX_OUTPUT_BYTES, "bytes")
+        )
