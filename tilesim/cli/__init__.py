@@ -13,6 +13,7 @@ from keyword import iskeyword
 from typing import NoReturn
 
 from tilesim.spec.diagnostics import Diagnostic, Invalid, invalid
+from tilesim.spec.text import printable_lines
 
 COMMANDS = {
     "run": "simulate a workload",
@@ -70,7 +71,8 @@ def _execute(arguments: Sequence[str]) -> tuple[str, str]:
         options, misuse = argparse.Namespace(json=_salvaged_json(arguments)), error
     from tilesim.cli.common import reject, respond
 
-    return respond(partial(reject, misuse) if misuse else options.execute, options)
+    status, text = respond(partial(reject, misuse) if misuse else options.execute, options)
+    return status, printable_lines(text)
 
 
 def _salvaged_json(arguments: Sequence[str]) -> str | None:

@@ -9,6 +9,7 @@ from tilesim.analysis.findings import Findings
 from tilesim.analysis.timing import ChannelTime, KernelTime, LockUse, Timing
 from tilesim.report.layout import counted, number, percent, scaled, table
 from tilesim.spec.names import family
+from tilesim.spec.text import printable, printable_lines
 
 T = TypeVar("T")
 
@@ -36,7 +37,7 @@ def diagnostics_text(findings: Findings) -> str:
     for group in alike.values():
         lines += map(str, group[:_ALIKE])
         lines += [f"  and {len(group) - _ALIKE:,} more like this"] if len(group) > _ALIKE else []
-    return "\n".join(lines)
+    return printable_lines("\n".join(lines))
 
 
 def summary_text(findings: Findings, everything: bool = False) -> str:
@@ -57,11 +58,12 @@ def summary_text(findings: Findings, everything: bool = False) -> str:
             _printed(findings, None if everything else _PRINTED),
             [findings.verdict.text] if findings.verdict else [],
         ]
-    return "\n\n".join("\n".join(section) for section in sections if section)
+    return printable_lines("\n\n".join("\n".join(section) for section in sections if section))
 
 
 def title(findings: Findings) -> str:
-    what = f"{findings.workload} on {findings.machine} at {scaled(float(findings.clock or 0), 'Hz')}"
+    names = printable(f"{findings.workload} on {findings.machine}")
+    what = f"{names} at {scaled(float(findings.clock or 0), 'Hz')}"
     if findings.timing is None:
         return f"{what}: it fits, on {_tiles(findings)}"
     cycles = findings.timing.cycles

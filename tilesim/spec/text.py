@@ -1,14 +1,27 @@
-"""This module reads a text file however an editor saved it."""
+"""This module reads a text file however an editor saved it, and makes users' text safe to show."""
 
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid
+
+# These are control characters, marks that reorder a line, and code points that XML and UTF-8 don't allow.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(line: str) -> str:
+    """What a terminal or a parser would act on is written as an escape, such as `\\x1b`. So is a newline."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def _as_windows_text(error: UnicodeError) -> tuple[str, int]:

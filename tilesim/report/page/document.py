@@ -13,6 +13,7 @@ from tilesim.machine.device import Device
 from tilesim.report.layout import number, scaled
 from tilesim.report.page import schedules, structure, tracks
 from tilesim.report.text import diagnostics_text
+from tilesim.spec.text import printable
 
 FORMAT = 1
 
@@ -44,7 +45,7 @@ def _data(timelines: Timelines, findings: Findings) -> dict[str, Any]:
     steps = finder.steps(run.design.iterations - 1) if run.finished else iter(())
     return {
         "format": FORMAT,
-        "title": f"{findings.workload} on {findings.machine}",
+        "title": printable(f"{findings.workload} on {findings.machine}"),
         "figures": _figures(findings),
         "verdict": verdict and verdict.text,
         "diagnostics": diagnostics_text(findings),

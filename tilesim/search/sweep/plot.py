@@ -8,6 +8,7 @@ from tilesim.formats.files import replacing
 from tilesim.search.sweep.grid import label
 from tilesim.search.sweep.ranking import Point, throughput
 from tilesim.search.sweep.tables import Survey, rate_text
+from tilesim.spec.text import printable
 
 KINDS = ".svg", ".png", ".pdf"
 
@@ -36,10 +37,12 @@ def write_plot(path: Path, survey: Survey, title: str) -> None:
         panels[0].yaxis.set_major_formatter(EngFormatter())
         panels[0].xaxis.set_major_locator(MaxNLocator(integer=True))
         drawn = sum(point.ok for point in survey.points)
-        figure.suptitle(f"{title}: the {drawn:,} of {len(survey.points):,} points that are ok")
+        figure.suptitle(f"{printable(title)}: the {drawn:,} of {len(survey.points):,} points that are ok")
         handles, names = panels[0].get_legend_handles_labels()
         if names:
-            figure.legend(handles, names, loc="outside lower center", ncols=4, frameon=False)
+            figure.legend(
+                handles, [*map(printable, names)], loc="outside lower center", ncols=4, frameon=False
+            )
         with replacing(path) as file:
             figure.savefig(file, format=path.suffix[1:].lower(), dpi=120)
 

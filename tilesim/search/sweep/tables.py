@@ -12,6 +12,7 @@ from typing import Any
 from tilesim.report.layout import number, scaled, table
 from tilesim.search.sweep.grid import label
 from tilesim.search.sweep.ranking import Goal, Point, fewest_tiles, pareto_front, throughput
+from tilesim.spec.text import printable, printable_lines
 
 FIGURES = (
     "period_cycles",
@@ -93,7 +94,7 @@ def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str) and not _PLAIN_NUMBER.fullmatch(value):
-        return _FORMULA.sub(r"\1'", " ".join(value.splitlines()))
+        return _FORMULA.sub(r"\1'", printable(" ".join(value.splitlines())))
     return value
 
 
@@ -104,7 +105,7 @@ def as_text(survey: Survey, everything: bool = False) -> str:
         _reasons(survey, everything),
         _verdict(survey),
     ]
-    return "\n\n".join("\n".join(section) for section in sections if section)
+    return printable_lines("\n\n".join("\n".join(section) for section in sections if section))
 
 
 def _tally(points: list[Point]) -> str:
