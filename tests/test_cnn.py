@@ -65,10 +65,8 @@ def test_the_reset_rounding_mode_floors(fused, features):
 
 
 @pytest.mark.parametrize("copies", [1, 3, 4, 6])
-def test_any_number_of_copies_gives_the_same_features(copies, fused, shared):
-    result = succeeded(
-        tilesim.run("aie", shared / "workloads/conv_pool.yaml", set={"COPIES": copies}, iterations=1)
-    )
+def test_any_number_of_copies_gives_the_same_features(copies, fused):
+    result = succeeded(tilesim.run("aie", "conv_pool", set={"COPIES": copies}, iterations=1))
     assert result.report["outputs"] == fused.report["outputs"]
     assert result.report["resources"]["compute_tiles"] == copies
     assert sum(kernel["calls"] for kernel in result.report["kernels"].values()) == 144 * 48

@@ -7,25 +7,27 @@ import pytest
 
 import tilesim
 from tests.helpers import WORKLOADS, bfloat16, random_bfloat16, random_integers, run, succeeded
+from tests.kernel.test_signals import stockham
+from tilesim.dsl import cint16
 
 
 @pytest.mark.parametrize(("writers", "published"), [(1, 57_360), (3, 24_592)])
-def test_handover_is_within_one_percent_of_amds_simulator(writers, published, shared):
-    result = succeeded(tilesim.run("aie", shared / "workloads/handover.yaml", set={"WRITERS": writers}))
+def test_handover_is_within_one_percent_of_amds_simulator(writers, published):
+    result = succeeded(tilesim.run("aie", "handover", set={"WRITERS": writers}))
     assert result.report["period_cycles"] == pytest.approx(published, rel=0.01)
     frames = np.concatenate([result.outputs[f"y[{n}]"] for n in range(6)], axis=1)
     np.testing.assert_array_equal(frames, np.tile(np.arange(6 * 49152 // writers).reshape(6, -1), writers))
 
 
-def test_the_sketch_is_paced_by_its_slow_stage(shared):
-    report = succeeded(tilesim.run("aie", shared / "workloads/sketch.yaml")).report
+def test_the_sketch_is_paced_by_its_slow_stage():
+    report = succeeded(tilesim.run("aie", "sketch")).report
     # 16 calls, each with four lock operations: three gaps of 4 cycles between them, and a stall after the last.
     assert report["period_cycles"] == 16 * (900 + 3 * 4 + 1)
     assert (report["kernels"]["blur"]["calls"], report["kernels"]["classify"]["cycles_per_call"]) == (4, 900)
     assert report["outputs"]["labels"] == {"elements": 4 * 16 * 8, "sha256": None, "printed": None}
 
 
-def test_a_quarter_of_the_fft_kernels_keep_up(shared):
+def test_a_quarter_of_the_fft_kernels_keep_up():
     many, few = (succeeded(tilesim.run("aie", "fft", set={"KER_ILV": n})) for n in (1, 4))
     for result, kernels in (many, 64), (few, 16):
         assert len(result.report["kernels"]) == kernels
@@ -33,12 +35,46 @@ def test_a_quarter_of_the_fft_kernels_keep_up(shared):
     assert all(kernel["steady_busy"] < 0.25 for kernel in many.report["kernels"].values())
     assert few.report["resources"]["memory_tiles"] == 6
     assert few.report["outputs"] == many.report["outputs"]
-    assert tilesim.run("aie", shared / "workloads/fft_many.yaml").report["outputs"] == few.report["outputs"]
 
     signals = random_integers(3, -200, 200, 8, 1024, 8, 2) @ [1, 1j]
     error = np.abs(few.outputs["spectra[3]"] @ [1, 1j] - np.fft.fft(signals, axis=1))
     # Each of five stages rounds, and later stages double the noise: about 0.3 x 16 for each part.
     assert np.sqrt((error**2).mean()) < 10
+
+
+def test_the_shared_fft_workload_gives_the_bundled_ones_outputs(shared):
+    ours, theirs = (tilesim.run("aie", path) for path in ("fft", shared / "workloads/fft_many.yaml"))
+    assert succeeded(theirs).report["outputs"] == ours.report["outputs"]
+
+
+def test_the_fft_gives_the_stage_formulas_bins_from_plio_text(tmp_path):
+    signal = random_integers(4, -30, 30, 1024, 2)
+    text = (WORKLOADS / "fft.yaml").read_text().replace("PORTS: 16", "PORTS: 1")
+    text = text.replace("{random: p, low: -200, high: 200}", "x.txt")
+    np.savetxt(tmp_path / "x.txt", signal.repeat(8, axis=0).reshape(-1, 4), "%d")
+    spectra = succeeded(run(tmp_path, text, iterations=1)).outputs["spectra[0]"][0]
+    expected = stockham(signal, (cint16, cint16), False, 15, "positive_inf", "saturate")
+    np.testing.assert_array_equal(spectra, expected[:, np.newaxis].repeat(8, axis=1))
+
+
+def test_the_fir_gives_a_floored_convolution_and_writes_a_time_for_each_beat(tmp_path):
+    taps, x = random_integers(5, -3000, 3000, 16), random_integers(6, -9000, 9000, 1024, 2)
+    np.savetxt(tmp_path / "x.txt", x, "%d")
+    plio = {"bits": 32, "clock": "250 MHz"}
+    arguments = {"dtype": "cint16", "size": 256, "taps": taps.tolist(), "shift": 15}
+    workload = {
+        "iterations": 4,
+        "inputs": {"x": {"dtype": "cint16", "size": 256, "data": "x.txt", **plio}},
+        "kernels": {"fir": {"use": "fir", "with": arguments}},
+        "outputs": {"y": {"file": "y.txt", **plio}},
+        "links": ["x -> fir.in", "fir.out -> y"],
+    }
+    succeeded(run(tmp_path, workload))
+    expected = []
+    for n, parts in enumerate(zip(*(np.convolve(part, taps)[:1024] >> 15 for part in x.T), strict=True)):
+        expected += ["T", *["TLAST"] * (n % 256 == 255), "{} {} ".format(*parts)]
+    lines = (tmp_path / "y.txt").read_text().splitlines()
+    assert ["T" if line[:2] == "T " else line for line in lines] == expected
 
 
 def test_the_fft_gives_amds_bins_from_amds_files(shared, tmp_path):

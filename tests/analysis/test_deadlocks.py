@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.helpers import ROOT, assert_cycles_add_up, found, run, succeeded
+from tests.helpers import ROOT, WORKLOADS, assert_cycles_add_up, found, run, succeeded
 from tests.random_designs import random_workload
 
 
@@ -71,8 +71,8 @@ def test_no_depth_cures_a_loop_with_nothing_in_it(tmp_path):
     assert "no depth helps" in found(result, "cure")[0]["message"]
 
 
-def test_a_window_needs_as_many_copies_as_it_holds(shared, tmp_path):
-    result = run(tmp_path, (shared / "workloads/sketch.yaml").read_text().replace("depth: 4", "depth: 2"))
+def test_a_window_needs_as_many_copies_as_it_holds(tmp_path):
+    result = run(tmp_path, (WORKLOADS / "sketch.yaml").read_text().replace("depth: 4", "depth: 2"))
     assert result.report["deadlock"]["cure"]["depths"] == {"blur.row": 3}
     assert "`blur` holds 2" in found(result, "deadlock")[0]["message"]
 

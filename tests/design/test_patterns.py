@@ -1,6 +1,7 @@
 """Access patterns: their order, and the descriptors that the encoder makes of them."""
 
 from hashlib import sha256
+from itertools import product
 
 import numpy as np
 import pytest
@@ -89,6 +90,49 @@ def test_published_patterns_give_their_order_through_descriptors(cases, tmp_path
             np.testing.assert_array_equal(result.outputs["y"][0][order], data, case["name"])
             assert errors(result) == ["unwritten"] * (len(order) < size), case["name"]
     assert refused == [("cnn_6x6_stride2", ["alignment"])]
+
+
+def random_tiling(rng):
+    """The tiling may start before its buffer and end past it, where it reads zeros."""
+    shape = rng.integers(2, 7, rng.integers(1, 4))
+    steps = [
+        {"dimension": int(n), "stride": int(rng.integers(1, 3)), "wrap": int(rng.integers(1, 3))}
+        for n in rng.permutation(len(shape))
+    ]
+    return {
+        "buffer_dimension": shape.tolist(),
+        "tiling_dimension": rng.integers(2, shape + 1).tolist(),
+        "offset": rng.integers(-1, 1, len(shape)).tolist(),
+        "tile_traversal": [step | {"stride": min(step["stride"], int(shape.min()) - 1)} for step in steps],
+    }
+
+
+def visited(tiling):
+    """The loops are written out as AMD's guide describes them: dimension 0 and the first traversal are innermost."""
+    shape, steps = tiling["buffer_dimension"], tiling["tile_traversal"][::-1]
+    for turns in product(*(range(step["wrap"]) for step in steps)):
+        corner = list(tiling["offset"])
+        for step, turn in zip(steps, turns, strict=True):
+            corner[step["dimension"]] += turn * step["stride"]
+        for within in product(*map(range, tiling["tiling_dimension"][::-1])):
+            point = np.add(corner[::-1], within)
+            inside = (point >= 0).all() and (point < shape[::-1]).all()
+            yield np.ravel_multi_index(point, shape[::-1]) if inside else PADDING
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_tiling_gives_the_order_of_its_loops_through_descriptors(seed, tmp_path):
+    tiling = random_tiling(np.random.default_rng(seed))
+    order, size = np.array([*visited(tiling)]), int(np.prod(tiling["buffer_dimension"]))
+    np.testing.assert_array_equal(pattern_of(tiling).order(), order)
+    workload = {
+        "inputs": {"x": {"dtype": "int32", "size": size, "data": list(range(1, size + 1))}},
+        "buffers": {"b": {"dtype": "int32", "size": size}},
+        "outputs": {"y": {}},
+        "links": ["x -> b", {"from": "b", "to": "y", "read": tiling}],
+    }
+    result = succeeded(run(tmp_path, workload))
+    np.testing.assert_array_equal(result.outputs["y"][0], np.where(order == PADDING, 0, order + 1))
 
 
 def chain(sizes, strides, dma=MEMORY_TILE):

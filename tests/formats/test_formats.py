@@ -45,6 +45,23 @@ def test_every_sample_reads_as_listed(shared):
         assert_as_listed(folder / entry["file"], entry)
 
 
+@pytest.mark.parametrize("bits", [64, 128])
+@pytest.mark.parametrize("name", ["int8", "int16", "int32", "cint16", "cint32", "bfloat16", "float32"])
+def test_text_in_each_of_amds_layouts(name, bits, tmp_path):
+    dtype = DTYPES[name]
+    rows = np.random.default_rng(bits).integers(-128, 128, (6, bits * dtype.parts // dtype.bits))
+    spell = "{:.18e}".format if dtype.is_float else "{:4}".format
+    lines = [" ".join(map(spell, row)) + " " for row in rows]
+    times = ["T 1996 ns", "T 2 us", "T 2004500 ps"]
+    stamped = [f"{time}\n{line}" for time, line in zip(times, lines, strict=False)]
+    (tmp_path / "x.txt").write_text("\n".join([*stamped, lines[3], "TLAST", *lines[4:]]))
+    values = rows.reshape(dtype.shaped((-1,))).tolist()
+    entry = {"dtype": name, "kind": "text", "plio_bits": bits, "beats": 6, "samples": len(values)}
+    entry |= {"first": values, "last": values[-1], "tlast_beats": [4], "timestamps": 3}
+    entry |= {"first_times_ps": [1_996_000, 2_000_000, 2_004_500], "last_time_ps": 2_004_500}
+    assert_as_listed(tmp_path / "x.txt", entry)
+
+
 def assert_as_listed(path, entry):
     pairs = entry["dtype"] == "cfloat"  # the chip has no such type
     dtype = DTYPES["float32" if pairs else entry["dtype"] or "int32"]

@@ -1,10 +1,8 @@
 import pytest
-import yaml
+
+from benchmarks.accuracy.cases import all_cases
 
 
 @pytest.fixture(scope="session")
-def published(shared):
-    table = yaml.load(
-        (shared / "data/published-timings.yaml").read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    )
-    return {entry["id"]: entry["value"] for entry in table["entries"]}
+def published():
+    return {figure.name: figure.published for case in all_cases() for figure in case.figures}

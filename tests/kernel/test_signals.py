@@ -42,6 +42,13 @@ def stockham(x, dtypes, inverse, *how):
     return x
 
 
+def test_fft_of_the_tutorials_pulse_follows_the_stage_formula():
+    x = np.zeros((2, 1024, 2), int)
+    x[:, 496:528, 0] = 1023
+    expected = stockham(x[0], (cint16, cint16), False, 15, "positive_inf", "saturate")
+    assert_array_equal(Bench("fft", batch=2, **TUTORIAL)(x).reshape(2, 1024, 2), [expected] * 2)
+
+
 def test_fft_gives_every_bin_of_amds_simulator(shared):
     x = np.zeros((2, 1024, 2))
     x[:, 496:528, 0] = 1023
@@ -88,6 +95,15 @@ def test_two_ffts_fit_a_quarter_of_a_frame():
     )
     assert cost.multiplier == 1920
     assert cost.busy + cost.memory < 10_240 / 4
+
+
+@pytest.mark.parametrize("io", ["buffer", "stream"])
+def test_fir_carries_its_history_from_block_to_block(io):
+    taps, x = random(int16, 16, most=3000), random(cint16, 1024, most=9000)
+    bench = Bench("fir", dtype=cint16, size=256, taps=taps, shift=15, io=io)
+    expected = [np.convolve(part.astype(int), taps)[:1024] >> 15 for part in x.T]
+    assert_array_equal(np.concatenate([bench(block) for block in x.reshape(4, 256, 2)]).T, expected)
+    validate(bench)
 
 
 @pytest.mark.parametrize("io", ["buffer", "stream"])

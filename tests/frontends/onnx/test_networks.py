@@ -38,6 +38,21 @@ def test_mnist8_gives_its_published_answers_and_onnxruntimes_digits(shared, tmp_
     assert (found[3:].argmax(-1) == expected.argmax(-1)).mean() >= 0.99
 
 
+def test_a_model_in_the_form_of_mnist8(tmp_path):
+    """It has an early operator set, biases as nodes of their own, and weights that a node reshapes."""
+    net = Net([1, 1, 28, 28], opset=8)
+    for channels, filters, side in (1, 8, 2), (8, 16, 3):
+        net.op("Conv", net.random(filters, channels, 5, 5, spread=0.1), auto_pad="SAME_UPPER")
+        net.op("Add", net.random(filters, 1, 1))
+        net.op("Relu")
+        net.op("MaxPool", kernel_shape=[side] * 2, strides=[side] * 2)
+    flat = net.reshape(1, 256)
+    net.op("Reshape", net.constant([256, 10], np.int64), of=net.random(16, 4, 4, 10, spread=0.1))
+    net.op("MatMul", net.last, of=flat)
+    net.op("Add", net.random(1, 10))
+    assert_agrees(net.save(tmp_path), net.frames(3), tmp_path)
+
+
 @pytest.mark.parametrize("kind", ["float", "int8"])
 def test_resnet8(kind, tmp_path):
     net = resnet8(folded=kind == "int8")
