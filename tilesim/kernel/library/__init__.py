@@ -1,4 +1,4 @@
-"""The kernel library, written in the public kernel language. docs/kernel-library.md describes each kernel.
+"""The library's kernels are written in the public kernel language. docs/kernel-library.md describes each kernel.
 
 Every public `@kernel` in a module of this package is in `LIBRARY`, under its function's name.
 """
@@ -24,7 +24,7 @@ def _kernels_of(module: str) -> dict[str, Kernel]:
 
 
 class _Library(Mapping[str, Kernel]):
-    """Imports modules only until it finds the kernel, and those with a like name first."""
+    """The library imports modules only until it finds the kernel, and those with a like name first."""
 
     def __getitem__(self, name: str) -> Kernel:
         for module in sorted(_modules(), key=lambda module: module[:3] != name[:3]):

@@ -1,4 +1,4 @@
-"""What the library's kernels share."""
+"""The library's kernels share these helpers."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _ROWS_PER_SHUFFLE = 4  # it reads two registers, and a loaded row is half of one
 
 @dataclass(frozen=True)
 class Narrowing:
-    """How a kernel's accumulators become its output."""
+    """A Narrowing turns a kernel's accumulators into its output."""
 
     dtype: DType
     shift: int
@@ -49,7 +49,7 @@ def batched(items: Sequence[T], size: int) -> list[list[T]]:
 
 
 def strips(k: Builder, total: int, step: int, unroll: bool = False) -> Iterator[tuple[Index, int]]:
-    """The start and length of each piece of a range: a loop over the whole steps, then what is left."""
+    """Gives the start and length of each piece of a range: a loop over the whole steps, then the rest."""
     whole = total - total % step
     for start in range(0, whole, step) if unroll else k.loop(0, whole, step):
         yield start, step
@@ -58,32 +58,32 @@ def strips(k: Builder, total: int, step: int, unroll: bool = False) -> Iterator[
 
 
 def load(buffer: Buffer, index: Index, count: int, lanes: int | None = None) -> Value:
-    """`count` elements from anywhere, in a vector of `lanes` whose other lanes hold junk."""
+    """Loads `count` elements from anywhere, in a vector of `lanes` whose other lanes hold junk."""
     return buffer.load(index, count, aligned=False).grow(lanes or count)
 
 
 def store(buffer: Buffer, index: Index, value: Value, count: int | None = None) -> None:
-    """Write the first `count` lanes anywhere."""
+    """Writes the first `count` lanes anywhere."""
     buffer.store(index, value.extract(0, count or value.lanes), aligned=False)
 
 
 def padded(value: Value, count: int, filler: float) -> Value:
-    """`value` with `filler` in every lane from `count` on."""
+    """Returns `value` with `filler` in every lane from `count` on."""
     return value if count == value.lanes else select([n < count for n in range(value.lanes)], value, filler)
 
 
 def registers(k: Builder, dtype: DType) -> int:
-    """How many loads the vector registers hold."""
+    """Says how many loads the vector registers hold."""
     return k.capacity(dtype) // k.lanes(dtype)
 
 
 def row_lanes(k: Builder, dtype: DType, rows: int) -> int:
-    """How much of each of several rows to hold: a whole load, if there is room to shuffle them all."""
+    """Says how much of each of several rows to hold: a whole load, if there is room to shuffle them all."""
     return k.lanes(dtype) if 2 * rows <= registers(k, dtype) else k.lanes(dtype) // 2
 
 
 def tiles_of(k: Builder, rows: Iterable[Value], height: int, width: int) -> list[Value]:
-    """Cut `height` rows into row-major tiles of `width` columns. Rows are taken only as they are needed."""
+    """Cuts `height` rows into row-major tiles of `width` columns. Rows are taken only as they are needed."""
     rest = iter(rows)
     first = next(rest)
     if height > _ROWS_PER_SHUFFLE and first.lanes > width:
@@ -104,14 +104,14 @@ def repeating_last(rows: Iterable[T]) -> Iterator[T]:
 
 
 def rows_of(tiles: Sequence[Value], height: int) -> list[Value]:
-    """The rows of a matrix given as row-major tiles side by side. Lanes past the last tile are junk."""
+    """Returns the rows of row-major tiles that lie side by side. Lanes past the last tile are junk."""
     count = power_of_two(len(tiles))
     matrix = concat(tiles).grow(count * tiles[0].lanes).transpose(count, height)
     return matrix.split(matrix.lanes // height)
 
 
 def pad_to(array: NDArray[Any], *multiples: int) -> NDArray[Any]:
-    """Add zeros until each of the first axes is a multiple of its number."""
+    """Adds zeros until each of the first axes is a multiple of its number."""
     widths = [(0, -size % multiple) for size, multiple in zip(array.shape, multiples, strict=False)]
     return np.pad(array, widths + [(0, 0)] * (array.ndim - len(widths)))
 

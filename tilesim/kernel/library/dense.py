@@ -1,4 +1,4 @@
-"""The fully connected layer."""
+"""A dense layer connects every input to every output."""
 
 from functools import reduce
 from operator import add
@@ -33,7 +33,8 @@ from tilesim.kernel.library.common import (
     store,
     strips,
 )
-from tilesim.kernel.library.layer import Geometry, Layer, multipliable, read_bias, weight_type
+from tilesim.kernel.library.layer import Layer, multipliable, read_bias, weight_type
+from tilesim.kernel.library.slide import Slide
 
 _SUMS_AT_ONCE = 4  # enough to hide the multiplier's latency
 
@@ -54,15 +55,15 @@ def dense(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """`weights @ x + bias` for each of `batch` rows x; `weights` are [output, input]."""
+    """Computes `weights @ x + bias` for each of `batch` rows x; `weights` are [output, input]."""
     require_positive(k, inputs=inputs, outputs=outputs, batch=batch)
-    geometry = Geometry(patch=(1, batch), channels=inputs, filters=outputs, window=(1, 1))
-    source, target = geometry.ports(k, dtype_in or dtype, dtype)
+    slide = Slide(k, patch=(1, batch), channels=inputs, filters=outputs, window=(1, 1))
+    source, target = slide.input(dtype_in or dtype), slide.output(dtype)
     dtype_weights = dtype_weights or weight_type(k, source.dtype, dtype)
     values = weights.read(dtype_weights, (outputs, inputs))
     narrow = Narrowing(dtype, shift, rounding, saturation)
     if outputs > _SUMS_AT_ONCE or inputs < 8 * k.lanes(dtype_weights):
-        Layer(k, geometry, source, dtype_weights, values[:, np.newaxis], bias).run(target, narrow, relu)
+        Layer(slide, source, dtype_weights, values[:, np.newaxis], bias).run(target, narrow, relu)
         return
     # A matrix tile would be mostly padding, so the lanes run along the inputs instead.
     products = _DotProducts(k, multipliable(k, source, dtype_weights), dtype_weights, values)
@@ -71,7 +72,7 @@ def dense(
         sums = products.of_row(row)
         result = narrow(sums + load(offsets, 0, outputs).widen(sums.dtype))
         store(target, row * outputs, maximum(result, 0) if relu else result)
-    k.count_macs(geometry.macs)
+    k.count_macs(slide.macs)
 
 
 class _DotProducts:
@@ -89,7 +90,7 @@ class _DotProducts:
         ]
 
     def of_row(self, row: Index) -> Value:
-        """An accumulator with one lane an output."""
+        """Returns an accumulator with one lane an output."""
         k, lanes = self.k, self.lanes
         sums = [
             [k.variable(k.zeros(self.accumulator, lanes)) for _ in range(self.chains)]

@@ -1,4 +1,4 @@
-"""Kernels that treat each element alone."""
+"""These kernels treat each element alone."""
 
 from tilesim.dsl import (
     Array,
@@ -19,7 +19,7 @@ from tilesim.kernel.library.common import Narrowing, load, read_or_zeros, requir
 def copy(
     k: Builder, dtype: DType, size: int, rounding: Rounding = "floor", saturation: Saturation = "none"
 ) -> None:
-    """`in` to `out`, unchanged."""
+    """Copies `in` to `out`, unchanged."""
     source, target = k.input("in", dtype, size), k.output("out", dtype, size)
     for start, count in strips(k, size, k.lanes(dtype)):
         store(target, start, load(source, start, count))
@@ -35,7 +35,7 @@ def add(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """`a + b`, exact in the accumulator and then narrowed."""
+    """Computes `a + b`, exact in the accumulator and then narrowed."""
     narrow = Narrowing(dtype_out or dtype, shift, rounding, saturation)
     a, b, out = k.input("a", dtype, size), k.input("b", dtype, size), k.output("out", narrow.dtype, size)
     wraps = not dtype.is_float and (narrow.dtype, shift, saturation) == (dtype, 0, "none")
@@ -55,7 +55,7 @@ def multiply(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """`a * b`, narrowed. The output has the wider of the two types unless `dtype_out` says otherwise."""
+    """Computes `a * b`, narrowed. The output has the wider of the two types, unless `dtype_out` is given."""
     dtype_b = dtype_b or dtype
     narrow = Narrowing(dtype_out or max(dtype, dtype_b, key=lambda t: t.bits), shift, rounding, saturation)
     a, b, out = k.input("a", dtype, size), k.input("b", dtype_b, size), k.output("out", narrow.dtype, size)
@@ -75,7 +75,7 @@ def bias_relu6(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """Add `bias` to each of `batch` rows, and clip to 0..6."""
+    """Adds `bias` to each of `batch` rows, and clips to 0..6."""
     require_positive(k, size=size, batch=batch)
     dtype_in = dtype_in or dtype
     k.require(dtype.is_float and dtype_in.is_float, "`dtype` and `dtype_in` must be bfloat16 or float32")

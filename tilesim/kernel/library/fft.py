@@ -1,4 +1,4 @@
-"""The fixed-point FFT: Stockham stages, decimated in time, with one rounding in each."""
+"""The fixed-point FFT has Stockham stages, decimated in time, with one rounding in each."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,7 +39,7 @@ def fft(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """`batch` fixed-point FFTs, each in natural order. Every stage shifts right by `shift`, so 15 doesn't scale."""
+    """Computes `batch` fixed-point FFTs in natural order. Each stage shifts right by `shift`; 15 doesn't scale."""
     require_positive(k, batch=batch)
     scratch = scratch or dtype
     k.require(points in _POINTS, f"`points` must be a power of two from 32 to 4,096, not {points}")
@@ -85,7 +85,7 @@ class _Stage:
         return self.points // (self.radix * self.spacing)
 
     def table(self) -> NDArray[Any]:
-        """Twiddles in the order of their use: each group's, or each vector's if it holds several groups."""
+        """Returns the twiddles in order of use: each group's, or each vector's if it holds several groups."""
         turns = np.outer(np.arange(self.groups), np.arange(1, self.radix)) / (self.radix * self.groups)
         exact = np.exp(-2j * np.pi * turns) * 2**_TWIDDLE_BITS
         # AMD's tables truncate toward zero, and hold +1 as the greatest int16.
@@ -137,7 +137,7 @@ class _Stage:
 
 
 def _stages(k: Builder, points: int, inverse: bool) -> list[_Stage]:
-    """Radix 4, after one stage of radix 2 if the points are an odd power of two."""
+    """The stages have radix 4, after one stage of radix 2 if the points are an odd power of two."""
     lanes, _ = next(iter(k.shapes("elementwise", cint16, cint16)))
     k.require(lanes >= 4, f"the FFT needs a multiplier of at least 4 complex lanes, not {lanes}")
     lanes = min(lanes, points // 4)

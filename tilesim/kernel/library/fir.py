@@ -1,4 +1,4 @@
-"""The finite impulse response filter."""
+"""A finite impulse response filter keeps its history from call to call."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -54,7 +54,7 @@ def fir(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """An FIR filter, y[n] = sum(taps[j] * x[n - j]), on `size` samples a call. Its history starts as zeros."""
+    """Filters `size` samples a call: y[n] = sum(taps[j] * x[n - j]). Its history starts as zeros."""
     dtype_taps = dtype_taps or (dtype if dtype.is_float else int8 if dtype.bits == 8 else int16)
     length = taps.length(dtype_taps) if length is None else length
     k.require(length is not None, "generated `taps` need a `length`")
@@ -92,7 +92,7 @@ def fir(
 
 
 def _share(k: Builder, dtype: DType, vectors: int) -> int:
-    """The lanes of each of so many vectors that fit the registers together: a power of two, and whole loads."""
+    """Says how many lanes each of so many vectors can have in the registers: a power of two, and whole loads."""
     return max(k.lanes(dtype), power_of_two(k.capacity(dtype) // vectors + 1) // 2)
 
 
@@ -105,7 +105,7 @@ class _Blocking(NamedTuple):
 
 
 class _Taps:
-    """In groups of as many as one sliding multiply takes, or else one by one in every lane."""
+    """The taps come in groups of as many as one sliding multiply takes, or else one by one in every lane."""
 
     def __init__(self, k: Builder, dtype: DType, dtype_taps: DType, values: NDArray[Any]) -> None:
         sliding = k.shapes("sliding", dtype, dtype_taps)
@@ -141,7 +141,7 @@ class _Taps:
         return _Blocking(spans * span, 2 * span, unroll=False)
 
     def apply(self, lines: list[Buffer], newest: Index, blocking: _Blocking) -> list[list[Value]]:
-        """For each delay line, the sums in pieces of `span`. The first sum's newest sample is at `newest`."""
+        """Returns each delay line's sums in pieces of `span`. The first sum's newest sample is at `newest`."""
         k, outputs = self.k, blocking.outputs
         zeros = [[k.zeros(self.accumulator, self.lanes)] * (outputs // self.lanes) for _ in lines]
         sums = [[k.variable(zero) for zero in own] for own in zeros]
@@ -162,7 +162,7 @@ class _Taps:
         return load(self.table, delay // self.step * self.lanes, self.group if self.slides else self.lanes)
 
     def _samples(self, window: Value, newest: int) -> Value:
-        """What one multiply reads, cut from whole shifted registers so that the next can share them."""
+        """Cuts one multiply's samples from whole shifted registers, so that the next can share them."""
         start, wanted = newest - (self.step - 1), self.lanes + self.step - 1
         size = max(self.lanes, 2 * self.k.lanes(self.dtype))
         first = start - start % size + start % self.lanes

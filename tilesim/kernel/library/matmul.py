@@ -1,4 +1,4 @@
-"""Matrix multiplication: a few tiles of C stay in accumulators while the inner dimension goes by."""
+"""In a matrix product, a few tiles of C stay in accumulators while the inner dimension goes by."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ def matmul(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """c[m, n] = a[m, k] @ b[k, n], plus what the cascade brings and what earlier calls left in `c`."""
+    """Computes c[m, n] = a[m, k] @ b[k, n], plus what the cascade brings and what earlier calls left in `c`."""
     require_positive(builder, m=m, k=k, n=n, accumulate=accumulate)
     dtype_b = dtype_b or dtype
     tile = _Tile.choose(
@@ -84,7 +84,7 @@ def matmul(
 
 @dataclass(frozen=True)
 class _Tile:
-    """What one multiply covers: a native matrix shape, or one row on the elementwise multiplier."""
+    """One multiply covers a tile: a native matrix shape, or one row on the elementwise multiplier."""
 
     shape: Shape
     accumulator: DType
@@ -126,7 +126,7 @@ class _Tile:
 def _blocks(
     k: Builder, sizes: Shape, layout: str, block: Shape | None, native: Shape
 ) -> list[tuple[int, int]]:
-    """The rows and columns of a block of A, of B and of C. A plain row counts as a block."""
+    """Returns the rows and columns of a block of A, of B and of C. A plain row counts as a block."""
     _, inner, n = sizes
     if layout == "rows":
         k.require(block is None, "`block` describes the `tiled` layout, not `rows`")
@@ -141,7 +141,7 @@ def _blocks(
 
 
 def _spans(k: Builder, total: int, step: int, block: int, unroll: bool = False) -> Iterator[Span]:
-    """Pieces of at most `step`, each of them whole blocks or a part of one block."""
+    """Gives pieces of at most `step`, each of them whole blocks or a part of one block."""
     if step % block == 0:
         yield from strips(k, total, step, unroll)
         return
@@ -151,7 +151,7 @@ def _spans(k: Builder, total: int, step: int, block: int, unroll: bool = False) 
 
 
 def _count_calls(k: Builder, period: int) -> Value:
-    """How many calls have already added into this block of `c`."""
+    """Says how many calls have already added into this block of `c`."""
     calls = k.state("calls", int32, 1)
     done = calls[0]
     calls[0] = select(done == period - 1, 0, done + 1)
@@ -165,7 +165,7 @@ def _bands(span: Span, height: int) -> list[Span]:
 
 @dataclass
 class _Ends:
-    """Where a block's sums start from, and where they go."""
+    """This says where a block's sums start from, and where they go."""
 
     k: Builder
     tile: _Tile
@@ -204,7 +204,7 @@ class _Ends:
 
 
 class _Product:
-    """The inner loop. A block's size doesn't depend on `inner`, so every link of a cascade agrees on it."""
+    """This is the inner loop. A block's size doesn't depend on `inner`, so a cascade's links agree on it."""
 
     def __init__(self, k: Builder, tile: _Tile, a: Matrix, b: Matrix, rows_out: DType | None) -> None:
         """`rows_out` is the type of C, if that lies in plain rows and no other kernel shares its blocks."""
@@ -231,7 +231,7 @@ class _Product:
         self.unroll = not is_emulated and self.tall * self.wide * ceil_div(self.inner, depth) <= budget
 
     def _block(self, is_emulated: bool) -> tuple[int, int]:
-        """Tiles of C, down and across."""
+        """Chooses a block's tiles of C, down and across."""
         k, tile, a, b = self.k, self.tile, self.a, self.b
         height, depth, width = tile.shape
         if not tile.is_native and a.rows == 1:

@@ -1,4 +1,4 @@
-"""A matrix in memory, read and written in the tiles that the multiplier takes."""
+"""A matrix in memory is read and written in the tiles that the multiplier takes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ Span = tuple[Index, int]  # a start and a length
 
 @dataclass(frozen=True)
 class Matrix:
-    """A buffer of row-major blocks, in row-major order. A plain row counts as a block."""
+    """The buffer holds row-major blocks, in row-major order. A plain row counts as a block."""
 
     k: Builder
     buffer: Buffer
@@ -35,7 +35,7 @@ class Matrix:
     def load(
         self, rows: Span, columns: Span, height: int, width: int, zero_fill: bool = False
     ) -> Iterator[Value]:
-        """One row of tiles. Missing columns hold junk; missing rows repeat the last, or are zero."""
+        """Loads one row of tiles. Missing columns hold junk; missing rows repeat the last, or are zero."""
         for column, count in self._pieces(columns, height, width):
             if self.block == (height, width):
                 yield load(self.buffer, self._index(rows[0], column), height * width)
@@ -56,7 +56,7 @@ class Matrix:
                     store(self.buffer, self._index(rows[0] + y, column), line, count)
 
     def packed(self, height: int, width: int) -> "Matrix":
-        """A copy in whole tiles, so that plain rows are shuffled once and not at each use."""
+        """Makes a copy in whole tiles, so that plain rows are shuffled once and not at each use."""
         k, dtype, columns = self.k, self.buffer.dtype, ceil_div(self.columns, width) * width
         size = ceil_div(self.rows, height) * height * columns
         copy = Matrix(k, k.scratch(f"{self.buffer.name}_tiled", dtype, size), columns, (height, width))
@@ -76,7 +76,7 @@ class Matrix:
         )
 
     def _reach(self, height: int, width: int) -> int:
-        """The columns that are moved together."""
+        """Says how many columns are moved together."""
         if self.block[0] > 1 or height == 1:
             return self.block[1]
         return max(width, row_lanes(self.k, self.buffer.dtype, height))

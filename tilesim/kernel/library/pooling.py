@@ -1,9 +1,37 @@
-"""Pooling."""
+"""These kernels pool each channel of a [row, col, channel] patch."""
 
 from functools import reduce
+from math import inf, prod
+from typing import Literal
 
-from tilesim.dsl import Builder, DType, Rounding, Saturation, kernel, maximum
-from tilesim.kernel.library.common import load, require_positive, store, strips
+import numpy as np
+
+from tilesim.dsl import (
+    Builder,
+    DType,
+    Index,
+    Rounding,
+    Saturation,
+    Value,
+    acc32,
+    accfloat,
+    float32,
+    int16,
+    int32,
+    kernel,
+    maximum,
+    minimum,
+    mul,
+    select,
+)
+from tilesim.kernel.library.common import load, require_positive, store
+from tilesim.kernel.library.quantised import (
+    Outlet,
+    activations,
+    fixed_point,
+    require_activations,
+)
+from tilesim.kernel.library.slide import Slide
 
 
 @kernel
@@ -16,16 +44,89 @@ def maxpool(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """The greatest of each whole `pool` x `pool` square of a [row, col, channel] patch."""
-    require_positive(k, patch=patch, channels=channels, pool=pool)
+    """Gives the greatest of each whole `pool` x `pool` square of a [row, col, channel] patch."""
+    require_positive(k, patch=patch, pool=pool)
     k.require(pool <= min(patch), f"a pool of {pool} doesn't fit a patch of {list(patch)}")
-    rows, cols = (side // pool for side in patch)
-    source = k.input("in", dtype, patch[0] * patch[1] * channels)
-    target = k.output("out", dtype, rows * cols * channels)
-    square = [(y * patch[1] + x) * channels for y in range(pool) for x in range(pool)]
-    for row in k.loop(rows):
-        for col in k.loop(cols):
-            for channel, count in strips(k, channels, k.lanes(dtype)):
-                corner = (row * patch[1] + col) * pool * channels + channel
-                best = reduce(maximum, (load(source, corner + offset, count) for offset in square))
-                store(target, (row * cols + col) * channels + channel, best)
+    slide = Slide(k, patch, channels, channels, (1, 1), pool=pool)
+    source, target = slide.input(dtype), slide.output(dtype)
+    for row, col, first, count in slide.by_pixel(k.lanes(dtype)):
+        best = reduce(maximum, (load(source, corner + first, count) for corner in slide.corners(row, col)))
+        store(target, slide.target(row, col) + first, best)
+
+
+@kernel
+def pool2d(
+    k: Builder,
+    dtype: DType,
+    kind: Literal["max", "average"],
+    patch: tuple[int, int],
+    channels: int,
+    window: tuple[int, int],
+    stride: int = 1,
+    low: float | None = None,
+    high: float | None = None,
+    scale: float = 1,
+    zero_in: int = 0,
+    zero_out: int = 0,
+    inside: tuple[int, int, int, int] | None = None,
+    calls: int = 1,
+    advance: int = 1,
+) -> None:
+    """Gives the greatest or the mean of each window, times `scale`.
+
+    With `inside`, only the pixels in that box of the padded image count: [top, left, bottom, right]. An
+    image then takes `calls` patches, each `advance` rows below the last, and is padded with zeros.
+    """
+    require_activations(k, dtype, zero_in)
+    k.require(kind == "average" or scale == 1, "only an average has a `scale`")
+    slide = Slide(k, patch, channels, channels, window, stride)
+    source = slide.input(dtype)
+    outlet = Outlet(k, dtype, slide.size, zero_out, low, high)
+    image = _Inside(slide, inside, calls, advance) if inside else None
+
+    def greatest(row: Index, col: Index, first: Index, count: int) -> Value:
+        least = k.full(dtype, count, -inf) if dtype.is_float else k.full(int16, count, -(2**15))
+        best = k.variable(least)
+        for y, x in slide.taps():
+            value = activations(source, slide.source(row, col, y, x) + first, count, zero_in)
+            best.set(
+                maximum(best, select(image.count(row, col, y, x, (1, 1)), value, least) if image else value)
+            )
+        return best
+
+    def mean(row: Index, col: Index, first: Index, count: int) -> Value:
+        total = k.variable(k.zeros(accfloat if dtype.is_float else acc32, count))
+        for y, x in slide.taps():
+            total.set(
+                total + activations(source, slide.source(row, col, y, x) + first, count, zero_in).widen()
+            )
+        share = shares[maximum(image.count(row, col, 0, 0, window) - 1, 0) if image else 0]
+        return outlet.narrowed(mul(total.narrow(shares.dtype), share), shift)
+
+    if kind == "average":
+        factors = scale / np.arange(1 if image else prod(window), prod(window) + 1)
+        factors, shift = (factors, 0) if dtype.is_float else fixed_point(k, factors)
+        shares = k.constant("shares", float32 if dtype.is_float else int32, factors)
+    for row, col, first, count in slide.by_channel(k.lanes(dtype)):
+        outlet.put(
+            slide.target(row, col) + first, (greatest if kind == "max" else mean)(row, col, first, count)
+        )
+
+
+class _Inside:
+    """This tells the image from its padding. It counts the calls, to know how far down a patch is."""
+
+    def __init__(self, slide: Slide, box: tuple[int, int, int, int], calls: int, advance: int) -> None:
+        self.slide, self.box = slide, box
+        require_positive(slide.k, calls=calls, advance=advance)
+        position = slide.k.state("top", int32, 1)
+        self.top = position[0]
+        position[0] = select(self.top == (calls - 1) * advance, 0, self.top + advance)
+
+    def count(self, row: Index, col: Index, y: Index, x: Index, size: tuple[int, int]) -> Value:
+        """Counts the image's pixels in a rectangle that starts at a tap of an output's window."""
+        top, left, bottom, right = self.box
+        down = self.top + row * self.slide.stride + y
+        across = self.slide.k.scalar(0) + col * self.slide.stride + x
+        rows = maximum(minimum(down + size[0], bottom) - maximum(down, top), 0)
+        return rows * maximum(minimum(across + size[1], right) - maximum(across, left), 0)

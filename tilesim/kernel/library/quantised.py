@@ -1,4 +1,4 @@
-"""How the layers of a network read and write activations, in bfloat16 or as quantised int8.
+"""The layers of a network read and write activations, in bfloat16 or as quantised int8.
 
 A quantised activation q, with the zero point z, stands for `scale * (q - z)`. It is stored *centred*: as
 q - z, wrapped to 8 bits. So the zeros that a memory tile pads with are true zeros, whatever z is.
@@ -42,7 +42,7 @@ def require_activations(k: Builder, dtype: DType, *zeros: int) -> None:
 
 
 def activations(source: Buffer, index: Index, count: int, zero: int) -> Value:
-    """`count` of them, as bfloat16 or as q - z in int16."""
+    """Loads `count` activations, as bfloat16 or as q - z in int16."""
     value = load(source, index, count)
     if source.dtype.is_float:
         return value
@@ -50,7 +50,7 @@ def activations(source: Buffer, index: Index, count: int, zero: int) -> Value:
 
 
 def fixed_point(k: Builder, scales: ArrayLike) -> tuple[NDArray[Any], int]:
-    """int32 multipliers and one right shift that stand for `scales`."""
+    """Finds int32 multipliers and one right shift that stand for `scales`."""
     values = np.asarray(scales, np.float64)
     largest = float(np.abs(values).max())
     k.require(largest < 2**_MULTIPLIER_BITS, f"a scale must be under 2**{_MULTIPLIER_BITS}, not {largest}")
@@ -65,7 +65,7 @@ def read_scales(k: Builder, scale: Array | None, channels: int) -> NDArray[Any]:
 
 
 class Outlet:
-    """A layer's `out` port: it rounds to nearest even, and clips to `low`..`high` and to the type."""
+    """A layer's `out` port rounds to nearest even, and clips to `low`..`high` and to the type."""
 
     def __init__(
         self,
@@ -122,7 +122,7 @@ def convert(
     zero: int = 0,
     centred: bool = True,
 ) -> None:
-    """From one float type to the other, or between a float and `scale * (q - zero)` with q of 8 bits."""
+    """Converts one float type to the other, or a float to or from `scale * (q - zero)` with q of 8 bits."""
     integers = [side for side in (dtype_in, dtype) if not side.is_float]
     k.require(integers in ([], [int8], [uint8]), "one side is a float, and the other a float, int8 or uint8")
     k.require(scale > 0, f"`scale` must be above 0, not {scale}")

@@ -1,4 +1,4 @@
-"""Softmax. The core has no exponential, logarithm or division, so this builds them."""
+"""The core has no exponential, logarithm or division, so softmax builds them."""
 
 from collections.abc import Callable
 from math import e, inf, log2
@@ -48,7 +48,7 @@ def softmax(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """The softmax of each of `batch` rows or, with `log`, its logarithm."""
+    """Gives the softmax of each of `batch` rows or, with `log`, its logarithm."""
     bias_softmax(k, size, None, batch, log, dtype, dtype_in, rounding, saturation)
 
 
@@ -64,7 +64,7 @@ def bias_softmax(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
 ) -> None:
-    """Add `bias` to each of `batch` rows, and take the row's softmax or, with `log`, its logarithm."""
+    """Adds `bias` to each of `batch` rows, and takes the row's softmax or, with `log`, its logarithm."""
     require_positive(k, size=size, batch=batch)
     dtype_in = dtype_in or dtype
     k.require(dtype.is_float and dtype_in.is_float, "`dtype` and `dtype_in` must be bfloat16 or float32")
@@ -122,7 +122,7 @@ class _Rows:
 
 
 def _exp(k: Builder, x: Value) -> Value:
-    """e**x in float32 for x <= 0, as 2**n * 2**f with n an integer."""
+    """Computes e**x in float32 for x <= 0, as 2**n * 2**f with n an integer."""
     # Negative floats grow in magnitude as their bits do.
     held = minimum(x.view(uint32), _bits(_UNDERFLOW)).view(float32)
     power = mul(held, log2(e), accuracy="low")
@@ -144,7 +144,7 @@ def _bits(number: float) -> int:
 
 
 class _Interpolation:
-    """A function on 1..`most`, as chords between the floats that have short fractions."""
+    """This approximates a function on 1..`most` by chords between the floats that have short fractions."""
 
     def __init__(self, k: Builder, function: Callable[[NDArray[Any]], NDArray[Any]], most: int) -> None:
         self.dropped = _FRACTION_BITS - _TABLE_BITS
@@ -157,7 +157,7 @@ class _Interpolation:
         self.slopes = k.constant("slopes", bfloat16, np.diff(values) / np.diff(knots))
 
     def __call__(self, x: Value, lanes: int) -> Value:
-        """The function of a float32 scalar, in every lane of an accumulator."""
+        """Gives the function of a float32 scalar, in every lane of an accumulator."""
         knot = x.view(uint32) >> self.dropped
         entry = minimum(knot - self.first, self.values.size - 1)  # a NaN must not index past the table
         beyond = x.broadcast(lanes) - (knot << self.dropped).view(float32).broadcast(lanes)

@@ -1,4 +1,4 @@
-"""The kernel libraries of the Torq NPU and the FPGA, by their machine's `kind`."""
+"""The Torq NPU and the FPGA each have a kernel library, which their machine's `kind` names."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Plain float32 kernels for an FPGA, an element at a time. Matrices are row-major."""
+"""These plain float32 kernels for an FPGA take an element at a time. Matrices are row-major."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from tilesim.kernel.library.common import require_positive
 
 @kernel
 def matmul(k: Builder, rows: int, inner: int, columns: int) -> None:
-    """`out += a @ b`, in ascending order of the inner index. The host zeroes `out`."""
+    """Computes `out += a @ b`, in ascending order of the inner index. The host zeroes `out`."""
     require_positive(k, rows=rows, inner=inner, columns=columns)
     a, b = k.input("a", float32, rows * inner), k.input("b", float32, inner * columns)
     out = k.output("out", float32, rows * columns)
@@ -20,13 +20,13 @@ def matmul(k: Builder, rows: int, inner: int, columns: int) -> None:
 
 @kernel
 def bias(k: Builder, rows: int, columns: int) -> None:
-    """Add `bias` to each row of `data`, in place."""
+    """Adds `bias` to each row of `data`, in place."""
     _add_bias(k, rows, columns, lambda total: total)
 
 
 @kernel
 def relu6(k: Builder, size: int) -> None:
-    """Clip `data` to 0..6, in place."""
+    """Clips `data` to 0..6, in place."""
     data = k.output("data", float32, size)
     for i in k.loop(size):
         data[i] = _relu6(data[i])
@@ -34,7 +34,7 @@ def relu6(k: Builder, size: int) -> None:
 
 @kernel
 def bias_relu6(k: Builder, rows: int, columns: int) -> None:
-    """Add `bias` to each row of `data` and clip it to 0..6, in place and in one pass."""
+    """Adds `bias` to each row of `data` and clips it to 0..6, in place and in one pass."""
     _add_bias(k, rows, columns, _relu6)
     nbytes = rows * columns * float32.bytes
     k.note(f"doing `bias` and `relu6` together saves a launch and a pass over {nbytes:,} B")
@@ -42,7 +42,7 @@ def bias_relu6(k: Builder, rows: int, columns: int) -> None:
 
 @kernel
 def bias_softmax(k: Builder, rows: int, columns: int) -> None:
-    """Softmax of each row of `data + bias`, in place. The maximum isn't subtracted, so 88.7 overflows."""
+    """Takes the softmax of each row of `data + bias`, in place. It subtracts no maximum, so 88.7 overflows."""
     require_positive(k, rows=rows, columns=columns)
     data, offsets = k.output("data", float32, rows * columns), k.input("bias", float32, columns)
     for row in k.loop(0, data.size, columns):

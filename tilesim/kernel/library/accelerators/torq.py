@@ -1,4 +1,4 @@
-"""Kernels for a Torq slice. Each is one nest of loops, from which all of its address streams are derived."""
+"""A kernel for a Torq slice is one nest of loops, from which all of its address streams are derived."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -41,7 +41,7 @@ def add(
     high: int | None = None,
     hoist: bool = True,
 ) -> None:
-    """The weighted sum of two int8 vectors, `distance` elements apart in `in`, rescaled to int16.
+    """Gives the weighted sum of two int8 vectors, `distance` elements apart in `in`, rescaled to int16.
 
     Without `hoist`, the weights and the bias are loaded where they are used, in the inner loops.
     """
@@ -70,7 +70,7 @@ def add(
 def multiply(
     k: Builder, size: int, dtype_out: DType = int16, scale: int = 1, shift: int = 0, zero_point: int = 0
 ) -> None:
-    """`a * b` of int8 vectors, rescaled."""
+    """Computes `a * b` of int8 vectors, rescaled."""
     require_positive(k, size=size)
     products = _products(k, int8, int8)
     lanes, results = _widths(k, size, min(products.lanes, k.slice.alu.weight_bytes), products.results)
@@ -100,7 +100,7 @@ def dense(
     low: float | None = None,
     high: float | None = None,
 ) -> None:
-    """`weights @ x + bias` for each of `batch` rows x, rescaled and clamped.
+    """Computes `weights @ x + bias` for each of `batch` rows x, rescaled and clamped.
 
     `weights` are [output, input], or [input, output] if `transposed`. The ALU's lanes run along the outputs,
     so a column of `weights` is its data, and an element of x its weight.
@@ -146,7 +146,7 @@ def conv2d(
     low: int | None = None,
     high: int | None = None,
 ) -> None:
-    """An int8 convolution with no padding, of `in` [channel, row, col] into `out` [filter, row, col].
+    """Convolves `in` [channel, row, col] into `out` [filter, row, col], in int8 and with no padding.
 
     `weights` are [filter, channel, row, col]. A step multiplies a strip of a row by one tap of several filters,
     and one load of the strip serves a run of taps, each an element further along.
@@ -193,14 +193,14 @@ def _divisor(number: int, most: int) -> int:
 
 
 def _widths(k: Builder, count: int, widest: int, results: int, rows: int = 1) -> tuple[int, int]:
-    """The most lanes that divide `count`, and the results a step, if one loop is to drain `rows` of them."""
+    """Finds the most lanes that divide `count`, and the results a step, if one loop is to drain `rows` of them."""
     longest = k.slice.ndl.strided.get("ACPR", rows * widest)
     widths = [(lanes, _divisor(lanes, results)) for lanes in range(1, widest + 1) if count % lanes == 0]
     return max((width for width in widths if rows * width[0] // width[1] <= longest), default=(1, 1))
 
 
 def _outer_widths(k: Builder, filters: int, columns: int) -> tuple[int, int, int]:
-    """The filters, lanes and results of the outer product that does most in a step."""
+    """Finds the filters, lanes and results of the outer product that does most in a step."""
     products = _products(k, int8, int8)
     k.require(bool(products.outer), "the ALU has no outer product of int8")
     heights = [(_divisor(filters, tall), wide) for wide, tall in products.outer]
@@ -209,14 +209,14 @@ def _outer_widths(k: Builder, filters: int, columns: int) -> tuple[int, int, int
 
 
 def _nest(k: Builder, *counts: int) -> Iterator[tuple[Index, ...]]:
-    """Loops within each other, the first outermost."""
+    """Nests the loops, with the first outermost."""
     for index in k.loop(counts[0]):
         for rest in _nest(k, *counts[1:]) if counts[1:] else [()]:
             yield index, *rest
 
 
 def _rows(k: Builder, sums: Tensor, results: int) -> Iterator[tuple[Index, Tensor]]:
-    """A loop over the sums, as many at a time as the activation unit takes."""
+    """Loops over the sums, as many at a time as the activation unit takes."""
     shaped = sums.reshape(sums.shape[0] // results, results)
     for row in k.loop(shaped.shape[0]):
         yield row, shaped[row]
