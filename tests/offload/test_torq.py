@@ -10,8 +10,8 @@ import tilesim
 from tests.helpers import bfloat16, check, found, random_integers, run, succeeded, write
 from tests.offload.support import EXAMPLES, cli, mnist, one_launch, schedule, summed_in_order
 from tilesim.kernel.ir import Loop
-from tilesim.offload.model import DeviceKernel
-from tilesim.offload.slice import streams
+from tilesim.offload.commands.model import DeviceKernel
+from tilesim.offload.torq import streams
 from tilesim.search.candidate import prepare
 
 # Traced by hand through the vendor's Kernel.cpp: L, H (count:stride, innermost first) and steps.

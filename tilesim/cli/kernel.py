@@ -35,7 +35,7 @@ def execute(options: Namespace) -> Result:
 
 
 def _on_accelerator(graph: Graph, name: str, machine: Accelerator) -> Result:
-    from tilesim.offload.model import DeviceKernel
+    from tilesim.offload.commands.model import DeviceKernel
     from tilesim.report.accelerators import kernel_listing
 
     text, data = kernel_listing(_named(graph, name, DeviceKernel), graph, machine)

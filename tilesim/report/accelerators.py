@@ -5,12 +5,14 @@ from typing import Any
 
 from tilesim.graph.model import Graph
 from tilesim.machine.device import Accelerator
-from tilesim.offload.hls import Pipeline
-from tilesim.offload.lowering import target_for
-from tilesim.offload.memories import Layout
-from tilesim.offload.model import DeviceKernel
-from tilesim.offload.slice import Ndl, SliceKernel, SliceTime
-from tilesim.offload.torq import TorqTarget
+from tilesim.offload.commands.model import DeviceKernel
+from tilesim.offload.devices import target_for
+from tilesim.offload.fpga.hls import Pipeline
+from tilesim.offload.lowering.memories import Layout
+from tilesim.offload.torq.ndl import Ndl
+from tilesim.offload.torq.rules import SliceKernel
+from tilesim.offload.torq.streams import SliceTime
+from tilesim.offload.torq.target import TorqTarget
 from tilesim.report.layout import number, table
 from tilesim.spec.diagnostics import Location
 

@@ -82,7 +82,7 @@ def load(candidate: Candidate, machine: Device, faults: Faults) -> Graph:
     """The source picks its front end here. Reasons to refuse a graph go to `faults`, and the mapper adds more."""
     source, params, iterations = candidate.source, candidate.params, candidate.iterations
     if isinstance(machine, Accelerator):
-        from tilesim.offload.load import load_queued  # a run on an array has no need of it
+        from tilesim.offload.commands.load import load_queued  # a run on an array has no need of it
 
         return load_queued(source, machine, faults, params, iterations)
     return load_workload(source, machine, faults, params, iterations)
@@ -99,7 +99,7 @@ def build(candidate: Candidate) -> Mapped:
     machine, faults = candidate.device(), Faults()
     graph = load(candidate, machine, faults)
     if isinstance(machine, Accelerator):
-        from tilesim.offload.lowering import map_queued
+        from tilesim.offload.devices import map_queued
 
         return Mapped(machine, graph, map_queued(graph, machine, faults))
     return Mapped(machine, graph, map_graph(graph, machine, faults))

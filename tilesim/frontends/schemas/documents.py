@@ -25,7 +25,7 @@ from tilesim.kernel.library.accelerators import LIBRARIES
 from tilesim.machine.accelerators import ACCELERATORS
 from tilesim.machine.device import DATA_KEYS
 from tilesim.machine.model import Machine, Tile
-from tilesim.offload import entries as queued
+from tilesim.offload.commands import entries as queued
 from tilesim.spec.bundled import bundled
 from tilesim.spec.schema import Schema
 

@@ -8,7 +8,7 @@ from tilesim.design.tables import Design
 from tilesim.graph.model import Graph
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.device import Accelerator, Device
-from tilesim.offload.model import DeviceKernel
+from tilesim.offload.commands.model import DeviceKernel
 from tilesim.report import listing
 
 MAX_BUNDLES = 512  # that are drawn of one piece of code

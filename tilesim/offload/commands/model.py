@@ -1,4 +1,4 @@
-"""The nodes of a workload whose data moves by commands, where an array's moves along links."""
+"""These are the nodes of a workload whose data moves by commands, and not along links."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from tilesim.spec.diagnostics import Location
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DeviceBuffer(Node):
-    """In LRAM, or in a bank of DDR."""
+    """A buffer lies in LRAM, or in a bank of DDR."""
 
     dtype: DType
     size: int
@@ -38,7 +38,7 @@ class Command:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Copy(Command):
-    """An upload from an input, or a download to an output."""
+    """A copy uploads from an input, or downloads to an output."""
 
     port: Input | Output
     pattern: Pattern  # in the port's array

@@ -1,4 +1,4 @@
-"""Runs a slice's streams together: the loads, the ALU, the activation unit and the store.
+"""A slice's streams run together: the loads, the ALU, the activation unit and the store.
 
 Each takes a step a cycle, as soon as its input is there and its output has room. Steps are timed in program
 order, so an LRAM bank or port that two of them want goes to the older.
@@ -14,8 +14,8 @@ from typing import NamedTuple
 from tilesim.kernel.instructions import Accumulate, Activate, Instruction, Load, Ram, sites
 from tilesim.kernel.ir import INSTRUCTION, Loop, Op, Statement
 from tilesim.machine.accelerators import Lram, Torq
-from tilesim.offload.slice.ndl import NAMES, OUTPUT, Ndl
-from tilesim.offload.slice.rules import SliceKernel
+from tilesim.offload.torq.ndl import NAMES, OUTPUT, Ndl
+from tilesim.offload.torq.rules import SliceKernel
 
 MAX_INSTRUCTIONS = 100_000  # that are timed one by one; the rest of a call is taken to keep their pace
 
@@ -53,7 +53,7 @@ class SliceTime(NamedTuple):
 
 
 def run_together(calls: Sequence[Placed], machine: Torq) -> list[SliceTime]:
-    """The time of each call, if all start in the same cycle, each on a slice of its own."""
+    """Each call takes this time if all start in the same cycle, each on a slice of its own."""
     banks = defaultdict[int, int](int)
     slices = [_Slice(call, machine, banks) for call in calls]
     unhindered = {call.kernel: _Slice(call, machine, None) for call in calls}
@@ -75,14 +75,14 @@ def _time(kernel: SliceKernel, contending: "_Slice", unhindered: "_Slice", machi
 
 
 class _Ports:
-    """One slice's way into LRAM. `banks` holds a bit for each that is taken in a cycle, by any slice."""
+    """A slice reaches LRAM through its ports. `banks` has a bit for each bank that any slice takes in a cycle."""
 
     def __init__(self, lram: Lram, banks: dict[int, int] | None) -> None:
         self._lram, self._banks = lram, banks
         self._used: dict[int, int] = defaultdict(int)
 
     def grant(self, cycle: int, address: int, nbytes: int) -> int:
-        """The first cycle from `cycle` on in which the access can be made."""
+        """The access is made in the first cycle, from `cycle` on, in which its banks and a port are free."""
         lram, banks, used = self._lram, self._banks, self._used
         if banks is None:
             return cycle
@@ -100,7 +100,7 @@ class _Ports:
 
 
 class _Stream:
-    """A memory NDL, walked an instruction at a time."""
+    """A stream walks a memory NDL, an instruction at a time."""
 
     def __init__(self, ndl: Ndl, runs: int, call: Placed, ports: _Ports) -> None:
         assert ndl.operand
@@ -115,7 +115,7 @@ class _Stream:
 
 
 class _Slots:
-    """A memory that holds several fills. One is free for the next once its last reader has had it."""
+    """A memory holds several fills. A slot is free for the next once its last reader has had it."""
 
     def __init__(self, count: int) -> None:
         self._freed = deque([0] * count, maxlen=count)
@@ -144,7 +144,7 @@ class _Slice:
         return _Slots(max(1, ram.size // ram.row // ceil(load.source.nbytes / ram.row)))
 
     def run(self) -> Iterator[int]:
-        """Yields how far it has got, so that slices can take turns."""
+        """The slice yields how far it has got, so that slices can take turns."""
         hardware, latency = self._machine.slice, self._machine.lram.latency
         iram, wram, bram = (self._loads[memory][1] for memory in NAMES)
         pram, queue = _Slots(hardware.pram.banks), _Slots(hardware.activation.store_queue)
@@ -174,7 +174,7 @@ _Nest = list["Instruction | tuple[int, _Nest]"]
 
 
 def _nest(body: Sequence[Statement]) -> _Nest:
-    """The loops and instructions, without the operations that give values."""
+    """The nest has the loops and instructions, without the operations that give values."""
     return [
         (statement.counter.trips, _nest(statement.body)) if isinstance(statement, Loop) else statement.detail
         for statement in body

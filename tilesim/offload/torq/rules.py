@@ -1,4 +1,4 @@
-"""Holds a traced kernel to what a slice can be set up to do. Operands were checked as they were traced."""
+"""These rules hold a kernel to what a slice can be set up to do. Its operands were checked as it was traced."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from math import prod
 from tilesim.kernel.instructions import Accumulate, Activate, Instruction, Load, Ram, Site, Store, sites
 from tilesim.kernel.ir import Program
 from tilesim.machine.accelerators import Torq
-from tilesim.offload.slice.ndl import NAMES, REPEATED, STRIDED, Ndl, ndls, shared_loops
+from tilesim.offload.torq.ndl import NAMES, REPEATED, STRIDED, Ndl, ndls, shared_loops
 from tilesim.spec.diagnostics import Diagnostic, Refused
 
 _UNITS: dict[type[Instruction], str] = {
@@ -27,7 +27,7 @@ class SliceKernel:
 
     @property
     def estimate(self) -> int:
-        """The vendor's count of cycles: the longest NDL, with no fill and no contention."""
+        """The vendor counts the cycles of the longest NDL, with no fill and no contention."""
         return max(ndl.steps for ndl in self.ndls.values())
 
     @property
@@ -45,7 +45,7 @@ class SliceKernel:
 
 
 def derive(program: Program, machine: Torq) -> SliceKernel:
-    """Raises Refused, with every broken rule at its line."""
+    """It raises Refused, with every broken rule at its line."""
     roles: dict[str, list[Site]] = {role: [] for role in _UNITS.values()}
     for site in sites(program.body):
         roles.setdefault(_role(site.instruction), []).append(site)

@@ -1,4 +1,4 @@
-"""The Torq NPU as a target: slices that share LRAM, two DMA channels, and a sequencer that works in order."""
+"""The Torq NPU has slices that share LRAM, two DMA channels, and a sequencer that works in order."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
@@ -9,10 +9,11 @@ from tilesim.kernel.schedule.fixed import FixedCost
 from tilesim.machine.accelerators import Torq
 from tilesim.machine.device import COMPUTE_ROW, MEMORY_ROW
 from tilesim.machine.model import Tile
-from tilesim.offload.model import DeviceBuffer, DeviceKernel, Launch
-from tilesim.offload.order import Order
-from tilesim.offload.slice import Placed, SliceKernel, SliceTime, derive, run_together
-from tilesim.offload.target import Driver, Link, Operands, Space, Unit
+from tilesim.offload.commands.model import DeviceBuffer, DeviceKernel, Launch
+from tilesim.offload.lowering.order import Order
+from tilesim.offload.lowering.target import Driver, Link, Operands, Space, Unit
+from tilesim.offload.torq.rules import SliceKernel, derive
+from tilesim.offload.torq.streams import Placed, SliceTime, run_together
 from tilesim.spec.diagnostics import Diagnostic, Faults
 from tilesim.spec.names import family
 
@@ -52,7 +53,7 @@ class TorqTarget:
         return Unit(f"slice.{kernel.unit}", Tile(kernel.unit, COMPUTE_ROW))
 
     def time(self, kernels: Sequence[DeviceKernel], operands: Operands) -> SliceTime:
-        """Of the first of some kernels that start together."""
+        """The first of some kernels that start together takes this time."""
         key = tuple(sorted(kernels, key=lambda kernel: kernel.unit))
         if key not in self._times:
             calls = [
@@ -82,7 +83,7 @@ class TorqTarget:
 
 
 def _company(launch: Launch, order: Order) -> list[DeviceKernel]:
-    """A launch, and on each other slice the one that is nearest its turn and free to run beside it."""
+    """A launch runs beside one on each other slice: that which is nearest its turn, and not ordered with it."""
     turns: dict[int, list[Launch]] = {}
     for each in order.launches:
         turns.setdefault(each.kernel.unit, []).append(each)

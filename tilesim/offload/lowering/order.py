@@ -1,8 +1,8 @@
-"""Which commands of a list are sure to have ended before which others start."""
+"""This module finds which commands of a list are sure to have ended before which others start."""
 
 from collections.abc import Callable, Sequence
 
-from tilesim.offload.model import Command, Finish, Launch
+from tilesim.offload.commands.model import Command, Finish, Launch
 
 
 class Order:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesim.kernel.ir import Counter, Loop, Op, Operand, Program, Statement
-from tilesim.offload.model import Command, Copy, DeviceBuffer, Launch
+from tilesim.offload.commands.model import Command, Copy, DeviceBuffer, Launch
 
 
 class Footprint(NamedTuple):

@@ -1,4 +1,4 @@
-"""What the lowering of commands needs to know of a device."""
+"""A target tells the lowering of commands what it needs to know of a device."""
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
@@ -7,13 +7,13 @@ from typing import NamedTuple, Protocol
 from tilesim.design.tables import Dram, Memory
 from tilesim.kernel.schedule.fixed import FixedCost
 from tilesim.machine.model import Tile
-from tilesim.offload.model import DeviceBuffer, DeviceKernel, Launch
-from tilesim.offload.order import Order
+from tilesim.offload.commands.model import DeviceBuffer, DeviceKernel, Launch
+from tilesim.offload.lowering.order import Order
 from tilesim.spec.diagnostics import Diagnostic
 
 
 class Link(NamedTuple):
-    """It carries one copy at a time."""
+    """A link carries one copy at a time."""
 
     name: str
     bytes_per_cycle: Fraction
@@ -22,7 +22,7 @@ class Link(NamedTuple):
 
 
 class Driver(NamedTuple):
-    """How commands reach the device. Times are in cycles."""
+    """The driver takes commands to the device. Times are in cycles."""
 
     upload: Link
     download: Link
@@ -42,7 +42,7 @@ class Space(NamedTuple):
 
 
 class Unit(NamedTuple):
-    """It runs one launch at a time."""
+    """A unit runs one launch at a time."""
 
     name: str
     tile: Tile
@@ -58,11 +58,11 @@ class Target(Protocol):
     def driver(self) -> Driver: ...
 
     def space(self, buffer: DeviceBuffer | None) -> Space:
-        """Where a buffer lies; for None, where the kernels' constants, scratch and state do."""
+        """A buffer lies in this space. For None, the kernels' constants, scratch and state do."""
 
     def unit(self, kernel: DeviceKernel) -> Unit: ...
 
     def cost(self, launch: Launch, order: Order, operands: Operands) -> FixedCost: ...
 
     def remarks(self, order: Order, operands: Operands) -> Iterator[Diagnostic]:
-        """On where the time of these commands goes."""
+        """The remarks say where the time of these commands goes."""

@@ -1,4 +1,4 @@
-"""An FPGA card as a target: a compute unit for each kernel function, DDR banks, PCIe and an out-of-order queue."""
+"""An FPGA card has a compute unit for each kernel function, DDR banks, PCIe and an out-of-order queue."""
 
 from collections.abc import Iterator
 
@@ -8,11 +8,11 @@ from tilesim.kernel.schedule.fixed import FixedCost
 from tilesim.machine.accelerators import Fpga
 from tilesim.machine.device import COMPUTE_ROW, MEMORY_ROW
 from tilesim.machine.model import Tile
-from tilesim.offload.footprints import of_command
-from tilesim.offload.hls import Pipeline, synthesise
-from tilesim.offload.model import DeviceBuffer, DeviceKernel, Launch
-from tilesim.offload.order import Order
-from tilesim.offload.target import Driver, Link, Operands, Space, Unit
+from tilesim.offload.commands.model import DeviceBuffer, DeviceKernel, Launch
+from tilesim.offload.fpga.hls import Pipeline, synthesise
+from tilesim.offload.lowering.footprints import of_command
+from tilesim.offload.lowering.order import Order
+from tilesim.offload.lowering.target import Driver, Link, Operands, Space, Unit
 from tilesim.spec.diagnostics import Diagnostic, Refused
 
 

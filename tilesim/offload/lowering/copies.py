@@ -1,4 +1,4 @@
-"""The host's side of the copies: their addresses, and the arrays that they read and write."""
+"""This module finds the addresses of copies on the host's side, and the arrays that they read and write."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -10,13 +10,13 @@ from tilesim.design.patterns import Tiling
 from tilesim.design.tables import HostArray
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
 from tilesim.graph.model import Input, Output
-from tilesim.offload.footprints import elements, span
-from tilesim.offload.model import Copy
+from tilesim.offload.commands.model import Copy
+from tilesim.offload.lowering.footprints import elements, span
 from tilesim.spec.diagnostics import Diagnostic, Faults, invalid
 
 
 def access(tiling: Tiling, words: int) -> Access:
-    """For elements of so many `words`. Its innermost dimension is dense, and as long as it can be."""
+    """An element has so many `words`. The innermost dimension is dense, and as long as it can be."""
     dimensions = [Dimension(words, 1)]
     for loop in tiling.loops:
         step, inner = loop.stride * tiling.pitches[loop.dimension] * words, dimensions[-1]
@@ -75,7 +75,7 @@ def _shape(output: Output, copies: list[Copy]) -> tuple[int, ...]:
 
 
 def _misfills(output: HostArray, copies: list[Copy]) -> Iterator[Diagnostic]:
-    """Its downloads should write each element once."""
+    """An output's downloads should write each element once."""
     filled = 0
     for copy in copies:
         for offset, dimensions in (access(tiling, 1) for tiling in copy.pattern.tilings):

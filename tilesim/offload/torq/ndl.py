@@ -1,4 +1,4 @@
-"""Derives a slice's N-dimensional loops (NDLs) from the loops around its instructions."""
+"""A slice's N-dimensional loops (NDLs) are derived from the loops around its instructions."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -46,11 +46,11 @@ class Ndl:
 
     @property
     def width(self) -> int:
-        """Bytes in a step."""
+        """A step moves so many bytes."""
         return prod(dimension.length for dimension in self.lanes)
 
     def addresses(self) -> Iterator[int]:
-        """Where in its operand each step of a memory NDL starts."""
+        """Each step of a memory NDL starts at one of these addresses in its operand."""
         return _walk(self.base, self.time)
 
 

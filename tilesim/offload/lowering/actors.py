@@ -1,4 +1,4 @@
-"""Commands as actors and locks.
+"""This module turns commands into actors and locks.
 
 Each copy and each kernel is an actor, so any may overtake another. A command waits at its `ready` lock for a credit
 from the host and one from each command in its wait list, and then at the lock of its unit or link. It tells the
@@ -27,34 +27,25 @@ from tilesim.design.ops import (
 )
 from tilesim.design.tables import Actor, Design, Lock, Memory, Stream, StreamEnd, Timing
 from tilesim.graph.model import Graph, Node
-from tilesim.machine.accelerators import Fpga, Torq
-from tilesim.machine.device import Accelerator
-from tilesim.offload.copies import access, host_arrays, too_deep
-from tilesim.offload.fpga import FpgaTarget
-from tilesim.offload.hazards import hazards
-from tilesim.offload.memories import Layout
-from tilesim.offload.model import Command, Copy, DeviceBuffer, Launch, Script
-from tilesim.offload.order import Order
-from tilesim.offload.target import Link, Target
-from tilesim.offload.torq import TorqTarget
+from tilesim.offload.commands.model import Command, Copy, DeviceBuffer, Launch, Script
+from tilesim.offload.lowering.copies import access, host_arrays, too_deep
+from tilesim.offload.lowering.hazards import hazards
+from tilesim.offload.lowering.memories import Layout
+from tilesim.offload.lowering.order import Order
+from tilesim.offload.lowering.target import Link, Target
 from tilesim.spec.diagnostics import Diagnostic, Faults
 from tilesim.spec.names import family
 
 _PROMPT = Timing(lock_latency=0)  # the driver's costs are stated apart
 
 
-def target_for(graph: Graph, machine: Accelerator) -> TorqTarget | FpgaTarget:
-    assert isinstance(machine, Torq | Fpga)
-    return TorqTarget(graph, machine) if isinstance(machine, Torq) else FpgaTarget(graph, machine)
-
-
-def map_queued(graph: Graph, machine: Accelerator, faults: Faults) -> Design:
-    """Raises Refused with every fault. A hazard doesn't stop a run, so it is among the Design's remarks."""
-    lowering = _Lowering(graph, target_for(graph, machine))
+def lower(graph: Graph, target: Target, clock: Fraction, faults: Faults) -> Design:
+    """It raises Refused with every fault. A hazard doesn't stop a run, so it is among the Design's remarks."""
+    lowering = _Lowering(graph, target)
     for fault in lowering.overruns():
         faults.add(fault)
     faults.raise_if_failed()
-    return lowering.design(machine.clock, faults)
+    return lowering.design(clock, faults)
 
 
 def _event(lock: str, credits: int = 1) -> Ops:
@@ -136,7 +127,7 @@ class _Lowering:
         return name
 
     def _lower(self, order: Order, times: int) -> Ops:
-        """Makes the actors of some commands, and returns the host's program for them."""
+        """This makes the actors of some commands, and returns the host's program for them."""
         ready = {command: self._lock(f"{command.name}.ready", command) for command in order.commands}
         done = {command: self._lock(f"{command.name}.done", command) for command in order.commands}
         signals = {command: [Release(done[command])] for command in order.commands}

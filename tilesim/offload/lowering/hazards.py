@@ -1,13 +1,13 @@
-"""Data that the wait lists leave to luck. It is found from the order alone, as lucky timing would hide it."""
+"""A hazard is data that the wait lists leave to luck. It is found from the order, as timing could hide it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from operator import or_
 
-from tilesim.offload.footprints import Footprint, of_command, span
-from tilesim.offload.model import Command, Copy, DeviceBuffer, Launch
-from tilesim.offload.order import Order
+from tilesim.offload.commands.model import Command, Copy, DeviceBuffer, Launch
+from tilesim.offload.lowering.footprints import Footprint, of_command, span
+from tilesim.offload.lowering.order import Order
 from tilesim.spec.diagnostics import Diagnostic
 
 

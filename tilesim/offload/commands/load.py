@@ -1,4 +1,4 @@
-"""Reads a workload for the Torq NPU or an FPGA card."""
+"""This module reads a workload for the Torq NPU or an FPGA card."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -14,9 +14,9 @@ from tilesim.graph.model import Expectation, Graph, Input, Node, Output, Rates
 from tilesim.kernel.library.accelerators import LIBRARIES
 from tilesim.machine.accelerators import Fpga, Torq
 from tilesim.machine.device import DATA_KEYS, Accelerator
-from tilesim.offload import entries
-from tilesim.offload.commands import ZEROS, Reader
-from tilesim.offload.model import Copy, DeviceBuffer, DeviceKernel, Launch, Script
+from tilesim.offload.commands import entries
+from tilesim.offload.commands.lists import ZEROS, Reader
+from tilesim.offload.commands.model import Copy, DeviceBuffer, DeviceKernel, Launch, Script
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, Refused, invalid, listing, suggest
 from tilesim.spec.document import Text
@@ -34,7 +34,7 @@ def load_queued(
     overrides: Mapping[str, Text] | None = None,
     iterations: int | None = None,
 ) -> Graph:
-    """A graph with no links: its `Script` says how the data moves."""
+    """The graph has no links: its `Script` says how the data moves."""
     path, table, scope = open_workload(source, machine, overrides or {})
     entry: entries.WorkloadEntry = read(entries.WorkloadEntry, table, scope)
     key = DATA_KEYS[machine.kind]

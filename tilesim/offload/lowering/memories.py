@@ -1,4 +1,4 @@
-"""Gives each buffer, and each kernel's own memory, an address on the device."""
+"""Each buffer, and each kernel's own memory, gets an address on the device."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from typing import Any
 from tilesim.design.tables import Memory, Usage
 from tilesim.graph.model import Graph, Node
 from tilesim.kernel.ir import Operand, Program
-from tilesim.offload.model import DeviceBuffer, DeviceKernel
-from tilesim.offload.target import Space, Target
+from tilesim.offload.commands.model import DeviceBuffer, DeviceKernel
+from tilesim.offload.lowering.target import Space, Target
 from tilesim.spec.diagnostics import Diagnostic, listing
 
 

@@ -1,4 +1,4 @@
-"""The keys of such a workload, as written. docs/fpga.md says what each means."""
+"""These are the keys of a Torq or FPGA workload, as written. docs/fpga.md says what each means."""
 
 from pydantic import Field
 

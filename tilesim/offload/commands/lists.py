@@ -1,4 +1,4 @@
-"""Reads a list of commands: uploads, launches, downloads and `finish`, with their wait lists."""
+"""This module reads a list of commands: uploads, launches, downloads and `finish`, with their wait lists."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import TypeVar
 from tilesim.design.patterns import Pattern, PatternEntry, linear
 from tilesim.formats.arrays import Zeros
 from tilesim.graph.model import Input, Node, Output
-from tilesim.offload.entries import (
+from tilesim.offload.commands.entries import (
     CommandEntry,
     CopyEntry,
     DownloadEntry,
@@ -16,7 +16,7 @@ from tilesim.offload.entries import (
     LaunchEntry,
     UploadEntry,
 )
-from tilesim.offload.model import Command, Copy, DeviceBuffer, DeviceKernel, Finish, Launch
+from tilesim.offload.commands.model import Command, Copy, DeviceBuffer, DeviceKernel, Finish, Launch
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, invalid, suggest
 from tilesim.spec.document import Table
@@ -98,7 +98,7 @@ class Reader:
         return node
 
     def _command(self, entry: CommandEntry, scope: Scope) -> tuple[Command, str]:
-        """With the name that a wait list knows it by."""
+        """The command comes with the name that a wait list knows it by."""
         if isinstance(entry, LaunchEntry):
             kernel = self.node(entry.launch, scope, entry.where("launch"), DeviceKernel)
             return Launch(name=kernel.name, location=entry.where(), kernel=kernel), kernel.name

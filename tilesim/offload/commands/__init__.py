@@ -1,0 +1,1 @@
+"""This package reads a workload of buffers, kernels and commands."""

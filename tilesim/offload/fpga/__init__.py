@@ -1,0 +1,1 @@
+"""This package finds a kernel's cycles on an FPGA card."""

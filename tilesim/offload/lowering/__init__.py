@@ -1,0 +1,1 @@
+"""This package turns commands into a Design, for any target."""
