@@ -20,8 +20,10 @@ interface:
     bandwidth: 66.6 GB/s       # measured: a copy test, mlir-aie PR 2559
 
 core:
+  architecture: aie2p          # documented: aie_api
   access_bits: 512             # inferred: AM027
   short_access_bits: 256       # inferred: AM027, one bank's width
+  narrowest_alignment_bits: 128  # documented: aie_api detail/ld_st.hpp
   registers:                   # inferred: aie_api, 12 x 512 bits and 5 x 2,048 bits
     vector: 12
     accumulator: 20

@@ -6,6 +6,7 @@
 #   aie_api:  Xilinx/aie_api
 #   xdna-emu: FIM43-Redeye/xdna-emu, measurements on Ryzen AI NPU1, which has the same core
 core:
+  architecture: aie2         # documented: aie_api
   program_memory: 16 kB      # documented: AM020 ch. 2
   cascade_bits: 512          # documented: AM020 ch. 2
   stream_bits: 32            # documented: AM020 ch. 2
@@ -32,6 +33,7 @@ core:
   # latency: cycles to the result.  chained: the same, into an instruction of the same slot.
   # memory: the cycle in which it reaches a bank.  blocks: cycles in which no other access may issue.
   # bits: the widest value that one instruction handles.  repeat: instructions in a row that it takes.
+  # routine: it is a call to the compiler's library, which takes `latency` cycles; a loop with one is not pipelined.
   instructions:
     scalar: {slots: alu, latency: 1}                                     # documented: llvm-aie
     scalar_multiply: {slots: alu, latency: 2}                            # documented: llvm-aie
@@ -62,6 +64,19 @@ core:
     clear: {slots: [multiplier, move], latency: 2, bits: 1024}           # assumed
     get: {slots: load_a, latency: 7}                                     # documented: llvm-aie; the slot is assumed
     put: {slots: store, latency: 1}                                      # assumed
+    set_mode: {slots: move, latency: 1}                                  # assumed: a move to a control register
+    convert: {slots: move, latency: 2, chained: 1, bits: 512, repeat: 8}  # assumed: between integers and floats, by parts
+    # The scalar unit has no floats and no divider, only a step that gives one bit of a quotient (llvm-aie).
+    scalar_divide: {slots: alu, latency: 45, routine: true}              # assumed: 32 steps, and the signs
+    float_add: {slots: move, latency: 2, repeat: 6}                      # assumed: to an accumulator's lane and back
+    float_multiply: {slots: alu, latency: 80, routine: true}             # assumed
+    float_divide: {slots: alu, latency: 160, routine: true}              # assumed
+    float_sqrt: {slots: alu, latency: 240, routine: true}                # assumed
+    float_inverse: {slots: alu, latency: 160, routine: true}             # assumed: as float_divide
+    float_inverse_sqrt: {slots: alu, latency: 400, routine: true}        # assumed: a root, then a quotient
+    float_compare: {slots: alu, latency: 20, routine: true}              # assumed
+    float_convert: {slots: alu, latency: 30, routine: true}              # assumed
+    float_function: {slots: alu, latency: 1000, routine: true}           # assumed: exp, log, sin and the like
 
   conversions:               # documented: AM020 ch. 4; element widths that an accumulator narrows to in one step
     acc32: [8, 16]

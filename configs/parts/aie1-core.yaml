@@ -5,12 +5,14 @@
 #   aie_api: Xilinx/aie_api
 # A 48-bit or 80-bit accumulator lane is held in 64 bits here, and widths count it so.
 core:
+  architecture: aie1         # documented: aie_api
   program_memory: 16 kB      # documented: UG1079
   cascade_bits: 512          # documented: AM020, eight lanes
   stream_bits: 32            # documented: AM020
   vector_bits: 512           # documented: UG1079
   access_bits: 256           # documented: UG1079
   short_access_bits: 128     # documented: UG1079
+  widest_alignment_bits: 128 # documented: aie_api detail/ld_st.hpp
   lookup_lanes: 1            # inferred: there is no parallel lookup
   operand_select_bits: 1024  # documented: UG1079, the start and offsets of each multiply
   slots: [load_a, load_b, store, alu, move_a, move_b, multiplier]  # documented: UG1079
@@ -58,10 +60,25 @@ core:
     clear: {slots: [multiplier, move_a, move_b], latency: 2, bits: 1024}
     get: {slots: [move_a, move_b], latency: 7}
     put: {slots: [move_a, move_b], latency: 1}
+    set_mode: {slots: [move_a, move_b], latency: 1}
+    convert: {slots: multiplier, latency: 3, bits: 256, repeat: 4}
+    # The scalar unit has roots, inverses and conversions of floats, and no other float arithmetic (UG1079).
+    scalar_divide: {slots: alu, latency: 120, routine: true}
+    float_add: {slots: alu, latency: 60, routine: true}
+    float_multiply: {slots: alu, latency: 80, routine: true}
+    float_divide: {slots: alu, latency: 160, routine: true}
+    float_sqrt: {slots: alu, latency: 4}
+    float_inverse: {slots: alu, latency: 4}
+    float_inverse_sqrt: {slots: alu, latency: 4}
+    float_compare: {slots: alu, latency: 20, routine: true}
+    float_convert: {slots: alu, latency: 4}
+    float_function: {slots: alu, latency: 1000, routine: true}
 
   conversions:               # documented: UG1079
     acc64: [8, 16, 32]
     cacc64: [16, 32]
+
+  missing_roundings: [symmetric_floor, symmetric_ceil]  # documented: aie_api; they came with AIE-ML
 
   multiplier:                # documented: the rates in UG1079, the matrix shapes in aie_api
     int8_int8:

@@ -89,8 +89,8 @@ ONE_LINERS = [
         "`4x4x4 into acc64`",
         lambda k, x, y: mmul(None, x.load(0, 4), x.load(0, 4), (2, 2, 2)),
     ),
-    ("kernel-unsupported", "no float32 arithmetic", lambda k, x, y: k.scalar(1, float32) + 1),
-    ("kernel-unsupported", "no divider", lambda k, x, y: x[0] // 3),
+    ("kernel-unsupported", "`cast` it to an integer", lambda k, x, y: k.scalar(1, float32) >> 1),
+    ("kernel-unsupported", "no `//`", lambda k, x, y: x.load(0, 16) // 3),
     ("kernel-program-size", "operations", lambda k, x, y: [x[0] for _ in range(10**9)]),
 ]
 
@@ -141,7 +141,7 @@ def exits(k):
         (rebinds_in_a_loop, "kernel-control", "`total` changes in this loop"),
         (rebinds_a_variable, "kernel-control", "`total` changes in this loop"),
         (leaves_a_loop, "kernel-control", "left early"),
-        (moves_under_a_branch, "kernel-unsupported", "under `k.when`"),
+        (moves_under_a_branch, "kernel-unsupported", "under a branch"),
         (never_uses_a_stream, "kernel-port", "nothing moves"),
         (exits, "kernel-error", "SystemExit"),
     ],

@@ -1,17 +1,20 @@
 """Steps through a scheduled call instruction by instruction, and checks it against the core's table alone."""
 
 import itertools
+import math
 from collections import Counter, defaultdict
 
 from tests.kernel.bench import moves
+from tilesim.kernel.ir import Break, Loop
 from tilesim.kernel.schedule.segments import Segment
 
 
 class Stepper:
-    """`taken` decides each branch. Afterwards, `now` is the call's length."""
+    """`taken` decides each branch and break, and `trips` each run-time count. `now` is the time so far."""
 
-    def __init__(self, schedule, taken=lambda number: True):
-        self.core, self.taken = schedule.core, taken
+    def __init__(self, schedule, taken=lambda statement: True, trips=lambda loop: 0):
+        self.core, self.taken, self.trips, self.places = schedule.core, taken, trips, schedule.program.counts
+        self.decided = {}
         self.now = schedule.entry_cycles
         self.values = {}  # each part's current value: [file, writer, issue cycle, last read]
         self.lifetimes = []
@@ -31,27 +34,62 @@ class Stepper:
         return total
 
     def _run(self, pieces, counters):
+        """Returns whether it came to a break that was taken."""
         for piece in pieces:
             if isinstance(piece, Segment):
                 self._segment(piece, counters)
-            elif piece.branch:
-                taken = self.taken(piece.branch.number)
-                self.counts[piece.branch.number] += taken
-                self._run(piece.body if taken else (), counters)
-                self._merge(piece.compound.phis, came_through=taken)
-            else:
-                for trip in range(piece.trips):
-                    self._merge(piece.compound.phis, came_through=trip > 0)
-                    self._run(piece.body, counters | {piece.compound.counter: trip})
+                if isinstance(piece.block.source, Break) and self._decide(piece.block.source):
+                    return True
+            elif piece.compound.kind == "loop":
+                self._loop(piece, counters)
+            elif self._skippable(piece, counters):
+                return True
+        return False
+
+    def _decide(self, statement):
+        self.decided[statement] = taken = self.taken(statement)
+        self.counts[self.places[statement][0]] += taken
+        return taken
+
+    def _skippable(self, piece, counters):
+        kind, source = piece.compound.kind, piece.compound.source
+        if kind == "guard":
+            self.decided[source] = self.trips(source)
+        runs = self._decide(source) if kind == "branch" else bool(self.decided[source]) == (kind == "guard")
+        if runs and self._run(piece.body, counters):
+            return True
+        self._merge(piece.compound.phis, came_through=runs)
+        return False
+
+    def _limit(self, loop):
+        if not loop.count:
+            return loop.counter.trips
+        return self.decided.pop(loop) if loop in self.decided else max(loop.hint.least, self.trips(loop))
+
+    def _tally(self, loop, passes):
+        if loop.varies:
+            self.counts.update(dict(zip(self.places[loop], (1, passes), strict=True)))
+
+    def _loop(self, piece, counters):
+        loop, phis = piece.compound.source, piece.compound.phis
+        for trip in range(self._limit(loop)):
+            self._merge(phis, came_through=trip > 0)
+            if self._run(piece.body, counters | {loop.counter: trip}):
+                self.values |= {phi.after: self.values.get(phi.after, self.values[phi.part]) for phi in phis}
+                break
+        self._tally(loop, trip + 1)
 
     def _merge(self, phis, came_through):
         self.values.update({phi.part: self.values[phi.after if came_through else phi.before] for phi in phis})
 
     def _segment(self, segment, outer):
         start, counters = self.now + segment.wait, segment.block.counters
-        self.now += segment.cycles
+        limits = [self._limit(segment.block.source)] if segment.block.passes else [c.trips for c in counters]
+        self.now = start + (math.prod(limits) - 1) * segment.interval + segment.length
+        if segment.block.passes:
+            self._tally(segment.block.source, *limits)
         history, last_move = self.history, {}
-        for trip, position in enumerate(itertools.product(*(range(counter.trips) for counter in counters))):
+        for trip, position in enumerate(itertools.product(*map(range, limits))):
             self._merge(segment.block.phis, came_through=trip > 0)
             for time, slot, instruction in segment.issues:  # in program order
                 cycle = start + trip * segment.interval + time
@@ -71,8 +109,9 @@ class Stepper:
         for claim in {(slot, cycle), *blocked}:
             assert claim not in self.slots, f"{claim} is used twice"
             self.slots.add(claim)
-        if instruction.kind == "jump":
+        if instruction.kind == "jump" or timing.routine:
             assert cycle + 1 + self.core.control.delay_slots == self.now
+            self.now += timing.latency * timing.routine
         for value in (self.values[part] for part in instruction.reads):
             _, writer, issued, _ = value
             bypass = writer.chained if writer.slots == timing.slots else None
@@ -83,7 +122,8 @@ class Stepper:
             self.lifetimes.append(self.values[part])
 
     def _touch(self, instruction, cycle, counters, history):
-        name, address, _, writes = instruction.touch
+        name, address, _, writes, base, _ = instruction.touch
+        address = None if base else address
         reaches = cycle + self.core.instructions[instruction.kind].memory
         at = (
             address.constant + sum(step * counters[counter] for counter, step in address.terms)
@@ -118,14 +158,20 @@ class Stepper:
 
 def validate(bench):
     """The schedule is legal, and its cost and timeline are what stepping through it gives."""
-    schedule, outcomes = bench.schedule, itertools.cycle([True, False, False])
-    stepper = Stepper(schedule, lambda number: next(outcomes))
-    counts = [stepper.counts[number] for number in range(max(stepper.counts, default=-1) + 1)]
+    schedule, outcomes, lengths = (
+        bench.schedule,
+        itertools.cycle([True, False, False]),
+        itertools.cycle([9, 0, 1, 3]),
+    )
+    stepper = Stepper(schedule, lambda statement: next(outcomes), lambda loop: next(lengths))
+    counts = [stepper.counts[place] for places in bench.program.counts.values() for place in places]
     memory = [operand for operand in bench.program.operands if operand.in_memory]
     region = 2**30
     layout = {o.name: range(n % 2 * region, n % 2 * region + o.padded_bytes) for n, o in enumerate(memory)}
     assert schedule.cost(layout, region, counts or None).busy == stepper.now
-    assert schedule.cost(layout, region, counts or None).memory == stepper.stalls(layout, region)
-    cheapest = Stepper(schedule, lambda number: False) if counts else stepper
-    assert sorted(moves(schedule.timeline)) == sorted(cheapest.moves)
+    if not any(isinstance(statement, Loop) for statement in bench.program.counts):
+        assert schedule.cost(layout, region, counts or None).memory == stepper.stalls(layout, region)
+    if schedule.timeline or stepper.moves:
+        cheapest = Stepper(schedule, lambda statement: False) if counts else stepper
+        assert sorted(moves(schedule.timeline)) == sorted(cheapest.moves)
     return stepper

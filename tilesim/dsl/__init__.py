@@ -16,7 +16,7 @@ from tilesim.dsl.builder import Array, Builder
 from tilesim.dsl.multiplier import mac, mmul, mul, sliding_mac
 from tilesim.dsl.ports import Buffer, Stream
 from tilesim.dsl.trace import Kernel, kernel
-from tilesim.dsl.value import Index, Value, Variable, concat, exp, maximum, minimum, select
+from tilesim.dsl.value import Index, Value, Variable, concat, exp, maximum, minimum, select, sqrt
 from tilesim.kernel.elements import (
     Accuracy,
     Rounding,
@@ -91,6 +91,7 @@ __all__ = [
     "scalar_product_accumulate",
     "select",
     "sliding_mac",
+    "sqrt",
     "uint4",
     "uint8",
     "uint16",

@@ -1,20 +1,20 @@
 """The first argument of every kernel: it declares ports and memory, and opens loops and branches."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tilesim.dsl import convert, lanewise, multiplier
+from tilesim.dsl import control, convert, lanewise, multiplier
 from tilesim.dsl.ports import Buffer, Stream
 from tilesim.dsl.recorder import Mistake, Recorder, caller, misplaced, mistyped, uncarried
 from tilesim.dsl.shuffle import is_scalar
 from tilesim.dsl.value import Index, Position, Value, Variable, operand
 from tilesim.kernel.elements import ACCUMULATORS, limits
-from tilesim.kernel.ir import Affine, Branch, Counter, Loop, Operand, Register, Role, reads, walk
+from tilesim.kernel.ir import UNBOUNDED, Affine, Hint, Loop, Operand, Register, Role, reads, walk
 from tilesim.machine.core import Form
 from tilesim.machine.dtypes import DTYPES, DType, int32
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tilesim.machine.accelerators import Slice
 
 MAX_ELEMENTS = 2**24
-MAX_PASSES = 2**31
+MAX_PASSES = 2**31 - 1
 
 
 @runtime_checkable
@@ -45,7 +45,6 @@ class Builder:
         self._operands: dict[str, Buffer | Stream] = {}
         self._notes: list[str] = []
         self._useful_macs: int | None = None
-        self._branches = 0
 
     def input(self, name: str, dtype: DType, size: int) -> Buffer:
         """A buffer port that is full when the call begins."""
@@ -98,41 +97,77 @@ class Builder:
         return self._recorder.slice
 
     def loop(
-        self, start: int, stop: int | None = None, step: int = 1, *, pipeline: bool = True
+        self,
+        start: Index,
+        stop: Index | None = None,
+        step: int = 1,
+        *,
+        pipeline: bool = True,
+        least: int = 0,
+        most: int | None = None,
     ) -> Iterator[Index]:
-        """Like `range`, but it stays a loop on the core, and its body is traced once."""
-        passes = range(start) if stop is None else range(start, stop, step)
-        if len(passes) <= 1:
-            yield from passes
-            return
+        """Like `range`, but it stays a loop on the core, and its body is traced once.
+
+        Its ends may be scalars. `least` and `most` promise how many passes it then makes.
+        """
         recorder, frame = self._recorder, caller()
-        if len(passes) * recorder.region.runs > MAX_PASSES:
-            raise misplaced(f"this loop would make over {MAX_PASSES:,} passes in a call")
+        first, end = (0, start) if stop is None else (start, stop)
+        hint = Hint(least, UNBOUNDED if most is None else most)
+        count = self._count(first, end, step)
+        if isinstance(count, int) and count <= 1 and hint.allows(count):
+            with control.single_pass(recorder):
+                yield from range(first, end, step)
+            return
+        # The body is traced once, so `acc = mac(acc, ...)` would give wrong values with no message. Python tells
+        # no object that its name was bound again, so only the caller's locals can show it.
         before = {name: value for name, value in frame.f_locals.items() if type(value) in (Value, Variable)}
-        counter = Counter(recorder.number(), len(passes))
-        region = recorder.open(counter)
-        yield Position(recorder, Affine(passes.start, ((counter, passes.step),)))
-        loop = Loop(counter, recorder.close(region), pipeline, region.location)
-        recorder.region.statements.append(loop)
+        counter, register = control.begin_loop(recorder, count)
+        region = recorder.region
+        yield Position(recorder, Affine(0, ((counter, int(step)),))) + first
+        loop = Loop(counter, recorder.close(region), pipeline, region.location, register, hint)
+        control.end_loop(recorder, loop)
         _check_carried(loop, before, frame.f_locals)
+
+    def _count(self, first: Index, end: Index, step: int) -> int | Register:
+        if not (isinstance(first, Value) or isinstance(end, Value)):
+            count = len(range(first, end, step))
+            if count * self._recorder.region.runs > MAX_PASSES:
+                raise misplaced(f"this loop would make over {MAX_PASSES:,} passes in a call")
+            return count
+        if not isinstance(step, Integral) or not step:
+            raise mistyped(f"a loop's step is a Python integer other than 0, not {step!r}")
+        ends = [
+            self._word(each, "a loop's end is").cast(int32) if isinstance(each, Value) else each
+            for each in (first, end)
+        ]
+        low, high = ends if step > 0 else ends[::-1]
+        stride = abs(int(step))
+        distance = high if isinstance(low, int) and low == 0 else high - low
+        assert isinstance(distance, Value)
+        return (distance if stride == 1 else (distance + (stride - 1)) // stride)._read()
+
+    def _word(self, scalar: Value, user: str) -> Value:
+        register = operand(scalar)
+        if not (isinstance(register, Register) and is_scalar(register)):
+            raise mistyped(f"{user} a scalar, not {scalar!r}; use `select` for lanes, `if` for numbers")
+        return Value(self._recorder, *lanewise.words(self._recorder, register))
 
     @contextmanager
     def when(self, condition: Value, *, taken: float = 0.5) -> Iterator[None]:
         """Run the block if a scalar is not zero. A run without data assumes that share of it is `taken`."""
-        recorder, register = self._recorder, operand(condition)
-        if not (isinstance(register, Register) and is_scalar(register)):
-            raise mistyped(
-                f"`when` tests a scalar, not {condition!r}; use `select` for lanes, `if` for numbers"
-            )
+        register = self._word(condition, "`when` tests")._read()
         if not 0 <= taken <= 1:
             raise mistyped(f"`taken` is a share from 0 to 1, not {taken}")
-        (register,) = lanewise.words(recorder, register)
-        recorder.check_reach([register])
-        number, self._branches = self._branches, self._branches + 1
-        region = recorder.open(None)
-        yield
-        branch = Branch(number, register, taken, recorder.close(region), region.location)
-        recorder.region.statements.append(branch)
+        with control.branch(self._recorder, register, taken):
+            yield
+
+    def otherwise(self) -> AbstractContextManager[None]:
+        """Run the block if the `when` just before it did not run its own."""
+        return control.otherwise(self._recorder)
+
+    def break_if(self, condition: Value) -> None:
+        """Leave the innermost `loop` if a scalar is not zero."""
+        control.break_if(self._recorder, self._word(condition, "`break_if` tests")._read())
 
     def variable(self, initial: Value | int) -> Variable:
         """A value that lasts from one pass of a loop to the next, and beyond a loop or a branch."""

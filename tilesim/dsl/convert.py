@@ -1,26 +1,29 @@
 """Operations that change a value's type, and the constants that they and others need."""
 
 from numbers import Integral, Real
-from typing import get_args
+from typing import Any
 
 import numpy as np
 
-from tilesim.dsl.recorder import Recorder, mistyped
+from tilesim.dsl.recorder import Recorder, mistyped, unsupported
 from tilesim.dsl.shuffle import describe, is_scalar
 from tilesim.kernel.elements import (
     ACCUMULATORS,
+    MODES,
+    Mode,
     Rounding,
     Saturation,
     acc32,
     acc64,
     accfloat,
     cacc64,
+    float64,
     limits,
     mask,
 )
-from tilesim.kernel.ir import Register
-from tilesim.machine.dtypes import DType, bfloat16, float32
-from tilesim.spec.diagnostics import suggest
+from tilesim.kernel.ir import Register, Shifting
+from tilesim.machine.dtypes import DType, bfloat16, float32, int32
+from tilesim.spec.diagnostics import listing, suggest
 
 Shift = int | Register
 
@@ -38,6 +41,8 @@ def constant(rec: Recorder, number: object, dtype: DType, lanes: int, scalar: bo
 
 
 def _bit_patterns(number: object, dtype: DType) -> tuple[int, ...]:
+    if dtype == float64 and isinstance(number, Real):
+        return (int(np.array([number], np.float64).view(np.uint64)[0]),)
     if dtype.is_float and isinstance(number, Real):
         with np.errstate(over="ignore"):
             value = np.array([number], np.float32)
@@ -55,16 +60,30 @@ def _bit_patterns(number: object, dtype: DType) -> tuple[int, ...]:
 def view(rec: Recorder, source: Register, dtype: DType) -> Register:
     if source.dtype == dtype:
         return source
+    if mask in (source.dtype, dtype) and (dtype == mask) == is_scalar(source):
+        return _view_mask(rec, source, dtype)
     scalar = is_scalar(source)
     reshapes_scalar = scalar and (dtype.bits != source.bits or dtype.name in ACCUMULATORS)
     if mask in (source.dtype, dtype) or source.bits % dtype.bits or reshapes_scalar:
         raise mistyped(f"{describe(source)} cannot be viewed as {dtype}")
     maker = rec.producer.get(source)
-    if maker and maker.opcode == "view":
+    if maker and maker.opcode == "view" and maker.inputs[0].dtype != mask:
         return view(rec, maker.inputs[0], dtype)
     changes_file = (source.file == "accumulator") != (dtype.name in ACCUMULATORS)
     kind = (dtype, source.bits // dtype.bits, scalar)
     return rec.compute("view", (source,), kind, ("move",) if changes_file else ())
+
+
+def _view_mask(rec: Recorder, source: Register, dtype: DType) -> Register:
+    """A mask lies in a scalar register, with lane 0 in its lowest bit."""
+    if dtype != mask and dtype.bits != source.lanes:
+        raise mistyped(f"{describe(source)} cannot be viewed as {dtype}")
+    return rec.compute("view", (source,), (dtype, source.bits // dtype.bits, True), ())
+
+
+def undefined(rec: Recorder, dtype: DType, lanes: int, scalar: bool = False) -> Register:
+    """A value that holds junk, to begin a variable with."""
+    return rec.compute("undefined", (), (dtype, lanes, scalar), ())
 
 
 def resize(rec: Recorder, source: Register, dtype: DType) -> Register:
@@ -73,14 +92,25 @@ def resize(rec: Recorder, source: Register, dtype: DType) -> Register:
         return source
     for side in (source.dtype, dtype):
         if side.is_float or side is mask or side.name in ACCUMULATORS or source.dtype.parts != dtype.parts:
-            hint = "use `widen`, `narrow` or `to_float`"
-            raise mistyped(
-                f"{describe(source)} cannot be cast to {dtype}: casts are between integers; {hint}"
-            )
+            raise mistyped(f"{describe(source)} is not made {dtype} here; use `cast`, `widen` or `narrow`")
     scalar = is_scalar(source)
     doublings = abs(source.dtype.bits.bit_length() - dtype.bits.bit_length())
     instructions = ("scalar",) * (dtype.bits < source.dtype.bits) if scalar else ("shuffle",) * doublings
-    return rec.compute("widen", (source,), (dtype, source.lanes, scalar), instructions, 0)
+    return rec.compute("widen", (source,), (dtype, source.lanes, scalar), instructions, Shifting())
+
+
+def cast(rec: Recorder, source: Register, dtype: DType) -> Register:
+    """A vector in another type, converted lane by lane as C would."""
+    if source.dtype == dtype or not (source.dtype.is_float or dtype.is_float):
+        return resize(rec, source, dtype)
+    rec.require_core()
+    if source.file != "vector" or any(
+        t.is_complex or t.bits < 8 or t.name in ACCUMULATORS for t in (source.dtype, dtype)
+    ):
+        raise mistyped(f"{describe(source)} cannot be cast to {dtype}; use `widen` or `narrow`")
+    if source.dtype.is_float and dtype.is_float:
+        return narrow(rec, widen(rec, source, accfloat), dtype, 0, "conv_even", "none")
+    return rec.compute("convert", (source,), (dtype, source.lanes, False), ("convert",))
 
 
 def accumulator_for(dtype: DType) -> DType:
@@ -89,7 +119,14 @@ def accumulator_for(dtype: DType) -> DType:
     return cacc64 if dtype.is_complex else acc32 if dtype.bits <= 16 else acc64
 
 
-def widen(rec: Recorder, source: Register, dtype: DType | None, shift: Shift = 0) -> Register:
+def widen(
+    rec: Recorder,
+    source: Register,
+    dtype: DType | None,
+    shift: Shift = 0,
+    saturation: Saturation | Register | None = "none",
+) -> Register:
+    """A mode is a name, a number in a register, or None for the one that the core is in."""
     if source.file != "vector":
         raise mistyped(f"`widen` takes a vector, not {describe(source)}")
     dtype = dtype or accumulator_for(source.dtype)
@@ -99,28 +136,31 @@ def widen(rec: Recorder, source: Register, dtype: DType | None, shift: Shift = 0
     instructions: tuple[str, ...] = ("widen_float",) if dtype.is_float else ("widen",)
     if not _is_direct(rec, dtype, source.dtype):
         instructions = ("widen", "narrow", "widen")
-    inputs, amount = _with_shift(source, shift)
-    return rec.compute("widen", inputs, (dtype, source.lanes, False), instructions, amount)
+    inputs, detail = _shifting(rec, shift, "floor", saturation)
+    return rec.compute("widen", (source, *inputs), (dtype, source.lanes, False), instructions, detail)
 
 
 def narrow(
-    rec: Recorder, source: Register, dtype: DType, shift: Shift, rounding: Rounding, saturation: Saturation
+    rec: Recorder,
+    source: Register,
+    dtype: DType,
+    shift: Shift,
+    rounding: Rounding | Register | None,
+    saturation: Saturation | Register | None,
 ) -> Register:
+    """A mode is a name, a number in a register, or None for the one that the core is in."""
     if source.file != "accumulator":
         raise mistyped(f"`narrow` takes an accumulator, not {describe(source)}")
     _check_path(source.dtype, dtype, shift)
-    for mode, choices in ((rounding, get_args(Rounding)), (saturation, get_args(Saturation))):
-        if mode not in choices:
-            raise mistyped(f"`{mode}` is not a mode{suggest(str(mode), choices)}")
-    unclamped = saturation == "none" or (saturation == "saturate" and limits(dtype) == limits(source.dtype))
+    inputs, detail = _shifting(rec, shift, rounding, saturation)
+    holds_all = limits(dtype) == limits(source.dtype)
+    unclamped = saturation == "none" or (holds_all and saturation != "symmetric")
     if dtype == float32 or (dtype.bits == source.dtype.bits and shift == 0 and unclamped):
         return view(rec, source, dtype)
     instructions: tuple[str, ...] = ("narrow_float",) if dtype.is_float else ("narrow",)
     if not _is_direct(rec, source.dtype, dtype):
         instructions = ("narrow", "widen", "narrow")
-    inputs, amount = _with_shift(source, shift)
-    kind = (dtype, source.lanes, False)
-    return rec.compute("narrow", inputs, kind, instructions, (amount, rounding, saturation))
+    return rec.compute("narrow", (source, *inputs), (dtype, source.lanes, False), instructions, detail)
 
 
 def _check_path(accumulator: DType, vector: DType, shift: Shift) -> None:
@@ -142,9 +182,32 @@ def _is_direct(rec: Recorder, accumulator: DType, vector: DType) -> bool:
     return accumulator.is_float or vector.bits // vector.parts in widths
 
 
-def _with_shift(source: Register, shift: Shift) -> tuple[tuple[Register, ...], int | None]:
-    """A run-time shift is a second input, and leaves None in the detail."""
-    return ((source, shift), None) if isinstance(shift, Register) else ((source,), shift)
+def _shifting(
+    rec: Recorder, shift: Shift, rounding: str | Register | None, saturation: str | Register | None
+) -> tuple[tuple[Register, ...], Shifting]:
+    """What is known only at run time is a further input, and leaves None in the detail."""
+    fields: list[Any] = [shift]
+    for kind, mode in zip(MODES, (rounding, saturation), strict=True):
+        if not (mode is None or isinstance(mode, Register)):
+            check_mode(rec, kind, mode)
+        fields.append(get_mode(rec, kind) if mode is None else mode)
+    inputs = tuple(field for field in fields if isinstance(field, Register))
+    return inputs, Shifting._make(None if isinstance(field, Register) else field for field in fields)
+
+
+def check_mode(rec: Recorder, kind: Mode, mode: str) -> None:
+    if mode not in MODES[kind]:
+        raise mistyped(f"`{mode}` is not a mode{suggest(str(mode), MODES[kind])}")
+    if rec.on_core and mode in rec.core.missing_roundings:
+        offered = listing((name for name in MODES[kind] if name not in rec.core.missing_roundings), most=16)
+        raise unsupported(f"this core has no rounding mode `{mode}`; it has {offered}")
+
+
+def get_mode(rec: Recorder, kind: Mode) -> Register:
+    """The number of the mode that the core is in."""
+    number = rec.register(int32, 1, scalar=True)
+    rec.record("get_mode", number, (), detail=kind)
+    return number
 
 
 def to_float(rec: Recorder, source: Register) -> Register:

@@ -25,6 +25,8 @@ def compute(rec: Recorder, name: str, *operands: Register | complex) -> Register
         return rec.compute("compare", inputs, (int32 if scalar else mask, lanes, scalar), (), name)
     if name not in _OPERATORS:
         raise mistyped(f"there is no `{name}` of float32; `view` gives the same bits another type")
+    if name == "exp":
+        return rec.compute("unary", inputs, (float32, lanes, scalar), (), name)
     return rec.compute(name, inputs, (float32, lanes, scalar), ())
 
 

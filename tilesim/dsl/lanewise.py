@@ -1,9 +1,9 @@
 """Arithmetic, logic, comparison and selection, lane by lane or on scalars."""
 
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 
-from tilesim.dsl import convert, floats
+from tilesim.dsl import convert, floats, scalars
 from tilesim.dsl.recorder import Recorder, mistyped, unsupported
 from tilesim.dsl.shuffle import broadcast, describe, is_scalar
 from tilesim.kernel.elements import ACCUMULATORS, accfloat, mask
@@ -82,7 +82,8 @@ def words(rec: Recorder, *operands: Operand) -> tuple[Register, ...]:
     dtypes = [side.dtype for side in operands if isinstance(side, Register)]
     for dtype in dtypes:
         if dtype.is_float or dtype.is_complex:
-            raise unsupported(f"the scalar unit has no {dtype} arithmetic; `broadcast` it to a vector")
+            hint = "`cast` it to an integer" if dtype.is_float else "`broadcast` it to a vector"
+            raise unsupported(f"the scalar unit cannot do this with a {dtype}; {hint}")
     dtype = uint32 if uint32 in dtypes else int32
     return tuple(
         convert.resize(rec, side, dtype)
@@ -92,15 +93,33 @@ def words(rec: Recorder, *operands: Operand) -> tuple[Register, ...]:
     )
 
 
+def promoted(rec: Recorder, *operands: Operand) -> tuple[Register, ...]:
+    """Scalar operands in one type: float32 if any is a float, and else a 32-bit integer."""
+    if not any(
+        side.dtype.is_float if isinstance(side, Register) else _is_fraction(side) for side in operands
+    ):
+        return words(rec, *operands)
+    return reals(rec, *operands)
+
+
+def reals(rec: Recorder, *operands: Operand) -> tuple[Register, ...]:
+    return tuple(
+        scalars.convert(rec, side, float32)
+        if isinstance(side, Register)
+        else convert.constant(rec, side, float32, 1, scalar=True)
+        for side in operands
+    )
+
+
+def _is_fraction(number: object) -> bool:
+    return isinstance(number, Real) and not isinstance(number, Integral)
+
+
 def _on_scalars(rec: Recorder, name: str, a: Operand, b: Operand) -> Register:
-    inputs = words(rec, a, b)
-    if name in _COMPARISONS:
-        return rec.compute("compare", inputs, (int32, 1, True), ("scalar",), name)
-    if name in _SHIFTS:
-        _check_shift(b, 32)
-        inputs = (*words(rec, a), inputs[1])
-    instruction = "scalar_multiply" if name == "multiply" else "scalar"
-    return rec.compute(name, inputs, (inputs[0].dtype, 1, True), (instruction,))
+    if name not in _SHIFTS:
+        return scalars.binary(rec, name, *promoted(rec, a, b))
+    _check_shift(b, int32.bits)
+    return scalars.binary(rec, name, words(rec, a)[0], words(rec, a, b)[1])
 
 
 def _shift(rec: Recorder, name: str, a: Operand, amount: Operand) -> Register:
@@ -127,8 +146,8 @@ def select(rec: Recorder, condition: Register, a: Operand, b: Operand) -> Regist
     if is_scalar(condition):
         (condition,) = words(rec, condition)
         if all(is_scalar(side) for side in (a, b) if isinstance(side, Register)):
-            a, b = floats.alike(rec, a, b) if floats.applies(rec, a, b) else words(rec, a, b)
-            return rec.compute("select", (condition, a, b), (a.dtype, 1, True), ("scalar",))
+            a, b = floats.alike(rec, a, b) if floats.applies(rec, a, b) else promoted(rec, a, b)
+            return scalars.select(rec, condition, a, b)
     a, b = alike(rec, a, b)
     if not is_scalar(condition) and (condition.dtype, condition.lanes) != (mask, a.lanes):
         raise mistyped(f"choosing among {describe(a)} takes a mask of as many, not {describe(condition)}")

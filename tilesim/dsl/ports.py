@@ -8,7 +8,7 @@ from tilesim.dsl import convert, lanewise
 from tilesim.dsl.recorder import Mistake, Recorder, misplaced, mistyped
 from tilesim.dsl.shuffle import describe, is_scalar
 from tilesim.dsl.value import Index, Value, affine_of, operand
-from tilesim.kernel.ir import REGION_ALIGNMENT, Access, Affine, Operand, Register, last_start
+from tilesim.kernel.ir import REGION_ALIGNMENT, UNBOUNDED, Access, Affine, Operand, Register
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Refused
 
@@ -75,7 +75,8 @@ class Buffer(_Named):
         if not isinstance(lanes, Register) or lanes.file != "vector" or not _counts(lanes):
             raise mistyped(f"`lookup` takes a vector of integers, not {indices!r}")
         result = self._recorder.register(self.dtype, lanes.lanes)
-        self._recorder.record("lookup", result, (lanes,), access=Access(self.name, self.dtype.bytes))
+        access = Access(self.name, self.dtype.bytes, scale=self.dtype.bytes)
+        self._recorder.record("lookup", result, (lanes,), access=access)
         return Value(self._recorder, result)
 
     def _load(self, index: Index, result: Register, aligned: bool) -> Value:
@@ -94,7 +95,8 @@ class Buffer(_Named):
             register = operand(index)
             if not (isinstance(register, Register) and is_scalar(register) and _counts(register)):
                 raise mistyped(f"an index is an integer or an integer scalar, not {index!r}")
-            return Access(self.name, nbytes, None, alignment), lanewise.words(self._recorder, register)
+            access = Access(self.name, nbytes, alignment=alignment, scale=self.dtype.bytes)
+            return access, lanewise.words(self._recorder, register)
         self._recorder.check_counters(position)
         self._check_bounds(position, data.lanes)
         address = position.times(self.dtype.bytes)
@@ -108,18 +110,19 @@ class Buffer(_Named):
 
     def _alignment(self, data: Register, whole: bool) -> int:
         core = self._recorder.core
-        if whole and data.bits % core.short_access_bits:
+        if whole and data.bits % (least := 8 * core.alignment(1)):
             raise Mistake(
                 "kernel-alignment",
-                f"a store writes multiples of {core.short_access_bits} bits, not {describe(data)}; "
-                "pass `aligned=False`",
+                f"a store writes multiples of {least} bits, not {describe(data)}; pass `aligned=False`",
             )
-        return (core.short_access_bits if data.bits <= core.short_access_bits else core.access_bits) // 8
+        return core.alignment(data.bits // 8)
 
     def _check_bounds(self, position: Affine, lanes: int) -> None:
-        low, high = position.extremes
-        padded = self._recorder.on_core  # elsewhere, what follows is somebody else's
-        last = last_start(self._operand, lanes * self.dtype.bytes) if padded else self.size - lanes
+        """A loop with a run-time count is checked here in its first pass, and in the others as it runs."""
+        known = tuple(term for term in position.terms if term[0].trips < UNBOUNDED)
+        low, high = position._replace(terms=known).extremes
+        size, padded = self.dtype.bytes, self._recorder.on_core  # elsewhere, what follows is somebody else's
+        last = self._operand.last_start(lanes * size) // size if padded else self.size - lanes
         if low < 0 or high > last:
             reached = low if low < 0 else high + lanes - 1
             raise Mistake(
@@ -149,7 +152,10 @@ class Stream(_Named):
         if not declared.role.endswith(direction):
             raise Mistake("kernel-port", f"`{self.name}` is a {declared.role} port, and runs the other way")
         if region.conditional:
-            message = f"`{self.name}` must move as much in every call, so it cannot be used under `k.when`"
+            message = (
+                f"`{self.name}` must move as much in every call, so it cannot be used under a branch, "
+                "or in a loop whose passes depend on the data"
+            )
             raise Mistake("kernel-unsupported", message, Refused)
         is_cascade = declared.role.startswith("cascade")
         beat = core.cascade_bits if is_cascade else core.stream_bits

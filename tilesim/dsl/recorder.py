@@ -1,4 +1,4 @@
-"""Collects the statements that a kernel's function makes as it runs."""
+"""Collects a kernel's statements. The Python language and the readers of other languages all record here."""
 
 import sys
 from collections import Counter as Tally
@@ -12,7 +12,20 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, cast
 
 from tilesim.kernel.elements import ACCUMULATORS, mask
-from tilesim.kernel.ir import INSTRUCTION, Access, Affine, Counter, File, Op, Operand, Register, Statement
+from tilesim.kernel.ir import (
+    INSTRUCTION,
+    UNBOUNDED,
+    Access,
+    Affine,
+    Counter,
+    File,
+    Op,
+    Operand,
+    Program,
+    Register,
+    Statement,
+)
+from tilesim.kernel.liveness import pruned
 from tilesim.machine.core import Core
 from tilesim.machine.device import Datapath
 from tilesim.machine.dtypes import DType
@@ -24,7 +37,8 @@ if TYPE_CHECKING:
 Target = Core | Datapath  # what a kernel is traced for
 
 MAX_STATEMENTS = 50_000
-MAX_DEPTH = 16  # Python itself compiles no more than 20 nested blocks
+MAX_LOOP_DEPTH = 16  # Python compiles no more than 20 nested loops
+MAX_DEPTH = 90  # nor 100 levels of indentation
 MAX_BITS = 8192
 
 _LANGUAGE = str(Path(__file__).parent)
@@ -94,8 +108,9 @@ class Region:
 
     location: Location
     runs: int = 1  # times in a call, if every branch is taken
-    conditional: bool = False
+    conditional: bool = False  # whether the data decides how often it runs
     counter: Counter | None = None
+    single_passes: int = 0  # the loops of one pass that are open in it, which are written straight into it
     statements: list[Statement] = field(default_factory=list)
     known: dict[Any, Register] = field(default_factory=dict)  # results, so that none is computed twice
 
@@ -103,6 +118,7 @@ class Region:
 class Recorder:
     def __init__(self, target: Target, location: Location) -> None:
         self.target = target
+        self.location: Location | None = None  # of what is recorded next; by default, the Python line
         self.on_core = isinstance(target, Core)
         self.on_fabric = isinstance(target, Datapath) and target.general
         self.on_slice = not (self.on_core or self.on_fabric)
@@ -121,6 +137,9 @@ class Recorder:
 
     @property
     def core(self) -> Core:
+        return self.require_core()
+
+    def require_core(self) -> Core:
         if not isinstance(self.target, Core):
             raise unsupported(
                 f"this is for the core of a tile array, and the kernel is on {self.target.noun}"
@@ -150,6 +169,9 @@ class Recorder:
         yield
         self.regions = regions
         region.statements += later
+
+    def here(self) -> Location:
+        return self.location or here()
 
     def number(self) -> int:
         number = next(self._numbers)
@@ -200,7 +222,7 @@ class Recorder:
         self.check_reach(inputs if result is None else (*inputs, result))
         if result is None:
             self.number()
-        op = Op(opcode, result, inputs, detail, instructions, here(), access, macs)
+        op = Op(opcode, result, inputs, detail, instructions, self.here(), access, macs)
         self.region.statements.append(op)
         return op
 
@@ -220,16 +242,41 @@ class Recorder:
 
     def open(self, counter: Counter | None) -> Region:
         """Begin a loop over `counter`, or else a branch."""
-        if len(self.regions) > MAX_DEPTH:
-            raise misplaced(f"loops and branches nest at most {MAX_DEPTH} deep")
-        runs = self.region.runs * (counter.trips if counter else 1)
-        self.regions.append(Region(here(), runs, self.region.conditional or not counter, counter))
+        loops = sum(region.counter is not None for region in self.regions) + (counter is not None)
+        if loops > MAX_LOOP_DEPTH or len(self.regions) > MAX_DEPTH:
+            raise misplaced(
+                f"loops nest at most {MAX_LOOP_DEPTH} deep, and with branches at most {MAX_DEPTH}"
+            )
+        is_counted = counter is not None and counter.trips < UNBOUNDED
+        runs = self.region.runs * (counter.trips if counter and is_counted else 1)
+        self.regions.append(Region(self.here(), runs, self.region.conditional or not is_counted, counter))
         self.epoch += 1
         return self.region
 
     def close(self, region: Region) -> tuple[Statement, ...]:
         if self.region is not region:
             line = self.region.location.line
-            raise misplaced(f"the loop of line {line} was left early; a `k.loop` always runs to its end")
+            raise misplaced(f"the loop of line {line} was left early; to leave a `k.loop`, use `k.break_if`")
         self.epoch += 1
         return tuple(self.regions.pop().statements)
+
+    def program(
+        self,
+        name: str,
+        operands: Iterable[Operand],
+        notes: Iterable[str] = (),
+        from_library: bool = False,
+        useful_macs: int | None = None,
+    ) -> Program:
+        """End the recording."""
+        top = self.regions[0]
+        return Program(
+            name=name,
+            operands=(*operands, *self.internal),
+            notes=tuple(notes),
+            body=pruned(self.close(top)),
+            location=top.location,
+            from_library=from_library,
+            peak_macs=max(self.work, key=self.work.__getitem__, default=0),
+            useful_macs=useful_macs,
+        )

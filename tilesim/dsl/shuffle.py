@@ -98,3 +98,10 @@ def swap_pairs(rec: Recorder, source: Register) -> Register:
     if source.lanes % 2:
         raise mistyped(f"{describe(source)} is not made of pairs")
     return _permute(rec, [source], [lane ^ 1 for lane in range(source.lanes)])
+
+
+def gather(rec: Recorder, source: Register, indices: Register) -> Register:
+    """Lanes that are chosen at run time. A scalar index gives a scalar. An index wraps round the source."""
+    return rec.compute(
+        "gather", (source, indices), (source.dtype, indices.lanes, is_scalar(indices)), ("shuffle",)
+    )

@@ -11,7 +11,7 @@ from tilesim.dsl.tensor import Tensor, internal
 from tilesim.dsl.value import Value
 from tilesim.kernel.elements import acc64, limits
 from tilesim.kernel.instructions import Accumulate, Activate, Product
-from tilesim.kernel.ir import Access, Affine, Register, Term
+from tilesim.kernel.ir import Access, Register, Shifting, Term
 from tilesim.machine.accelerators import Products, Slice
 from tilesim.machine.dtypes import DType, bfloat16, float32, int16, int32
 from tilesim.spec.diagnostics import Refused, listing
@@ -201,7 +201,7 @@ def _clear(sums: Tensor, region: Region) -> None:
     with recorder.at_top(region):
         zeros = recorder.register(declared.dtype, declared.size)
         recorder.record("constant", zeros, (), detail=(0,))
-        recorder.record("store", None, (zeros,), access=Access(declared.name, declared.nbytes, Affine(0)))
+        recorder.record("store", None, (zeros,), access=Access(declared.name, declared.nbytes))
 
 
 def _lanewise(recorder: Recorder, opcode: str, a: Register, b: Register | float) -> Register:
@@ -218,8 +218,8 @@ def _repeated(recorder: Recorder, table: Register, lanes: int, first: int, step:
 def _converted(recorder: Recorder, source: Register, dtype: DType) -> Register:
     kind = dtype, source.lanes, False
     if dtype == bfloat16:
-        return recorder.compute("narrow", (source,), kind, (), (0, "conv_even", "none"))
-    return recorder.compute("widen", (source,), kind, (), 0)
+        return recorder.compute("narrow", (source,), kind, (), Shifting(0, "conv_even"))
+    return recorder.compute("widen", (source,), kind, (), Shifting())
 
 
 def _rescaled(recorder: Recorder, total: Register, pairs: Register, shift: int, zero_point: int) -> Register:
@@ -227,6 +227,6 @@ def _rescaled(recorder: Recorder, total: Register, pairs: Register, shift: int, 
     bias, scale = (_repeated(recorder, pairs, total.lanes, first, 2) for first in (0, 1))
     biased = _lanewise(recorder, "add", total, bias)
     scaled = _lanewise(recorder, "multiply", *(_converted(recorder, each, acc64) for each in (biased, scale)))
-    rounding = int(shift), "positive_inf", "none"
+    rounding = Shifting(int(shift), "positive_inf")
     rounded = recorder.compute("narrow", (scaled,), (acc64, total.lanes, False), (), rounding)
     return _lanewise(recorder, "add", rounded, zero_point)

@@ -2,14 +2,14 @@
 
 import inspect
 import traceback
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tilesim.dsl.builder import Builder
 from tilesim.dsl.recorder import Mistake, Recorder, Target
-from tilesim.kernel.ir import Loop, Op, Program, Register, Statement, reads, walk
+from tilesim.kernel.ir import Program
 from tilesim.spec.diagnostics import Location, Rejected
 
 _PACKAGE = Path(__file__).parents[1]
@@ -37,11 +37,12 @@ def trace(kernel: Kernel, target: Target, arguments: Mapping[str, object], used_
     from_library = Path(kernel.location.file).is_relative_to(_PACKAGE / "kernel" / "library")
     home = used_at if from_library else kernel.location
     recorder = Recorder(target, home)
-    builder, top = Builder(recorder), recorder.region
+    builder = Builder(recorder)
     try:
         _check_call(kernel, builder, arguments)
         kernel.function(builder, **arguments)
-        body = recorder.close(top)
+        operands = [port._operand for port in builder._operands.values()]
+        program = recorder.program(kernel.name, operands, builder._notes, from_library, builder._useful_macs)
         _check_streams(builder)
     except Rejected:
         raise
@@ -51,16 +52,7 @@ def trace(kernel: Kernel, target: Target, arguments: Mapping[str, object], used_
             mistake.message = f"`{kernel.name}`: {mistake.message}"
             raise mistake.at(used_at) from error
         raise mistake.at(_users_line(error, home)) from error
-    return Program(
-        name=kernel.name,
-        operands=(*(port._operand for port in builder._operands.values()), *recorder.internal),
-        notes=tuple(builder._notes),
-        body=_pruned(body),
-        location=home,
-        from_library=from_library,
-        peak_macs=max(recorder.work, key=recorder.work.__getitem__, default=0),
-        useful_macs=builder._useful_macs,
-    )
+    return program
 
 
 def _check_call(kernel: Kernel, builder: Builder, arguments: Mapping[str, object]) -> None:
@@ -89,30 +81,3 @@ def _users_line(error: BaseException, home: Location) -> Location:
         if Path(frame.f_code.co_filename).parent == folder:
             where = Location(frame.f_code.co_filename, line)
     return where
-
-
-def _pruned(body: tuple[Statement, ...]) -> tuple[Statement, ...]:
-    """Drop what no store, port or branch depends on, as a compiler would."""
-    writers: dict[Register | None, list[Statement]] = {}
-    for statement in walk(body):
-        lasting = not isinstance(statement, Op) or statement.opcode == "get"
-        writers.setdefault(None if lasting else statement.result, []).append(statement)  # type: ignore[union-attr]
-    needed: set[Register | None] = set()
-    waiting: list[Register | None] = [None]
-    while waiting:
-        register = waiting.pop()
-        if register not in needed:
-            needed.add(register)
-            waiting += [source for statement in writers.get(register, ()) for source in reads(statement)]
-    return _keep(body, needed)
-
-
-def _keep(body: Sequence[Statement], needed: set[Register | None]) -> tuple[Statement, ...]:
-    kept: list[Statement] = []
-    for statement in body:
-        if isinstance(statement, Op):
-            if statement.result in needed or statement.opcode == "get":
-                kept.append(statement)
-        elif (inner := _keep(statement.body, needed)) or not isinstance(statement, Loop):
-            kept.append(replace(statement, body=inner))
-    return tuple(kept)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from numbers import Complex, Integral
 from typing import NoReturn, TypeAlias
 
-from tilesim.dsl import convert, floats, lanewise, shuffle
+from tilesim.dsl import convert, floats, lanewise, scalars, shuffle
 from tilesim.dsl.recorder import Recorder, misplaced, mistyped, unsupported
-from tilesim.kernel.elements import Rounding, Saturation, real_part
+from tilesim.kernel.elements import Rounding, Saturation, is_unsigned, real_part
 from tilesim.kernel.ir import Affine, Register
 from tilesim.machine.dtypes import DType, int32
 
@@ -58,8 +58,9 @@ class Value:
         )
 
     def cast(self, dtype: DType) -> Value:
-        """These integers in another integer type, wrapped if it is narrower."""
-        return self._with(convert.resize(self._recorder, self._read(), dtype))
+        """These numbers in another type. An integer wraps; a float goes to an integer toward zero."""
+        cast = scalars.convert if shuffle.is_scalar(self._register) else convert.cast
+        return self._with(cast(self._recorder, self._read(), dtype))
 
     def view(self, dtype: DType) -> Value:
         """The same bits as lanes of another type."""
@@ -125,10 +126,10 @@ class Value:
         return _binary("multiply", self, other)
 
     def __truediv__(self, other: Value | float) -> Value:
-        return self._with(floats.compute(self._recorder, "divide", operand(self), operand(other)))
+        return _divided(self, other)
 
     def __rtruediv__(self, other: float) -> Value:
-        return self._with(floats.compute(self._recorder, "divide", operand(other), operand(self)))
+        return _divided(other, self)
 
     def __radd__(self, other: complex) -> Value:
         return self + other
@@ -142,11 +143,19 @@ class Value:
     def __neg__(self) -> Value:
         return 0 - self
 
-    def __floordiv__(self, divisor: int) -> Value:
-        return self >> _exponent(divisor)
+    def __floordiv__(self, divisor: Index) -> Value:
+        exponent = _exponent(divisor)
+        return _floor_division(self, divisor)[0] if exponent is None else self >> exponent
 
-    def __mod__(self, divisor: int) -> Value:
-        return self & ((1 << _exponent(divisor)) - 1)
+    def __mod__(self, divisor: Index) -> Value:
+        exponent = _exponent(divisor)
+        return _floor_division(self, divisor)[1] if exponent is None else self & ((1 << exponent) - 1)
+
+    def __rfloordiv__(self, dividend: int) -> Value:
+        return _floor_division(dividend, self)[0]
+
+    def __rmod__(self, dividend: int) -> Value:
+        return _floor_division(dividend, self)[1]
 
     __and__ = __rand__ = _operator("and")
     __or__ = __ror__ = _operator("or")
@@ -227,15 +236,15 @@ class Position(Value):
             return Position(self._recorder, self.affine.times(int(other)))
         return super().__mul__(other)
 
-    def __floordiv__(self, divisor: int) -> Value:
+    def __floordiv__(self, divisor: Index) -> Value:
         quotient = self._quotient(divisor)
         return super().__floordiv__(divisor) if quotient is None else quotient
 
-    def __mod__(self, divisor: int) -> Value:
+    def __mod__(self, divisor: Index) -> Value:
         quotient = self._quotient(divisor)
         return super().__mod__(divisor) if quotient is None else self - quotient * divisor
 
-    def _quotient(self, divisor: int) -> Value | None:
+    def _quotient(self, divisor: Index) -> Value | None:
         """The quotient, if the terms that `divisor` doesn't divide never carry into it."""
         if not isinstance(divisor, int) or divisor < 1:
             return None
@@ -279,10 +288,37 @@ def _shift(amount: Index) -> convert.Shift:
     return amount._read() if isinstance(amount, Value) else int(amount)
 
 
-def _exponent(divisor: int) -> int:
-    if not isinstance(divisor, int) or divisor < 1 or divisor.bit_count() != 1:
-        raise unsupported("the core has no divider: a run-time value divides only by a power of two")
-    return divisor.bit_length() - 1
+def _exponent(divisor: Index) -> int | None:
+    is_power_of_two = isinstance(divisor, int) and divisor > 0 and divisor.bit_count() == 1
+    return int(divisor).bit_length() - 1 if is_power_of_two else None
+
+
+def _scalar_operands(sign: str, *values: Value | float) -> list[lanewise.Operand]:
+    operands = [operand(value) for value in values]
+    if not all(shuffle.is_scalar(each) for each in operands if isinstance(each, Register)):
+        raise unsupported(f"the vector unit has no `{sign}`; only a scalar has")
+    return operands
+
+
+def _divided(a: Value | float, b: Value | float) -> Value:
+    rec = recorder_of(a, b)
+    if not rec.on_core:
+        return Value(rec, floats.compute(rec, "divide", operand(a), operand(b)))
+    return Value(rec, scalars.binary(rec, "divide", *lanewise.reals(rec, *_scalar_operands("/", a, b))))
+
+
+def _floor_division(a: Index, b: Index) -> tuple[Value, Value]:
+    """The quotient and the remainder as Python has them. The core's own division goes toward zero."""
+    rec = recorder_of(a, b)
+    x, y = (Value(rec, word) for word in lanewise.words(rec, *_scalar_operands("//", a, b)))
+    quotient, rest = (
+        Value(rec, scalars.binary(rec, name, x._read(), y._read())) for name in ("divide", "remainder")
+    )
+    if is_unsigned(x.dtype):
+        return quotient, rest
+    rest = x - quotient * y
+    too_high = (rest != 0) & ((rest ^ y) < 0)
+    return quotient - too_high, select(too_high, rest + y, rest)
 
 
 def maximum(a: Value | float, b: Value | float) -> Value:
@@ -296,9 +332,21 @@ def minimum(a: Value | float, b: Value | float) -> Value:
 
 
 def exp(value: Value) -> Value:
-    """e to the power of each float32 lane, on an FPGA."""
+    """e to the power of a scalar or, on an FPGA, of each float32 lane."""
     recorder = recorder_of(value)
+    if recorder.on_core:
+        return _function("exp", value)
     return Value(recorder, floats.compute(recorder, "exp", operand(value)))
+
+
+def sqrt(value: Value) -> Value:
+    """The square root of a scalar, as a float32."""
+    return _function("sqrt", value)
+
+
+def _function(name: str, value: Value) -> Value:
+    rec = recorder_of(value)
+    return Value(rec, scalars.unary(rec, name, *lanewise.reals(rec, *_scalar_operands(name, value))))
 
 
 def select(condition: Value | Sequence[bool], a: Value | complex, b: Value | complex) -> Value:

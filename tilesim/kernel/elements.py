@@ -1,11 +1,14 @@
 """Element types that exist only in registers, and the names of the narrowing modes."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from tilesim.machine.dtypes import DType, cint16, cint32, int8, int16, int32
 
 int4 = DType("int4", 4, "int8")
 uint4 = DType("uint4", 4, "uint8")
+int64 = DType("int64", 64, "int64")
+uint64 = DType("uint64", 64, "uint64")
+float64 = DType("float64", 64, "float64")
 mask = DType("mask", 1, "uint8")
 
 acc32 = DType("acc32", 32, "int32")
@@ -30,8 +33,12 @@ Rounding = Literal[
 Saturation = Literal["none", "saturate", "symmetric"]
 Accuracy = Literal["low", "fast", "safe"]
 
+# The core keeps one mode of each kind, as its place in this list. Both are 0 at reset.
+Mode = Literal["rounding", "saturation"]
+MODES: dict[Mode, tuple[str, ...]] = {"rounding": get_args(Rounding), "saturation": get_args(Saturation)}
+
 _REAL_PART = {cint16: int16, cint32: int32, cacc64: acc64}
-_SIGNED = {4: int4, 8: int8, 16: int16, 32: int32}
+_SIGNED = {4: int4, 8: int8, 16: int16, 32: int32, 64: int64}
 
 
 def real_part(dtype: DType) -> DType:

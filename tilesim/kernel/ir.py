@@ -1,24 +1,26 @@
-"""A traced kernel: a nest of loops and branches over operations on registers.
+"""The kernel IR: a nest of loops and branches over operations on registers.
 
-`tilesim.kernel.vector` reads each operation's `opcode` and `detail` for its value; `tilesim.kernel.schedule` reads its
-`instructions` for its time. A register is written once, unless it is the target of `copy`.
+`vector` reads each operation's `opcode` and `detail` for its value; `schedule` reads its `instructions` for its
+time. A register is written once, unless it is the target of `copy`.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import gcd
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Location
 
-Role = Literal[
-    "in", "out", "constant", "scratch", "state", "stream_in", "stream_out", "cascade_in", "cascade_out"
-]
+MemoryRole = Literal["in", "out", "inout", "constant", "scratch", "state", "scalar"]
+Role = Literal[MemoryRole, "stream_in", "stream_out", "cascade_in", "cascade_out"]
 File = Literal["scalar", "vector", "accumulator"]
 
 REGION_ALIGNMENT = 32  # every memory operand starts, and is padded to end, on a multiple of this
 INSTRUCTION = "instruction"  # the opcode that marks a Torq instruction, and computes nothing
+SCALAR_BYTES = 8  # the region of a scalar operand: a little-endian int64, or a float's bits
+UNBOUNDED = 2**31  # the trips of a counter that has no limit before the run
 JUNK = -1  # in a permutation, a lane that holds nothing
 
 
@@ -33,14 +35,27 @@ class Operand:
     nbytes: int
     initial: bytes | None = None
     calls: int = 1
+    may_alias: bool = False  # whether a compiler must allow for its being another such operand's memory
+    padded: bool = True  # whether a vector may end in its padding
 
     @property
     def in_memory(self) -> bool:
-        return self.role in ("in", "out", "constant", "scratch", "state")
+        return self.role in get_args(MemoryRole)
 
     @property
     def padded_bytes(self) -> int:
+        if self.role == "scalar":
+            return SCALAR_BYTES
         return -(-self.nbytes // REGION_ALIGNMENT) * REGION_ALIGNMENT
+
+    @property
+    def reach(self) -> int:
+        """How many bytes a kernel may touch."""
+        return self.padded_bytes if self.padded else self.nbytes
+
+    def last_start(self, nbytes: int) -> int:
+        """The highest byte at which an access of `nbytes` may start."""
+        return min(self.nbytes - 1, self.reach - nbytes)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -56,10 +71,10 @@ class Register:
 
 
 class Counter(NamedTuple):
-    """A loop's variable, which runs from 0 to `trips` - 1."""
+    """A loop's variable, which runs from 0 to `trips` - 1. A loop may stop sooner, if its passes vary."""
 
     number: int
-    trips: int
+    trips: int = UNBOUNDED
 
 
 class Affine(NamedTuple):
@@ -77,6 +92,10 @@ class Affine(NamedTuple):
     def times(self, factor: int) -> "Affine":
         terms = tuple((counter, step * factor) for counter, step in self.terms if factor)
         return Affine(self.constant * factor, terms)
+
+    def at(self, values: Sequence[float]) -> float:
+        """The sum, where `values` holds each counter's value by its number."""
+        return self.constant + sum(step * values[counter.number] for counter, step in self.terms)
 
     @property
     def extremes(self) -> tuple[int, int]:
@@ -96,12 +115,29 @@ class Affine(NamedTuple):
 
 
 class Access(NamedTuple):
-    """The bytes that an operation moves. With no `address`, its last input holds the element's index."""
+    """The bytes that an operation moves. They start at `address`, plus `scale` times its last input.
+
+    What cannot be shown to be in bounds and aligned is checked when it runs.
+    """
 
     operand: str
     nbytes: int
-    address: Affine | None = None
-    alignment: int = 1  # what the address is known to be, or must be checked to be, a multiple of
+    address: Affine = Affine(0)
+    alignment: int = 1  # what the start must be a multiple of
+    scale: int = 0  # with 0, the operation has no index among its inputs
+
+    @property
+    def fixed(self) -> Affine | None:
+        """The start, unless it depends on the data."""
+        return None if self.scale else self.address
+
+
+class Shifting(NamedTuple):
+    """The detail of `widen` and `narrow`. Each field that is None is a further input, in this order."""
+
+    shift: int | None = 0
+    rounding: str | None = "floor"
+    saturation: str | None = "none"
 
 
 class Term(NamedTuple):
@@ -125,26 +161,55 @@ class Op(NamedTuple):
     macs: int = 0
 
 
-@dataclass(frozen=True)
+class Hint(NamedTuple):
+    """What a kernel promises of the number of a loop's passes. The promise is checked."""
+
+    least: int = 0
+    most: int = UNBOUNDED
+    multiple: int = 1
+
+    def allows(self, passes: int) -> bool:
+        return self.least <= passes <= self.most and passes % self.multiple == 0
+
+
+@dataclass(frozen=True, eq=False)
 class Loop:
+    """A loop makes `count` passes, or else its counter's `trips`, unless a `Break` ends it sooner."""
+
     counter: Counter
     body: tuple["Statement", ...]
     pipeline: bool
     location: Location
+    count: Register | None = None
+    hint: Hint = Hint()  # noqa: RUF009
+    expected: float = 1  # the passes of a loop that varies, when there is no data to tell
+
+    @cached_property
+    def varies(self) -> bool:
+        """Whether the data decides how many passes it makes."""
+        return self.count is not None or self.counter.trips == UNBOUNDED or breaks(self.body)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Branch:
-    """Runs `body` if `condition` is not zero. `number` is its place among a call's branch counts."""
+    """A branch runs `body` if `condition` is not zero, and `otherwise` if it is."""
 
-    number: int
     condition: Register
     taken: float  # how often, when there is no data to tell
     body: tuple["Statement", ...]
     location: Location
+    otherwise: tuple["Statement", ...] = ()
 
 
-Statement = Op | Loop | Branch
+@dataclass(frozen=True, eq=False)
+class Break:
+    """A break leaves the innermost loop if `condition` is not zero."""
+
+    condition: Register
+    location: Location
+
+
+Statement = Op | Loop | Branch | Break
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,21 +227,51 @@ class Program:
         """Where to report a fault at `location`: a user cannot mend the library's lines."""
         return self.location if self.from_library else location
 
+    @cached_property
+    def counts(self) -> dict[Loop | Branch | Break, range]:
+        """Each statement's places among the counts that a call returns, from which its cycles follow.
+
+        A branch or a break counts how often it was taken. A loop that varies counts how often it made any
+        pass at all, and then its passes.
+        """
+        places: dict[Loop | Branch | Break, range] = {}
+        start = 0
+        for statement in walk(self.body):
+            if isinstance(statement, Branch | Break) or (isinstance(statement, Loop) and statement.varies):
+                places[statement] = range(start, start + 1 + isinstance(statement, Loop))
+                start = places[statement].stop
+        return places
+
+
+def inside(statement: Statement) -> tuple[Statement, ...]:
+    """The statements that lie directly within one."""
+    if isinstance(statement, Branch):
+        return statement.body + statement.otherwise
+    return statement.body if isinstance(statement, Loop) else ()
+
 
 def walk(body: Sequence[Statement]) -> Iterator[Statement]:
     """Every statement, at any depth, in program order."""
     for statement in body:
         yield statement
         if not isinstance(statement, Op):
-            yield from walk(statement.body)
+            yield from walk(inside(statement))
+
+
+def operations(body: Sequence[Statement]) -> Iterator[Op]:
+    return (statement for statement in walk(body) if isinstance(statement, Op))
+
+
+def breaks(body: Sequence[Statement]) -> bool:
+    """Whether these statements may leave the loop that holds them."""
+    return any(
+        isinstance(each, Break) or (isinstance(each, Branch) and breaks(inside(each))) for each in body
+    )
 
 
 def reads(statement: Statement) -> tuple[Register, ...]:
     if isinstance(statement, Op):
         return statement.inputs
-    return (statement.condition,) if isinstance(statement, Branch) else ()
-
-
-def last_start(declared: Operand, nbytes: int) -> int:
-    """The highest index for an access of `nbytes`: it starts in the operand, and may end in its padding."""
-    return min(declared.size - 1, (declared.padded_bytes - nbytes) // declared.dtype.bytes)
+    if isinstance(statement, Loop):
+        return (statement.count,) if statement.count else ()
+    return (statement.condition,)

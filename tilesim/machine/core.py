@@ -11,6 +11,7 @@ from tilesim.spec.diagnostics import suggest
 from tilesim.spec.schema import Bytes, Count, Flag, Natural, OneOrMore, Schema, Words, one_of
 
 Form = Literal["matrix", "elementwise", "sliding"]
+Architecture = Literal["aie1", "aie2", "aie2p"]
 Scheduling = Literal["compiler", "hand", "unpipelined"]
 _DIMENSIONS: dict[Form, int] = {"matrix": 3, "elementwise": 2, "sliding": 2}
 
@@ -46,6 +47,7 @@ class Timing(Schema):
     blocks: Cycles = 0
     bits: Width | None = None
     repeat: Steps = 1
+    routine: Flag = False
 
 
 class Mode(NamedTuple):
@@ -109,12 +111,17 @@ class Control(Schema):
 
 
 class Core(Schema):
+    architecture: Annotated[Architecture, one_of(*get_args(Architecture))] = (
+        "aie2"  # that C++ is compiled for
+    )
     program_memory: Bytes
     cascade_bits: Count
     stream_bits: Width
     vector_bits: Width
     access_bits: Width
     short_access_bits: Width
+    narrowest_alignment_bits: Width | None = None  # of the shortest vector; by default, short_access_bits
+    widest_alignment_bits: Width | None = None  # of the longest; by default, access_bits
     lookup_lanes: Count
     operand_select_bits: Natural = 0  # the multiplier picks its lanes from this much, with no shuffle
     slots: OneOrMore[Words]
@@ -124,8 +131,15 @@ class Core(Schema):
     scheduling: Annotated[Scheduling, one_of(*get_args(Scheduling))] = "compiler"
     instructions: dict[str, Timing]
     conversions: dict[str, OneOrMore[Count]]
+    missing_roundings: OneOrMore[Words] = ()
     multiplier: dict[str, Pair]
     float32_products: dict[str, Count] = Field(default_factory=dict)
+
+    def alignment(self, nbytes: int) -> int:
+        """What the address of a vector of `nbytes` must be a multiple of, for a plain load or store."""
+        least = (self.narrowest_alignment_bits or self.short_access_bits) // 8
+        most = (self.widest_alignment_bits or self.access_bits) // 8
+        return min(most, max(least, 1 << (nbytes - 1).bit_length()))
 
     @cached_property
     def memory_slots(self) -> tuple[str, ...]:

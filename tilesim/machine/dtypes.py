@@ -27,7 +27,7 @@ class DType:
 
     @property
     def is_float(self) -> bool:
-        return self.array == "float32"
+        return self.array in ("float32", "float64")
 
     @property
     def is_complex(self) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from tilesim.kernel.ir import Branch, Loop
 from tilesim.kernel.schedule import Schedule
 from tilesim.kernel.schedule.segments import Issue, Piece, Segment, segments
 
@@ -61,27 +62,30 @@ def _code(pieces: Sequence[Piece]) -> list[Json]:
 
 def _piece(piece: Piece) -> Json:
     if not isinstance(piece, Segment):
-        where = piece.compound.location
-        head = (
-            {"kind": "branch", "taken": piece.branch.taken}
-            if piece.branch
-            else {"kind": "loop", "trips": piece.trips}
-        )
-        return {**head, "file": where.file, "line": where.line, "code": _code(piece.body)}
+        kind, source = piece.compound.kind, piece.compound.source
+        head: Json = {"kind": "branch", "taken": 1}
+        if isinstance(source, Branch):
+            head["taken"] = source.taken if kind == "branch" else 1 - source.taken
+        elif kind == "loop":
+            head = {"kind": "loop", "trips": piece.trips or source.expected, "varies": source.varies}
+        return {**head, "file": source.location.file, "line": source.location.line, "code": _code(piece.body)}
     bundles: list[Json] = [{} for _ in range(piece.interval)]
     for issue in piece.issues:
         bundles[issue.time % piece.interval][issue.slot] = _instruction(issue, piece.interval)
     overlap = max(0, -piece.wait)
     if not piece.block.counters:
         return {"kind": "straight", "cycles": piece.cycles, "overlap": overlap, "bundles": bundles}
+    loop = piece.block.source
+    trips = loop.expected if isinstance(loop, Loop) and loop.varies else piece.trips
     return {
         "kind": "hardware_loop",
+        "varies": piece.block.passes is not None,
         "file": piece.block.location.file,
         "line": piece.block.location.line,
-        "trips": piece.trips,
+        "trips": trips,
         "interval": piece.interval,
         "pass_cycles": piece.length,
-        "cycles": piece.cycles,
+        "cycles": piece.cycles + (trips - piece.trips) * piece.interval,
         "overlap": overlap,
         "bounds": [bound._asdict() for bound in piece.bounds],
         "bundles": bundles,
@@ -146,9 +150,10 @@ def _heading(piece: Json) -> list[str]:
     where = f"{PurePath(piece['file']).name}:{piece['line']}"
     if piece["kind"] == "branch":
         return [f"branch at {where}"]
+    trips = f"{piece['trips']:,} passes{' (assumed)' * piece['varies']}"
     if piece["kind"] == "loop":
-        return [f"outer loop at {where}, {piece['trips']:,} passes"]
-    passes = f"{piece['trips']:,} passes of {piece['pass_cycles']} cycles"
+        return [f"{'loop' if piece['varies'] else 'outer loop'} at {where}, {trips}"]
+    passes = f"{trips} of {piece['pass_cycles']} cycles"
     reasons = [(bound["cycles"], _BOUNDS[bound["kind"]].format(**bound)) for bound in piece["bounds"]]
     others = ", ".join(f"{cycles} for {reason}" for cycles, reason in reasons[1:3])
     return [

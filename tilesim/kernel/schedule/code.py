@@ -6,13 +6,14 @@ It is read for timing only, so an instruction says what it depends on and not wh
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import prod
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from tilesim.kernel.ir import Affine, Branch, Counter, File
+from tilesim.kernel.ir import Affine, Branch, Break, Counter, File, Loop
 from tilesim.machine.core import Core, Timing
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused
 
 STACK = "(stack)"
+ONCE = Affine(1)  # how often code runs is a sum of multiples of the call's counts
 
 
 @dataclass(eq=False, slots=True)
@@ -25,13 +26,31 @@ class Part:
 Parts = tuple[Part, ...]
 
 
+class Base(NamedTuple):
+    """The part of an address that only the data decides. Equal bases are the same number within one pass."""
+
+    value: object
+    varies: bool  # whether it may change from one pass of a hardware loop to the next
+
+
 class Touch(NamedTuple):
-    """The bytes that an instruction may reach: anywhere in the operand, if there is no `address`."""
+    """The bytes that an instruction may reach: from `address`, counted from its `base` if it has one."""
 
     operand: str
-    address: Affine | None
+    address: Affine
     nbytes: int
     writes: bool
+    base: Base | None = None
+    may_alias: bool = False
+
+    @property
+    def memory(self) -> str | None:
+        """Touches can meet only if this is the same for both."""
+        return None if self.may_alias else self.operand
+
+    def is_beside(self, other: "Touch") -> bool:
+        """Whether their addresses are counted from the same byte."""
+        return (self.operand, self.base) == (other.operand, other.base)
 
 
 @dataclass(eq=False, slots=True)
@@ -45,6 +64,10 @@ class Instruction:
     touch: Touch | None = None
     port: str | None = None
     macs: int = 0
+
+    @property
+    def is_jump(self) -> bool:
+        return self.kind == "jump" or self.timing.routine
 
     def latency_to(self, reader: "Instruction") -> int:
         timing = self.timing
@@ -69,21 +92,31 @@ class Block:
     phis: list[Phi] = field(default_factory=list)
     pipeline: bool = True
     live_out: frozenset[Part] = frozenset()
+    runs: Affine = ONCE  # how often a call comes to it
+    passes: Affine | None = None  # in all of those runs, if its count is known only at run time
+    source: Loop | Break | None = None  # the loop whose body it is, or the break that it ends with
+    in_order: bool = False  # whether its gets must wait for its earlier puts
+    in_span: bool = False  # whether it lies between event 0 and event 1
 
     @property
     def trips(self) -> int:
-        return prod(counter.trips for counter in self.counters)
+        """The passes that each run is sure to make."""
+        return 1 if self.passes else prod(counter.trips for counter in self.counters)
 
 
 @dataclass(eq=False)
 class Compound:
-    """A loop over `counter` that closes with a jump or, if it has a `branch`, code that a jump may skip."""
+    """The body of a loop that closes with a jump, or code that a jump may skip.
 
-    location: Location
+    A `guard` skips a loop that would make no pass.
+    """
+
+    kind: Literal["loop", "branch", "otherwise", "guard"]
+    source: Loop | Branch
     body: list["Node"]
     phis: list[Phi]
-    counter: Counter | None = None
-    branch: Branch | None = None
+    runs: Affine  # how often a call comes to its body
+    entries: Affine  # and to the compound itself
 
 
 Node = Block | Compound

@@ -2,15 +2,17 @@
 
 from collections import Counter as Tally
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 from itertools import combinations, product
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
-from tilesim.kernel.schedule.code import STACK, Touch
-from tilesim.kernel.schedule.segments import Piece, Segment
+from tilesim.kernel.ir import Affine, Branch, Loop, Program, Statement
+from tilesim.kernel.schedule.code import ONCE, STACK, Touch
+from tilesim.kernel.schedule.segments import Issue, Phase, Piece, Segment, segments
 from tilesim.machine.core import Core
 
 
@@ -33,9 +35,10 @@ class Reach(NamedTuple):
 
 @dataclass
 class Account:
-    """The code that always runs, or one taking of a branch, without the branches inside it."""
+    """The work of one run of all the code that runs equally often."""
 
-    assumed: float = 1  # how often it runs in a call, when there is no data to tell
+    runs: Affine  # in a call, by its counts
+    in_span: bool
     cycles: int = 0
     macs: int = 0
     multiplier: int = 0
@@ -48,53 +51,81 @@ class Account:
 
 
 def accounts(pieces: Sequence[Piece], core: Core) -> list[Account]:
-    """First the code that always runs, then each branch by its number."""
-    found = {-1: Account()}
-    multiplier = {
-        slot
-        for kind in ("mac", "mac_float")
-        if kind in core.instructions
-        for slot in core.instructions[kind].slots
-    }
+    found = {(ONCE, False): Account(ONCE, False)}
 
-    def add(pieces: Sequence[Piece], account: Account, runs: int) -> None:
-        for piece in pieces:
-            if isinstance(piece, Segment):
-                _add_segment(account, piece, runs, multiplier, core.short_access_bits)
-            elif piece.branch:
-                found[piece.branch.number] = Account(account.assumed * runs * piece.branch.taken)
-                add(piece.body, found[piece.branch.number], 1)
-            else:
-                add(piece.body, account, runs * piece.trips)
+    def account(runs: Affine, segment: Segment) -> tuple[Account, int]:
+        """The account for code that runs so often, and how many times that code runs in each of its runs."""
+        times = gcd(runs.constant, runs.stride) or 1
+        unit = Affine(runs.constant // times, tuple((count, step // times) for count, step in runs.terms))
+        key = unit, segment.block.in_span
+        return found.setdefault(key, Account(*key)), times
 
-    add(pieces, found[-1], 1)
-    return [found[number] for number in sorted(found)]
+    for segment in segments(pieces):
+        events = [(issue.time + issue.instruction.timing.memory, issue) for issue in _accesses(segment)]
+        whole, times = account(segment.block.runs, segment)
+        if segment.block.passes is None:
+            whole.cycles += times * segment.cycles
+            _add_passes(whole, segment, times * segment.trips, core)
+            _add_meetings(whole, segment.phases(events), times)
+        else:  # every pass is charged as one in the steady state
+            whole.cycles += times * (segment.cycles - segment.interval)
+            each, times = account(segment.block.passes, segment)
+            each.cycles += times * segment.interval
+            _add_passes(each, segment, times, core)
+            steady = Phase(1, segment.interval, [(time % segment.interval, issue) for time, issue in events])
+            _add_meetings(each, [steady], times)
+    return list(found.values())
 
 
-def _add_segment(account: Account, segment: Segment, runs: int, multiplier: set[str], bank_bits: int) -> None:
-    passes = runs * segment.trips
-    account.cycles += runs * segment.cycles
+def assumed_counts(program: Program) -> list[float]:
+    """The counts of a call when there is no data to tell. No break is taken."""
+    counts = [0.0] * sum(map(len, program.counts.values()))
+
+    def visit(body: Sequence[Statement], runs: float) -> None:
+        for statement in body:
+            if isinstance(statement, Branch):
+                counts[program.counts[statement].start] = runs * statement.taken
+                visit(statement.body, runs * statement.taken)
+                visit(statement.otherwise, runs * (1 - statement.taken))
+            elif isinstance(statement, Loop) and statement.varies:
+                starts, passes = program.counts[statement]
+                counts[starts], counts[passes] = runs * min(1, statement.expected), runs * statement.expected
+                visit(statement.body, counts[passes])
+            elif isinstance(statement, Loop):
+                visit(statement.body, runs * statement.counter.trips)
+
+    visit(program.body, 1)
+    return counts
+
+
+def _accesses(segment: Segment) -> list[Issue]:
+    return [
+        issue for issue in segment.issues if (touch := issue.instruction.touch) and touch.operand != STACK
+    ]
+
+
+def _add_passes(account: Account, segment: Segment, passes: int, core: Core) -> None:
+    timings = (core.instructions[kind] for kind in ("mac", "mac_float") if kind in core.instructions)
+    multiplier = {slot for timing in timings for slot in timing.slots}
     account.macs += passes * sum(issue.instruction.macs for issue in segment.issues)
     account.multiplier += passes * sum(issue.slot in multiplier for issue in segment.issues)
-    reaches = {
-        each: _reach(each.touch)
-        for each in segment.block.instructions
-        if each.touch and each.touch.operand != STACK
-    }
-    for touch in filter(None, (each.touch for each in reaches)):
-        account.accesses[touch.operand] += passes * (1 if touch.nbytes * 8 <= bank_bits else 2)
-    events = [(i.time + i.instruction.timing.memory, i) for i in segment.issues if i.instruction in reaches]
-    for phase in segment.phases(events):
-        by_cycle: dict[int, list[Reach]] = defaultdict(list)
+    for touch in filter(None, (issue.instruction.touch for issue in _accesses(segment))):
+        account.accesses[touch.operand] += passes * (1 if touch.nbytes * 8 <= core.short_access_bits else 2)
+
+
+def _add_meetings(account: Account, phases: Iterable[Phase], runs: int) -> None:
+    for phase in phases:
+        by_cycle: dict[int, list[Touch]] = defaultdict(list)
         for time, issue in phase.events:
-            by_cycle[time].append(reaches[issue.instruction])
+            by_cycle[time] += filter(None, [issue.instruction.touch])
         for together in by_cycle.values():
             if len(together) > 1:
-                account.meetings[tuple(together)] += runs * phase.repeats
+                account.meetings[tuple(map(_reach, together))] += runs * phase.repeats
 
 
+@lru_cache(maxsize=1024)
 def _reach(touch: Touch) -> Reach:
-    if touch.address is None:
+    if touch.base:
         return Reach(touch.operand)
     low, high = touch.address.extremes
     return Reach(touch.operand, max(0, low), high + touch.nbytes)
@@ -128,10 +159,10 @@ def _shares(addresses: range, region: int) -> list[tuple[int, Fraction | int]]:
     ]
 
 
-def conflicts(all_accounts: Sequence[Account]) -> dict[tuple[str, str], int]:
+def conflicts(all_accounts: Sequence[Account], counts: Sequence[float]) -> dict[tuple[str, str], int]:
     totals: dict[tuple[str, str], float] = defaultdict(float)
     for account in all_accounts:
         for reaches, count in account.meetings.items():
             for pair in combinations(sorted({reach.operand for reach in reaches}), 2):
-                totals[pair] += count * account.assumed
+                totals[pair] += count * account.runs.at(counts)
     return {pair: round(cycles) for pair, cycles in sorted(totals.items()) if round(cycles)}

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
 
 from tilesim.kernel.ir import Affine, Counter
@@ -43,20 +42,20 @@ def _through_registers(block: Block) -> Iterator[Edge]:
 
 def _through_memory(block: Block) -> Iterator[Edge]:
     code = block.instructions
-    written = {each.touch.operand for each in code if each.touch and each.touch.writes}
-    touches: dict[str, list[tuple[int, Touch]]] = defaultdict(list)
+    written = {each.touch.memory for each in code if each.touch and each.touch.writes}
+    touches: dict[str | None, list[tuple[int, Touch]]] = defaultdict(list)
     for index, instruction in enumerate(code):
-        if instruction.touch and instruction.touch.operand in written:
-            touches[instruction.touch.operand].append((index, instruction.touch))
+        if instruction.touch and instruction.touch.memory in written:
+            touches[instruction.touch.memory].append((index, instruction.touch))
 
     def edge(source: int, target: int, distance: int) -> Edge:
         return Edge(
             source, target, max(0, code[source].timing.memory + 1 - code[target].timing.memory), distance
         )
 
-    for same_operand in touches.values():
-        for place, (j, second) in enumerate(same_operand):
-            for i, first in reversed(same_operand[:place]):
+    for same_memory in touches.values():
+        for place, (j, second) in enumerate(same_memory):
+            for i, first in reversed(same_memory[:place]):
                 if not (first.writes or second.writes):
                     continue
                 if _overlap(first, second):
@@ -65,13 +64,13 @@ def _through_memory(block: Block) -> Iterator[Edge]:
                     yield edge(i, j, distance)
                 if distance := _passes_to_overlap(second, first, block.counters):
                     yield edge(j, i, distance)
-                if not block.counters and first.writes and first[:3] == second[:3]:
+                if not block.counters and first.writes and first._replace(writes=second.writes) == second:
                     break  # whatever else must come first is already ordered before that store
 
 
 def _overlap(first: Touch, second: Touch) -> bool:
     """Whether they can meet within one pass."""
-    if first.address is None or second.address is None:
+    if not first.is_beside(second):
         return True
     if first.address.terms == second.address.terms:
         low = high = second.address.constant - first.address.constant
@@ -84,7 +83,7 @@ def _passes_to_overlap(first: Touch, second: Touch, counters: tuple[Counter, ...
     """The fewest passes after which `second` can meet `first`."""
     if not counters:
         return None
-    if first.address is None or second.address is None:
+    if not first.is_beside(second) or (first.base and first.base.varies):
         return 1
     if first.address.terms != second.address.terms:
         (low, high), (later_low, later_high) = first.address.extremes, second.address.extremes
@@ -117,19 +116,20 @@ def _advances(counters: tuple[Counter, ...], address: Affine) -> list[tuple[int,
 
 
 def _on_ports(block: Block) -> Iterator[Edge]:
-    """A port keeps its order, and no put overtakes a get, on whose data it may depend."""
-    moves: dict[str, list[int]] = defaultdict(list)
-    last_get: dict[str, int] = {}
-    for index, instruction in enumerate(block.instructions):
-        if instruction.port:
-            moves[instruction.port].append(index)
-            if instruction.kind == "get":
-                last_get[instruction.port] = index
-            else:
-                yield from (Edge(get, index, 0) for get in last_get.values())
-    for port, indices in moves.items():
-        yield from (Edge(earlier, later, 1) for earlier, later in pairwise(indices))
-        if block.counters:
-            yield Edge(indices[-1], indices[0], 1, 1)
-            if port not in last_get:
-                yield from (Edge(get, indices[0], 0, 1) for get in last_get.values())
+    """A port keeps its order, and no put overtakes a get, on whose data it may depend.
+
+    In a block that is `in_order`, no get overtakes a put either: it may be waiting for the reply to it.
+    """
+    code = block.instructions
+    moves = [index for index, instruction in enumerate(code) if instruction.port]
+    last: dict[str | None, tuple[int, int]] = {}  # each port's latest move, and in which of two passes
+    for turn in range(2 if block.counters else 1):
+        for index in moves:
+            port, kind = code[index].port, code[index].kind
+            for other, earlier in [(other, move) for other, (move, its_turn) in last.items() if not its_turn]:
+                kinds = code[earlier].kind, kind
+                if other == port or (block.in_order and kinds == ("put", "get")):
+                    yield Edge(earlier, index, 1, turn)
+                elif kinds == ("get", "put"):
+                    yield Edge(earlier, index, 0, turn)
+            last[port] = index, turn

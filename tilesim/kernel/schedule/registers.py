@@ -112,7 +112,7 @@ def _mark_live(code: Sequence[Node], live: set[Part]) -> set[Part]:
     """Set each block's `live_out`, given what is live after `code`. Returns what is live before it."""
     for node in reversed(code):
         merged = {phi.part for phi in node.phis}
-        is_branch = isinstance(node, Compound) and node.branch is not None
+        is_branch = isinstance(node, Compound) and node.kind != "loop"
         is_loop = bool(node.counters) if isinstance(node, Block) else not is_branch
         passing = live - merged if is_branch else live
         at_end = passing | {phi.after for phi in node.phis} | (_from_outside(node) if is_loop else set())

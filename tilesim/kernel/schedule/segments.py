@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from tilesim.kernel.ir import Branch, File
+from tilesim.kernel.ir import File, Loop
 from tilesim.kernel.schedule.code import Block, Compound, Instruction, Node, Part, Phi
 from tilesim.kernel.schedule.modulo import Placement, place_loop, place_straight
 from tilesim.kernel.schedule.problem import Bound, Problem
@@ -49,35 +49,39 @@ class Segment:
 
     @property
     def cycles(self) -> int:
-        return self.wait + (self.trips - 1) * self.interval + self.length
+        return self.wait + (self.trips - 1) * self.interval + self.length + self.away
 
-    def phases(self, events: Sequence[tuple[int, Issue]]) -> Iterator[Phase]:
+    @property
+    def away(self) -> int:
+        """The cycles in the routine that it ends by calling."""
+        last = self.issues[-1].instruction.timing if self.issues else None
+        return last.latency if last and last.routine else 0
+
+    def phases(self, events: Sequence[tuple[int, Issue]], trips: int | None = None) -> Iterator[Phase]:
         """The prologue, steady state and epilogue, for `events` timed from the start of their pass."""
-        interval = self.interval
-        end = max([self.cycles - self.wait, *((self.trips - 1) * interval + time + 1 for time, _ in events)])
+        interval, trips = self.interval, trips or self.trips
+        end = (trips - 1) * interval + max([self.length, *(time + 1 for time, _ in events)])
         if not end:
             return
         stages = {time // interval for time, _ in events}
-        turns = {0, end // interval, -(-end // interval), *stages, *(stage + self.trips for stage in stages)}
+        turns = {0, end // interval, -(-end // interval), *stages, *(stage + trips for stage in stages)}
         for first, stop in pairwise(sorted(turns)):
-            active = [(t % interval, issue) for t, issue in events if 0 <= first - t // interval < self.trips]
+            active = [(t % interval, issue) for t, issue in events if 0 <= first - t // interval < trips]
             yield Phase(stop - first, min(interval, end - first * interval), active)
 
 
 @dataclass(frozen=True)
 class Nest:
-    """Code that runs `trips` times or, if it has a `branch`, whenever that is taken."""
+    """A compound with its body scheduled."""
 
     compound: Compound
     body: tuple["Piece", ...]
 
     @property
     def trips(self) -> int:
-        return self.compound.counter.trips if self.compound.counter else 1
-
-    @property
-    def branch(self) -> Branch | None:
-        return self.compound.branch
+        """How often its body is sure to run to its end."""
+        source = self.compound.source
+        return source.counter.trips if isinstance(source, Loop) and not source.varies else 0
 
 
 Piece = Segment | Nest
@@ -131,7 +135,7 @@ class Sequencer:
                 )
                 self._advance(segment)
                 pieces.append(segment)
-            elif node.branch:
+            elif node.kind != "loop":
                 skipped, busy = dict(self._in_flight), self._memory_busy
                 pieces.append(Nest(node, self.place(node.body)))
                 self._in_flight.update(skipped)
@@ -193,7 +197,7 @@ class Sequencer:
             early + w.timing.latency - age for p, (w, age) in self._in_flight.items() if p in results
         ]
         length = max([length, early, *landings, 0 if carried is None else self._memory_free(issues)])
-        if issues and issues[-1].instruction.kind == "jump":
+        if issues and issues[-1].instruction.is_jump:
             jump = self._last_possible(issues, length)
             issues, length = (*issues[:-1], jump), jump.time + 1 + self._core.control.delay_slots
         return Segment(block, issues, length, length, -early)
@@ -209,10 +213,11 @@ class Sequencer:
 
 
 def _shared_cycles(segment: Segment) -> int:
-    """How many of its last cycles the next segment may share: a loop's epilogue, or code with no jump."""
+    """How many of its last cycles the next segment may share: a loop's epilogue, or code with no jump or event."""
     if segment.block.counters:
         return min(segment.length - segment.interval, segment.cycles)
-    return 0 if any(issue.instruction.kind == "jump" for issue in segment.issues) else segment.cycles
+    is_closed = any(each.is_jump or each.purpose == "event" for each in segment.block.instructions)
+    return 0 if is_closed else segment.cycles
 
 
 def _issues(block: Block, placement: Placement) -> tuple[Issue, ...]:

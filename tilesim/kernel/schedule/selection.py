@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import islice, product
 
-from tilesim.kernel.ir import JUNK, Affine, File, Op, Program, Register, reads, walk
-from tilesim.kernel.schedule.code import Instruction, Part, Parts, Touch, timing_of
+from tilesim.kernel.ir import JUNK, Affine, File, Op, Program, Register, Shifting, operations, reads, walk
+from tilesim.kernel.schedule.code import Base, Instruction, Part, Parts, Touch, timing_of
 from tilesim.machine.core import Core
 from tilesim.spec.diagnostics import Location
 
@@ -34,7 +34,10 @@ class Selector:
         self.parts: dict[Register, Parts] = {}
         self.code: list[Instruction] = []
         self.maker: dict[Part, Instruction] = {}
-        self._sizes = {operand.name: operand.nbytes for operand in program.operands}
+        self._operands = {operand.name: operand for operand in program.operands}
+        self._recent: set[Register | None] = set()  # the registers that this block has written
+        self._variables = {op.result for op in operations(program.body) if op.opcode == "copy"}
+        self._offsets: dict[Parts, Parts] = {}  # the indices that this block has moved to offset registers
         self._uses = Tally(register for statement in walk(program.body) for register in reads(statement))
         self._loaded: dict[Part, Touch] = {}  # what this block has read, and no store has since changed
         self._narrowed: dict[Part, tuple[str, Parts]] = {}  # a store that could take the accumulator instead
@@ -42,7 +45,7 @@ class Selector:
     def take_code(self) -> list[Instruction]:
         """End the block. Nothing is fused across its end."""
         code, self.code = self.code, []
-        self._loaded, self._narrowed = {}, {}
+        self._loaded, self._narrowed, self._offsets, self._recent = {}, {}, {}, set()
         return code
 
     def fresh(self, file: File, bits: int) -> Parts:
@@ -50,6 +53,9 @@ class Selector:
 
     def emit(self, kind: str, purpose: str, location: Location, reads: Parts, writes: Parts) -> Instruction:
         timing = timing_of(self.core, kind, self.program.blame(location))
+        if timing.routine:  # its result is moved from the register in which it returns
+            self.code.append(Instruction(kind, timing, purpose, location, reads))
+            return self.emit("scalar", purpose, location, (), writes)
         for left in reversed(range(timing.repeat)):
             results = tuple(Part(part.file) for part in writes) if left else writes
             self.code.append(Instruction(kind, timing, purpose, location, reads, results))
@@ -58,18 +64,24 @@ class Selector:
         return self.code[-1]
 
     def select(self, op: Op) -> None:
-        result = getattr(self, f"_{op.opcode}", self._compute)(op, [self.parts[r] for r in op.inputs])
+        inputs = [self.parts[register] for register in op.inputs]
+        if isinstance(op.detail, Shifting):  # the modes are in control registers
+            inputs = inputs[: 1 + (op.detail.shift is None)]
+        result = getattr(self, f"_{op.opcode}", self._compute)(op, inputs)
         if op.result:
             self.parts[op.result] = result
+            self._recent.add(op.result)
 
     def _emit(self, op: Op, kind: str, reads: Parts, writes: Parts = ()) -> Instruction:
         return self.emit(kind, op.opcode, op.location, reads, writes)
 
     def _compute(self, op: Op, inputs: list[Parts]) -> Parts:
         """The general case: the operation's chain of instructions, once for each slice that they can hold."""
-        assert op.result
+        if not op.result:
+            self._emit(op, op.instructions[0], joined(inputs))
+            return ()
         if not op.instructions:
-            return inputs[0]
+            return self._free(op, op.result, inputs)
         widest = max(register.bits for register in (op.result, *op.inputs))
         width = timing_of(self.core, op.instructions[-1], self.program.blame(op.location)).bits or widest
         slices = -(-widest // width)
@@ -87,6 +99,19 @@ class Selector:
         result = tuple(written[part] for part in result)
         self._offer_to_stores(op, inputs, result)
         return result
+
+    def _free(self, op: Op, result: Register, inputs: list[Parts]) -> Parts:
+        """A result of no instruction lies where an input does. A scalar with no input is in no register."""
+        fresh = self.fresh(result.file, result.bits)
+        if same := next((parts for parts in inputs if len(parts) == len(fresh)), ()):
+            return same
+        return () if result.file == "scalar" else self._emit(op, "immediate", joined(inputs), fresh).writes
+
+    def _in_register(self, op: Op, parts: Parts) -> Parts:
+        return parts or self._emit(op, "immediate", (), (Part("scalar"),)).writes
+
+    def _copy(self, op: Op, inputs: list[Parts]) -> Parts:
+        return self._in_register(op, inputs[0])
 
     def _chain(self, op: Op, sources: Parts, targets: Parts) -> None:
         for kind in op.instructions[:-1]:
@@ -154,7 +179,7 @@ class Selector:
     def _permute(self, op: Op, inputs: list[Parts]) -> Parts:
         """A part that only changes its name is free; the others are shuffled, a register at a time."""
         assert op.result
-        source, every = op.inputs[0], [part for parts in inputs for part in parts]
+        source, every = op.inputs[0], [part for parts in inputs for part in self._in_register(op, parts)]
         per_part = max(1, self.core.access_bits // source.dtype.bits)
         plan = _sources(op.detail, source.lanes, per_part)
         if "scalar" in (source.file, op.result.file):
@@ -205,7 +230,9 @@ class Selector:
         self._emit(op, "shuffle", sources, targets)
 
     def _load(self, op: Op, inputs: list[Parts]) -> Parts:
-        assert op.result
+        assert op.result and op.access
+        if self._operands[op.access.operand].role == "scalar":  # the caller moves it to a register
+            return self._in_register(op, ())
         offset = self._offset(op, inputs)
         touches, in_place = self._touches(op, writes=False)
         if op.result.file == "scalar":
@@ -214,7 +241,7 @@ class Selector:
         return words if in_place else self._realigned(op, words, self.fresh("vector", op.result.bits))
 
     def _read(self, op: Op, kind: str, touch: Touch, offset: Parts) -> Part:
-        reusable = kind == "load" and touch.address is not None
+        reusable = kind == "load" and touch.base is None
         # Reusing an older load would hold its register for longer than loading again is worth.
         for part, earlier in islice(reversed(self._loaded.items()), self.core.registers.vector // 4):
             if reusable and earlier == touch:
@@ -234,7 +261,7 @@ class Selector:
 
     def _store(self, op: Op, inputs: list[Parts]) -> None:
         assert op.access
-        value, offset = inputs[0], self._offset(op, inputs[1:])
+        value, offset = self._in_register(op, inputs[0]), self._offset(op, inputs[1:])
         touches, in_place = self._touches(op, writes=True)
         if op.inputs[0].file == "scalar":
             self._emit(
@@ -253,41 +280,60 @@ class Selector:
                     self._emit(op, "vector", (old, new), (part,))
                 kind, sources = self._narrowed.get(part, ("store", (part,)))
                 self._emit(op, kind, sources + offset).touch = touch
-        self._loaded = {part: t for part, t in self._loaded.items() if t.operand != op.access.operand}
+        self._loaded = {part: t for part, t in self._loaded.items() if t.memory != touches[0].memory}
 
     def _ends_inside_a_word(self, op: Op) -> bool:
         """Whether a store must keep the bytes after its own. An operand's padding need not be kept."""
         assert op.access
-        operand, nbytes, address, _ = op.access
-        is_last = address == Affine(self._sizes[operand] - nbytes)
-        return nbytes * 8 % self.core.short_access_bits != 0 and not is_last
+        operand, nbytes = op.access.operand, op.access.nbytes
+        is_last = op.access.fixed == Affine(self._operands[operand].nbytes - nbytes)
+        return nbytes % self.core.alignment(1) != 0 and not is_last
 
     def _offset(self, op: Op, index: Sequence[Parts]) -> Parts:
-        return self._emit(op, "address", index[0], (Part("scalar"),)).writes if index else ()
+        """An index of elements is scaled for each access. One of bytes goes to an offset register once."""
+        assert op.access
+        if not (index and index[0]):
+            return ()
+        if op.access.scale != 1 or index[0] not in self._offsets:
+            self._offsets[index[0]] = self._emit(op, "address", index[0], (Part("scalar"),)).writes
+        return self._offsets[index[0]]
+
+    def _touch(self, op: Op, writes: bool) -> Touch:
+        assert op.access
+        operand, nbytes, address, _, scale = op.access
+        index = op.inputs[-1] if scale else None
+        base = Base((index, self.parts[index], scale), self._varies(index)) if index else None
+        return Touch(operand, address, nbytes, writes, base, self._operands[operand].may_alias)
+
+    def _varies(self, index: Register) -> bool:
+        return index in self._recent or index in self._variables
 
     def _touches(self, op: Op, writes: bool) -> tuple[list[Touch], bool]:
         """The aligned accesses that cover an operation's bytes, and whether those start with them."""
         assert op.access
-        operand, nbytes, address, alignment = op.access
+        whole, (_, nbytes, address, alignment, scale) = self._touch(op, writes), op.access
         word, short = self.core.access_bits // 8, self.core.short_access_bits // 8
         data = op.inputs[0] if writes else op.result
         assert data
         if data.file == "scalar":
-            return [Touch(operand, address, nbytes, writes)], True
-        if nbytes <= short and alignment % short == 0:
-            return [Touch(operand, address, short, writes)], True
-        if address is not None and address.stride % word == 0:
-            lead, reach = address.constant % word, word
+            return [whole], True
+        if nbytes <= short and alignment % (least := self.core.alignment(nbytes)) == 0:
+            return [whole._replace(nbytes=max(least, nbytes))], True
+        grain = self.core.alignment(word)
+        if not scale and address.stride % grain == 0:
+            lead, reach = address.constant % grain, word
         else:  # the lead varies, so each access may lie anywhere in a wider span
-            lead = max(0, word - alignment)
+            lead = max(0, grain - alignment)
             reach = word + lead
         starts = range(-lead, nbytes, word)
-        return [Touch(operand, address and address.plus(Affine(s)), reach, writes) for s in starts], lead == 0
+        return [
+            whole._replace(address=address.plus(Affine(start)), nbytes=reach) for start in starts
+        ], lead == 0
 
     def _lookup(self, op: Op, inputs: list[Parts]) -> Parts:
         assert op.result and op.access
         count = -(-op.result.lanes // self.core.lookup_lanes)
-        touch = Touch(op.access.operand, None, op.access.nbytes, False)
+        touch = self._touch(op, writes=False)
         found = tuple(
             self._read(op, "lookup", touch, share(inputs[0], index, count)) for index in range(count)
         )
@@ -313,16 +359,16 @@ class Selector:
         return joined(filling.values())
 
     def _put(self, op: Op, inputs: list[Parts]) -> None:
-        beats = self._beats(op)
+        value, beats = self._in_register(op, inputs[0]), self._beats(op)
         for beat in range(beats):
-            sources = share(inputs[0], beat, beats)
-            if op.inputs[0].file != "scalar" and beats > len(inputs[0]):
+            sources = share(value, beat, beats)
+            if op.inputs[0].file != "scalar" and beats > len(value):
                 sources = self._emit(op, "shuffle", sources, (Part("scalar"),)).writes
             self._move(op, sources, ())
 
     def _beats(self, op: Op) -> int:
         assert op.access
-        role = next(operand.role for operand in self.program.operands if operand.name == op.access.operand)
+        role = self._operands[op.access.operand].role
         return (
             op.access.nbytes * 8 // (self.core.cascade_bits if "cascade" in role else self.core.stream_bits)
         )

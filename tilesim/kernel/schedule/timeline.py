@@ -28,7 +28,10 @@ Step = Run | Move | Repeat
 
 
 def timeline(pieces: Sequence[Piece], entry: int) -> tuple[Step, ...]:
-    """A call that spends `entry` cycles getting in and takes no branch; empty if nothing moves."""
+    """A call that spends `entry` cycles getting in; empty if nothing moves.
+
+    Code that runs only if the data says so is left out, and is charged at the end of the call.
+    """
     steps = _merged([Run(entry), *_steps(pieces)])
     return () if all(isinstance(step, Run) for step in steps) else steps
 
@@ -41,7 +44,8 @@ def _steps(pieces: Sequence[Piece]) -> Iterator[Step]:
                 [(issue.time, issue) for issue in piece.issues if issue.instruction.port]
             ):
                 yield from _repeated(phase.repeats, _moves(phase))
-        elif not piece.branch:
+            yield Run(piece.away)
+        elif piece.trips:
             yield from _repeated(piece.trips, _steps(piece.body))
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import mul
 
-from tilesim.kernel.ir import Branch, Program, walk
+from tilesim.kernel.ir import Branch, Loop, Program, operations
 from tilesim.kernel.schedule import registers
-from tilesim.kernel.schedule.code import instructions
-from tilesim.kernel.schedule.cost import Account, Cost, accounts, conflicts
+from tilesim.kernel.schedule.code import blocks, instructions
+from tilesim.kernel.schedule.cost import Account, Cost, accounts, assumed_counts, conflicts
 from tilesim.kernel.schedule.lowering import lower
 from tilesim.kernel.schedule.segments import Piece, Segment, Sequencer, segments
 from tilesim.kernel.schedule.timeline import Step, timeline
@@ -23,11 +23,12 @@ class Schedule:
     pieces: tuple[Piece, ...]
     entry_cycles: int  # the caller's share: setting up each port, and the call with its delay slots
     conflicts: Mapping[tuple[str, str], int]  # cycles a call in which two operands are accessed together
-    assumption: str | None  # what `cost` assumes without branch counts, if they matter
+    assumption: str | None  # what `cost` assumes without counts, if they matter
     program_bytes: int
     stack_bytes: int
     warnings: tuple[Diagnostic, ...]
     timeline: tuple[Step, ...]
+    assumed_counts: Sequence[float]
     _accounts: Sequence[Account]
     _costs: dict[object, list[tuple[int, ...]]] = field(default_factory=dict)
     dma_stalls: int = 0  # cycles that a call expects to lose to DMA channels, once it has been placed
@@ -38,19 +39,21 @@ class Schedule:
 
     def bank_use(self, operand: str) -> float:
         """The cycles of a call in which it holds each bank of its pair. A short access holds one of the two."""
-        return sum(account.assumed * account.accesses[operand] for account in self._accounts) / 2
+        return sum(each.runs.at(self.assumed_counts) * each.accesses[operand] for each in self._accounts) / 2
 
     def cost(self, layout: Mapping[str, range], region: int, counts: Sequence[int] | None = None) -> Cost:
         """One call with its operands at `layout`, where addresses with equal `address // region` conflict.
 
-        `counts` say how often the call took each branch.
+        `counts` are those that the call returned: see `Program.counts`.
         """
         key = (region, *layout.items())
         if key not in self._costs:
             self._costs[key] = list(
                 zip(*(account.cost(layout, region) for account in self._accounts), strict=True)
             )
-        runs = [account.assumed for account in self._accounts] if counts is None else [1, *counts]
+        runs = [
+            account.runs.at(self.assumed_counts if counts is None else counts) for account in self._accounts
+        ]
         return self._total(*(round(sum(map(mul, column, runs))) for column in self._costs[key]))
 
     @property
@@ -59,35 +62,55 @@ class Schedule:
         apart = {operand.name: range(index, index + 1) for index, operand in enumerate(self.program.operands)}
         return self.cost(apart, region=1)
 
+    def span(self, counts: Sequence[float] | None, stalls: float) -> float | None:
+        """The cycles of a call from event 0 to event 1, with the share of its memory `stalls` that falls there."""
+        if not any(op.opcode == "event" for op in operations(self.program.body)):
+            return None
+        runs = [
+            (each, each.runs.at(self.assumed_counts if counts is None else counts)) for each in self._accounts
+        ]
+        accesses = sum(count * each.accesses.total() for each, count in runs) or 1
+        return sum(
+            count * (each.cycles + stalls * each.accesses.total() / accesses)
+            for each, count in runs
+            if each.in_span
+        )
+
     def _total(self, cycles: int, memory: int, macs: int, multiplier: int) -> Cost:
         useful = self.program.useful_macs
         macs = macs if useful is None else min(useful, macs)
         return Cost(self.entry_cycles + cycles, memory + self.dma_stalls, macs, multiplier)
 
 
-def schedule(program: Program, core: Core) -> Schedule:
-    """Raises Refused if the core lacks an instruction, the registers or the program memory."""
+def schedule(program: Program, core: Core, in_order: bool = False) -> Schedule:
+    """Raises Refused if the core lacks an instruction, the registers or the program memory.
+
+    `in_order` is for a kernel whose puts may lead to what it gets. It then gets nothing ahead of an earlier put.
+    """
     code = lower(program, core)
+    for block in blocks(code):
+        block.in_order = in_order
     densest = -(-sum(1 for _ in instructions(code)) // len(core.slots)) * core.bundle_bits.most // 8
     _check_size(program, core, densest, "at least")
     spills = registers.fit(code, program, core)
     pieces = Sequencer(core).place(code)
     size = sum(code_bytes(segment, core) for segment in segments(pieces))
     _check_size(program, core, size, "about")
-    ports = sum(operand.role in ("in", "out") for operand in program.operands)
+    ports = sum(operand.role in ("in", "out", "inout") for operand in program.operands)
     entry = ports * core.control.port_setup + 1 + core.control.delay_slots
-    ledger = accounts(pieces, core)
+    ledger, assumed = accounts(pieces, core), assumed_counts(program)
     return Schedule(
         program=program,
         core=core,
         pieces=pieces,
         entry_cycles=entry,
-        conflicts=conflicts(ledger),
+        conflicts=conflicts(ledger, assumed),
         assumption=_assumption(program),
         program_bytes=size,
         stack_bytes=spills.stack_bytes,
         warnings=spills.warnings,
         timeline=timeline(pieces, entry),
+        assumed_counts=assumed,
         _accounts=ledger,
     )
 
@@ -96,7 +119,8 @@ def code_bytes(segment: Segment, core: Core) -> int:
     """An estimate: a bundle grows from the least size to the most with the slots that it fills."""
     least, most = core.bundle_bits.least, core.bundle_bits.most
     bits = segment.wait * least
-    for phase in segment.phases([(issue.time, issue) for issue in segment.issues]):
+    stages = -(-segment.length // segment.interval) if segment.block.passes else None
+    for phase in segment.phases([(issue.time, issue) for issue in segment.issues], stages):
         filled = Tally(time for time, _ in phase.events).values()
         extra = sum(-(-count * (most - least) // (len(core.slots) * least)) for count in filled)
         is_steady = len(phase.events) == len(segment.issues)
@@ -116,8 +140,17 @@ def _check_size(program: Program, core: Core, size: int, how_sure: str) -> None:
 
 
 def _assumption(program: Program) -> str | None:
-    shares = sorted({statement.taken for statement in walk(program.body) if isinstance(statement, Branch)})
-    if not shares:
-        return None
-    often = " or ".join(f"{share:.0%}" for share in shares)
-    return f"`{program.name}` branches on its data; without data, a branch is taken {often} of the time"
+    shares = sorted({statement.taken for statement in program.counts if isinstance(statement, Branch)})
+    guesses = [f"a branch is taken {' or '.join(f'{share:.0%}' for share in shares)} of the time"] * bool(
+        shares
+    )
+    guesses += [
+        f"the loop of line {loop.location.line} makes {loop.expected:,.0f} pass{'es' * (loop.expected != 1)}"
+        for loop in program.counts
+        if isinstance(loop, Loop)
+    ]
+    return (
+        f"`{program.name}` branches on its data; without data, {', and '.join(dict.fromkeys(guesses))}"
+        if guesses
+        else None
+    )

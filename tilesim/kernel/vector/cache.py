@@ -46,7 +46,10 @@ def native(source: str) -> Callable[[object], int]:
 def _toolchain() -> bytes:
     """Everything besides the source that the machine code depends on."""
     package = Path(__file__).parents[2]
-    files = [f"kernel/vector/{name}.py" for name in ("registers", "lanes", "products", "intrinsics")]
+    files = [
+        f"kernel/vector/{name}.py"
+        for name in ("registers", "conversions", "arithmetic", "lanes", "products", "intrinsics")
+    ]
     files += ["kernel/elements.py", "kernel/ir.py", "machine/dtypes.py"]
     host = [
         binding.get_process_triple(),

@@ -6,54 +6,60 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.kernel.ir import Program, last_start
+from tilesim.kernel.ir import Program
 from tilesim.kernel.vector.cache import native
-from tilesim.kernel.vector.source import BAD_INDEX, DONE, HOME, Source
-from tilesim.spec.diagnostics import Invalid, invalid
+from tilesim.kernel.vector.source import BAD_INDEX, CORE, CORE_WORDS, DONE, HOME, Source
+from tilesim.spec.diagnostics import Invalid
 
 Bytes = NDArray[np.uint8]
+Words = NDArray[np.int64]
 Counts = Sequence[int] | None
 
 
 class Compiled:
-    """`memories` are the regions of the memory operands, in order. A bad run-time index raises Invalid."""
+    """`memories` are the regions of the memory operands, in order. A check that fails raises Invalid.
+
+    `core` is the state that the kernels on one core share: `CORE_WORDS` words, which start as zeros.
+    """
 
     def __init__(self, program: Program) -> None:
         self._program = program
         self._source = Source(program)
         self._function = native(self._source.text)
+        self._core = np.zeros(CORE_WORDS, np.int64)  # for a kernel that runs by itself
 
-    def bind(self, memories: Sequence[Bytes]) -> Callable[[], Counts]:
-        """A function that runs one call, and returns its branch counts if the kernel has branches."""
+    def bind(self, memories: Sequence[Bytes], core: Words | None = None) -> Callable[[], Counts]:
+        """A function that runs one call, and returns its counts if its time depends on its data."""
         if not all(operand.in_memory for operand in self._program.operands):
             raise ValueError(f"`{self._program.name}` has stream or cascade ports, so it needs `start`")
-        frame = _Frame(self._program, self._source, memories)
-        function, pointer, has_branches = self._function, frame.pointer, bool(self._source.counts)
+        frame = _Frame(self._program, self._source, memories, self._core if core is None else core)
+        function, pointer, has_counts = self._function, frame.pointer, bool(self._source.counts)
 
         def call() -> Counts:
             if status := function(pointer):
                 raise frame.fault(status)
-            return frame.counts() if has_branches else None
+            return frame.counts() if has_counts else None
 
         return call
 
-    def start(self, memories: Sequence[Bytes]) -> "Resumable":
+    def start(self, memories: Sequence[Bytes], core: Words | None = None) -> "Resumable":
         """Begin one call of a kernel that has stream or cascade ports."""
-        return Resumable(_Frame(self._program, self._source, memories), self._function)
+        frame = _Frame(self._program, self._source, memories, self._core if core is None else core)
+        return Resumable(frame, self._function)
 
 
 class _Frame:
     """The words through which the native function finds its data. It keeps that data alive."""
 
-    def __init__(self, program: Program, source: Source, memories: Sequence[Bytes]) -> None:
-        self.program, self.source = program, source
+    def __init__(self, program: Program, source: Source, memories: Sequence[Bytes], core: Words) -> None:
+        self.program, self.source, self.core = program, source, core
         self.words = np.zeros(source.frame_words, np.int64)
-        self.words[HOME] = self.words.ctypes.data
+        self.words[HOME], self.words[CORE] = self.words.ctypes.data, core.ctypes.data
         self.pointer = ctypes.byref(ctypes.c_int64.from_buffer(self.words.data))
         self.data = {o.name: np.zeros(o.nbytes, np.uint8) for o in program.operands if not o.in_memory}
         for operand, memory in zip([o for o in program.operands if o.in_memory], memories, strict=True):
-            if not memory.flags.c_contiguous or memory.nbytes < operand.padded_bytes:
-                raise ValueError(f"`{operand.name}` needs {operand.padded_bytes} contiguous bytes")
+            if not memory.flags.c_contiguous or memory.nbytes < operand.reach:
+                raise ValueError(f"`{operand.name}` needs {operand.reach} contiguous bytes")
             self.data[operand.name] = memory
         self.origin = {name: array.ctypes.data for name, array in self.data.items()}
         for words in (source.address, source.fed_until):
@@ -64,21 +70,7 @@ class _Frame:
         return self.words[self.source.counts.start : self.source.counts.stop].tolist() or None
 
     def fault(self, status: int) -> Invalid:
-        op, index = self.source.checks[status - 1], int(self.words[BAD_INDEX])
-        assert op.access
-        operand = next(each for each in self.program.operands if each.name == op.access.operand)
-        location = self.program.blame(op.location)
-        if 0 <= index <= last_start(operand, op.access.nbytes):
-            multiple = op.access.alignment // operand.dtype.bytes
-            message = (
-                f"a vector of `{operand.name}` starts at a multiple of {multiple} elements, not at [{index}]"
-            )
-            return invalid("kernel-alignment", f"{message}; move it, or pass `aligned=False`", location)
-        reached = index if index < 0 else index + op.access.nbytes // operand.dtype.bytes - 1
-        message = (
-            f"`{operand.name}` has {operand.size:,} elements, but with this data it is used at [{reached}]"
-        )
-        return invalid("kernel-bounds", message, location)
+        return self.source.checks[status - 1](int(self.words[BAD_INDEX]))
 
 
 class Resumable:
@@ -106,7 +98,7 @@ class Resumable:
         return self._frame.data[port][start : start + nbytes]
 
     def finish(self) -> Counts:
-        """Run to the end of the call, and return its branch counts if the kernel has branches."""
+        """Run to the end of the call, and return its counts if its time depends on its data."""
         if self._resume() != DONE:
             raise ValueError("the call is still waiting to be fed")
         return self._frame.counts()

@@ -9,9 +9,9 @@ from numba.extending import intrinsic, models, register_model
 
 from tilesim.kernel.vector.lanes import Emitter
 from tilesim.kernel.vector.products import Multiplier
-from tilesim.kernel.vector.registers import Kind, Lanes
+from tilesim.kernel.vector.registers import LONG, Kind, Lanes
 
-_RETURNS_A_NUMBER = ("number", "worst")
+_RETURNS_A_NUMBER = ("number", "worst", "zeros")
 
 
 class _Vector(types.Type):  # type: ignore[misc]
@@ -40,6 +40,8 @@ def operation(opcode: str, arity: int, result: tuple[str, int] | None, detail: A
             Lanes(value, typed.kind.dtype) if isinstance(typed, _Vector) else value
             for value, typed in zip(values, signature.args, strict=True)
         ]
+        if opcode == "guard":
+            return _guard(context, builder, detail, *values)
         if batch and kind:
             return context.make_tuple(builder, returns, Multiplier(builder, kind, detail).sums(inputs, batch))
         return Emitter(builder, kind, detail).emit(opcode, inputs) or context.get_dummy_value()
@@ -51,6 +53,19 @@ def operation(opcode: str, arity: int, result: tuple[str, int] | None, detail: A
     parameters = [Parameter(f"p{place}", Parameter.POSITIONAL_OR_KEYWORD) for place in range(1 + arity)]
     typer.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     return intrinsic(typer)
+
+
+def _guard(context: Any, b: Any, word: int, frame: Any, *numbers: Any) -> Any:
+    """Returns `status` from the kernel, with the value in a word of its frame, unless the value is in range.
+
+    The same test in Python would cost numba several blocks.
+    """
+    value, low, high, multiple, status = numbers
+    outside = b.or_(b.icmp_signed("<", value, low), b.icmp_signed(">", value, high))
+    with b.if_then(b.or_(outside, b.icmp_signed("!=", b.srem(value, multiple), LONG(0))), likely=False):
+        b.store(value, b.gep(frame, [LONG(word)]))
+        context.call_conv.return_value(b, status)
+    return context.get_dummy_value()
 
 
 def compile_source(source: str, file: str, symbol: str) -> tuple[Any, bytes]:

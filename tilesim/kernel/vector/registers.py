@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from tilesim.kernel.elements import ACCUMULATORS, int4, mask, uint4
+from tilesim.kernel.elements import ACCUMULATORS, float64, int4, int64, is_unsigned, mask, uint4, uint64
 from tilesim.machine.dtypes import DTYPES, DType, bfloat16
 
-_TYPES = DTYPES | ACCUMULATORS | {dtype.name: dtype for dtype in (int4, uint4, mask)}
+_TYPES = DTYPES | ACCUMULATORS | {dtype.name: dtype for dtype in (int4, uint4, int64, uint64, float64, mask)}
 BYTE, SHORT, WORD, LONG = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-FLOAT = ir.FloatType()
+BIT, FLOAT, DOUBLE = ir.IntType(1), ir.FloatType(), ir.DoubleType()
 
 Llvm = Any
 
@@ -30,9 +30,10 @@ class Kind(NamedTuple):
     @property
     def llvm(self) -> Llvm:
         dtype = self.dtype
-        element = (
-            FLOAT if dtype.is_float and dtype != bfloat16 else ir.IntType(max(8, dtype.bits // dtype.parts))
-        )
+        if dtype.is_float and dtype != bfloat16:
+            element = DOUBLE if dtype == float64 else FLOAT
+        else:
+            element = ir.IntType(max(8, dtype.bits // dtype.parts))
         return ir.VectorType(element, self.lanes * dtype.parts)
 
 
@@ -49,11 +50,16 @@ def like(value: Llvm, element: Llvm) -> Llvm:
     return ir.VectorType(element, value.type.count)
 
 
+def suffix(vector_type: Llvm) -> str:
+    """A type as the names of LLVM's functions spell it."""
+    return f"v{vector_type.count}{vector_type.element.intrinsic_name}"
+
+
 class Writer:
     """Writes the instructions of one operation, whose result is of the given kind."""
 
-    def __init__(self, builder: Llvm, result: Kind | None) -> None:
-        self._b = builder
+    def __init__(self, builder: Llvm, result: Kind | None, detail: Any = None) -> None:
+        self._b, self._detail = builder, detail
         self._dtype = result.dtype if result else mask
         self._type: Llvm = result.llvm if result else None
 
@@ -75,15 +81,29 @@ class Writer:
         return value if have == want else change(value, like(value, element))
 
     def _real(self, source: Lanes) -> Llvm:
-        """Any float as float32."""
+        """A float as a type that LLVM computes with: a bfloat16 becomes a float32."""
         if source.dtype != bfloat16:
             return source.value
         words = self._resized(source.value, WORD, unsigned=True)
         return self._b.bitcast(self._b.shl(words, full(words.type, 16)), like(words, FLOAT))
 
     def _intrinsic(self, name: str, *values: Llvm) -> Llvm:
-        """One of LLVM's own functions of float vectors."""
+        """One of LLVM's own functions of vectors, whose result is of the type of its first argument."""
         vector = values[0].type
-        suffix = f"v{vector.count}{vector.element.intrinsic_name}"
-        signature = ir.FunctionType(vector, [vector] * len(values))
-        return self._b.call(self._b.module.declare_intrinsic(f"llvm.{name}.{suffix}", fnty=signature), values)
+        return self._function(f"llvm.{name}.{suffix(vector)}", vector, *values)
+
+    def _function(self, name: str, result: Llvm, *values: Llvm) -> Llvm:
+        signature = ir.FunctionType(result, [value.type for value in values])
+        return self._b.call(self._b.module.declare_intrinsic(name, fnty=signature), values)
+
+    def _each(self, value: Llvm) -> list[Llvm]:
+        return [self._b.extract_element(value, WORD(lane)) for lane in range(value.type.count)]
+
+    def _vector(self, elements: Sequence[Llvm]) -> Llvm:
+        vector = ir.Constant(ir.VectorType(elements[0].type, len(elements)), None)
+        for lane, element in enumerate(elements):
+            vector = self._b.insert_element(vector, element, WORD(lane))
+        return vector
+
+    def _longs(self, source: Lanes) -> Llvm:
+        return self._resized(source.value, LONG, is_unsigned(source.dtype))

@@ -1,33 +1,42 @@
 """Writes a Program as Python for numba: loops stay loops, and each operation is one intrinsic.
 
 The function takes a frame of 64-bit words: its operands' addresses, and whatever outlasts a return.
-It returns DONE, WAITING for a port, or the number of a failed index check, counted from 1.
+It returns DONE, WAITING for a port, or the number of a failed check, counted from 1.
 """
 
 from collections import Counter as Tally
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from tilesim.kernel.elements import MODES
 from tilesim.kernel.ir import (
     INSTRUCTION,
     Affine,
     Branch,
+    Break,
     Counter,
+    Hint,
     Loop,
     Op,
     Program,
     Register,
     Statement,
-    last_start,
+    inside,
+    operations,
     reads,
     walk,
 )
+from tilesim.kernel.vector import faults
 from tilesim.kernel.vector.batches import Batch, batched
+from tilesim.spec.diagnostics import Invalid
 
 DONE, WAITING = 0, -1
-HOME, STEP, BAD_INDEX = range(3)  # words of the frame; the first holds its own address
+# Words of the frame: its own address, the next step, the value that failed a check, the address of the core's state.
+HOME, STEP, BAD_INDEX, CORE = range(4)
+CORE_WORDS = len(MODES)  # of the state that lasts from one kernel to the next on a core
 
 
 @dataclass
@@ -42,12 +51,13 @@ class _Step:
 class Source:
     def __init__(self, program: Program) -> None:
         self._operands = {operand.name: operand for operand in program.operands}
-        self._words = 3
+        self._program = program
+        self._words = CORE + 1
         self.address = {name: self._word() for name in self._operands}  # for a port, of its next byte
         self.fed_until = {o.name: self._word() for o in program.operands if o.role.endswith("_in")}
-        branches = sum(isinstance(statement, Branch) for statement in walk(program.body))
-        self.counts = range(self._words, self._word(branches) + branches)
-        self.checks: list[Op] = []
+        counted = sum(map(len, program.counts.values()))
+        self.counts = range(self._words, self._word(counted) + counted)
+        self.checks: list[Callable[[int], Invalid]] = []  # each makes its fault from the value that failed
         self._lines: list[str] = []
         self._depth = 1
         self._pointers: dict[str, str] = {}  # those that the line being written can use
@@ -55,6 +65,7 @@ class Source:
         self._memory = {o.name: f"m{place}" for place, o in enumerate(program.operands) if o.in_memory}
         for name, variable in self._memory.items():
             self._line(f"{variable} = frame[{self.address[name]}]")
+        self._prologue()
         if len(self._memory) < len(program.operands):
             self._resumable(_steps(program.body))
         else:
@@ -72,6 +83,16 @@ class Source:
         heading = "from tilesim.kernel.vector.intrinsics import operation"
         return "\n".join([heading, "", *definitions, "", "", "def kernel(frame):", *self._lines, ""])
 
+    def _prologue(self) -> None:
+        """The core's modes are kept in variables, so that LLVM sees where they are constant."""
+        for op in {
+            op.detail: op for op in operations(self._program.body) if op.opcode == "get_mode"
+        }.values():
+            self._line(self._call("restore", op.result, _mode_address(op.detail)))
+            self._line(f"{op.detail} = {_name(op.result)}")
+        if any(isinstance(statement, Loop) for statement in self._program.counts):
+            self._line("work = 0")
+
     def _word(self, count: int = 1) -> int:
         self._words += count
         return self._words - count
@@ -84,7 +105,10 @@ class Source:
         self._line(heading)
         pointers = dict(self._pointers)
         self._depth += 1
+        lines = len(self._lines)
         yield
+        if len(self._lines) == lines:
+            self._line("pass")
         self._depth -= 1
         self._pointers = pointers
 
@@ -103,23 +127,76 @@ class Source:
             elif isinstance(statement, Op):
                 self._op(statement)
             elif isinstance(statement, Loop):
-                with self._under(f"for i{statement.counter.number} in range({statement.counter.trips}):"):
-                    self._statements(statement.body)
+                self._loop(statement)
             else:
-                with self._under(f"if {self._call('number', None, _name(statement.condition))}:"):
-                    self._line(f"frame[{self.counts[statement.number]}] += 1")
-                    self._statements(statement.body)
+                self._branch(statement)
+
+    def _loop(self, loop: Loop) -> None:
+        number = loop.counter.number
+        limit = self._number(loop.count) if loop.count else str(loop.counter.trips)
+        passes = f"passes{number}" if loop.varies else limit
+        if loop.varies:
+            self._line(f"{passes}, before{number} = 0, work")
+        with self._under(f"for i{number} in range({limit}):"):
+            if loop.varies:
+                self._line(f"{passes} += 1")
+                self._line(f"work += {1 + _operation_count(loop.body)}")
+                endless = partial(faults.endless_loop, self._program, loop)
+                self._check(endless, f"work - before{number}", 0, faults.MAX_OPERATIONS)
+            self._statements(loop.body)
+        if loop.varies:
+            starts, total = (self.counts[place] for place in self._program.counts[loop])
+            self._line(f"frame[{starts}] += {passes} > 0")
+            self._line(f"frame[{total}] += {passes}")
+        if loop.hint != Hint():
+            self._check(partial(faults.broken_hint, self._program, loop), passes, *loop.hint)
+
+    def _branch(self, branch: Branch | Break) -> None:
+        with self._under(f"if {self._number(branch.condition)}:"):
+            self._line(f"frame[{self.counts[self._program.counts[branch].start]}] += 1")
+            if isinstance(branch, Break):
+                self._line("break")
+                return
+            self._statements(branch.body)
+        if branch.otherwise:
+            with self._under("else:"):
+                self._statements(branch.otherwise)
+
+    def _number(self, scalar: Register) -> str:
+        return self._call("number", None, _name(scalar))
+
+    def _check(
+        self, fault: Callable[[int], Invalid], value: str, low: int, high: int, multiple: int = 1
+    ) -> None:
+        """The function returns unless `value` is a multiple from `low` to `high`."""
+        self.checks.append(fault)
+        bounds = map(str, (low, high, multiple, len(self.checks)))
+        self._line(self._call("guard", None, "frame", value, *bounds, detail=BAD_INDEX))
 
     def _op(self, op: Op) -> None:
         inputs = [_name(register) for register in op.inputs]
+        if op.opcode in ("divide", "remainder") and not op.inputs[1].dtype.is_float:
+            zeros = self._call("zeros", None, inputs[1])
+            self._check(partial(faults.zero_divisor, self._program, op), zeros, 0, 0)
         if op.access:
             self._access(op, inputs)
-        elif op.opcode == "copy" and op.result:
+        elif op.opcode == "copy":
             self._line(f"{_name(op.result)} = {inputs[0]}")
         elif op.opcode == "index":
             self._line(self._call("index", op.result, _sum(op.detail)))
-        elif op.opcode != INSTRUCTION:
-            self._line(self._call(op.opcode, op.result, *inputs, detail=op.detail))
+        elif op.opcode == "get_mode":
+            self._line(f"{_name(op.result)} = {op.detail}")
+        elif op.opcode == "set_mode":
+            self._line(f"{op.detail} = {inputs[0]}")
+            self._line(self._call("save", None, _mode_address(op.detail), inputs[0]))
+        elif op.opcode == "check":
+            with self._under(f"if not {self._number(op.inputs[0])}:"):
+                self._check(
+                    partial(faults.failed_check, self._program, op), self._number(op.inputs[-1]), 1, 0
+                )
+        elif op.opcode not in (INSTRUCTION, "event"):
+            detail = tuple(op.detail) if isinstance(op.detail, tuple) else op.detail
+            self._line(self._call(op.opcode, op.result, *inputs, detail=detail))
 
     def _products(self, batch: Batch) -> None:
         results, inputs = [op.result for op in batch if op.result], [r for op in batch for r in op.inputs]
@@ -130,24 +207,32 @@ class Source:
 
     def _access(self, op: Op, inputs: list[str]) -> None:
         assert op.access
-        name, nbytes, address, alignment = op.access
+        name, nbytes, address, alignment, scale = op.access
         operand = self._operands[name]
         if not operand.in_memory:
             cursor = f"frame[{self.address[name]}]"
             self._line(self._call("load" if op.result else "store", op.result, cursor, *inputs))
             self._line(f"{cursor} += {nbytes}")
             return
-        place, size = self._memory[name], operand.dtype.bytes
-        if address:
-            place = _sum(Affine(address.constant), self._pointer(place, address))
-        elif op.opcode == "lookup":
-            self._check(op, self._call("worst", None, *inputs), operand.size - 1, 1)
-        else:
-            self._check(
-                op, self._call("number", None, inputs.pop()), last_start(operand, nbytes), alignment // size
+        memory, last = self._memory[name], operand.last_start(nbytes)
+        low, high = address.extremes
+        if not scale and low >= 0 and high <= last and address.is_multiple_of(alignment):
+            place = _sum(Affine(address.constant), self._pointer(memory, address))
+            self._line(self._call(op.opcode, op.result, place, *inputs))
+            return
+        if op.opcode == "lookup":
+            start, place = (
+                self._call("worst", None, _sum(address), *inputs, detail=scale),
+                _sum(address, memory),
             )
-            place = f"{place} + index * {size}"
-        self._line(self._call(op.opcode, op.result, place, *inputs))
+        else:
+            index = f"{scale} * {self._call('number', None, inputs.pop())}" if scale else ""
+            start, place = _sum(address, index), f"{memory} + start"
+        self._line(f"start = {start}")
+        self._check(partial(faults.bad_access, self._program, op), "start", 0, last, alignment)
+        self._line(
+            self._call(op.opcode, op.result, place, *inputs, detail=scale if op.opcode == "lookup" else None)
+        )
 
     def _pointer(self, memory: str, address: Affine) -> str:
         """A variable for the part of an address that loops change. Each statement costs numba time."""
@@ -156,13 +241,6 @@ class Source:
             self._pointers[text] = f"p{len(self._lines)}"
             self._line(f"{self._pointers[text]} = {text}")
         return self._pointers.get(text, memory)
-
-    def _check(self, op: Op, index: str, last: int, multiple: int) -> None:
-        self.checks.append(op)
-        self._line(f"index = {index}")
-        with self._under(f"if index < 0 or index > {last}{f' or index & {multiple - 1}' * (multiple > 1)}:"):
-            self._line(f"frame[{BAD_INDEX}] = index")
-            self._line(f"return {len(self.checks)}")
 
     def _resumable(self, steps: list[_Step]) -> None:
         """Compiled code cannot block, so each step leaves in the frame what later steps need."""
@@ -194,7 +272,7 @@ class Source:
         for register, place in kept.items():
             self._line(self._call("restore", register, place))
         self._statements(step.statements)
-        written = {op.result for op in walk(step.statements) if isinstance(op, Op)}
+        written = {op.result for op in operations(step.statements)}
         for register, place in kept.items():
             if register in written:
                 self._line(self._call("save", None, place, _name(register)))
@@ -230,17 +308,31 @@ def _steps(body: Sequence[Statement]) -> list[_Step]:
 
 
 def _does(opcode: str, body: Sequence[Statement]) -> bool:
-    return any(isinstance(statement, Op) and statement.opcode == opcode for statement in walk(body))
+    return any(op.opcode == opcode for op in operations(body))
+
+
+def _operation_count(body: Sequence[Statement]) -> int:
+    """About how many operations one pass runs. A loop within it whose passes vary adds its own."""
+
+    def repeats(statement: Statement) -> int:
+        return 1 if not isinstance(statement, Loop) else 0 if statement.varies else statement.counter.trips
+
+    return sum(1 + repeats(statement) * _operation_count(inside(statement)) for statement in body)
+
+
+def _mode_address(kind: str) -> str:
+    return f"frame[{CORE}] + {8 * [*map(str, MODES)].index(kind)}"
 
 
 def _registers(body: Sequence[Statement]) -> list[Register]:
-    results = [statement.result for statement in walk(body) if isinstance(statement, Op) and statement.result]
+    results = [op.result for op in operations(body) if op.result]
     return list(
         dict.fromkeys([*results, *(register for statement in walk(body) for register in reads(statement))])
     )
 
 
-def _name(register: Register) -> str:
+def _name(register: Register | None) -> str:
+    assert register
     return f"v{register.number}"
 
 

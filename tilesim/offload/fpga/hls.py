@@ -79,7 +79,10 @@ def synthesise(program: Program, machine: Fpga, banks: Mapping[str, int]) -> Pip
 def _flattened(body: Sequence[Statement]) -> Iterator[Op | Loop]:
     """A branch's hardware is there whether it is taken or not, so it is timed as taken."""
     for statement in body:
-        yield from _flattened(statement.body) if isinstance(statement, Branch) else [statement]
+        if isinstance(statement, Branch):
+            yield from _flattened(statement.body)
+        elif isinstance(statement, Op | Loop):
+            yield statement
 
 
 def _products(body: Sequence[Statement], runs: int) -> Iterator[tuple[int, int]]:
@@ -131,7 +134,12 @@ class _Synthesis:
         if op.opcode in _WIRES:
             return 0
         if op.inputs[0].dtype.is_float:
-            return int(getattr(fabric.latencies, _FLOAT_OPERATORS.get(op.opcode, "float_compare")))
+            return int(
+                getattr(
+                    fabric.latencies,
+                    _FLOAT_OPERATORS.get(op.detail if op.opcode == "unary" else op.opcode, "float_compare"),
+                )
+            )
         return fabric.latencies.integer_multiply if op.opcode == "multiply" else fabric.latencies.integer
 
     def _depth(self, ops: list[Op], edges: list[_Edge]) -> int:
@@ -180,8 +188,8 @@ class _Synthesis:
         traffic: dict[tuple[str, bool, int | None], int] = Tally()
         for op in ops:
             if op.access and op.access.operand in self._banks:
-                address = op.access.address
-                step = None if address is None else abs(dict(address.terms).get(counter, 0))
+                address = op.access.fixed
+                step: int | None = None if address is None else abs(dict(address.terms).get(counter, 0))
                 lines = ceil(op.access.nbytes / ddr.line) * _accesses(op)
                 traffic[op.access.operand, op.result is None, step] += lines * ddr.line
         by_bank: Tally[int] = Tally()
@@ -198,7 +206,7 @@ def _accesses(op: Op) -> int:
 def _distances(store: Access, load: Access, counter: Counter | None, store_first: bool) -> list[int]:
     """0 if the load can read what this pass stored, and the fewest passes after which it can."""
     same_pass, next_pass = [0] * store_first, [1] * bool(counter)
-    if store.address is None or load.address is None:
+    if store.scale or load.scale:
         return same_pass + next_pass
     gap = store.address.plus(load.address.times(-1))
     if gap.terms:

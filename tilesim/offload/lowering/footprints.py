@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilesim.kernel.ir import Counter, Loop, Op, Operand, Program, Statement
+from tilesim.kernel.ir import Counter, Loop, Op, Operand, Program, Statement, inside
 from tilesim.offload.commands.model import Command, Copy, DeviceBuffer, Launch
 
 
@@ -76,9 +76,9 @@ def _touches(
     for statement in body:
         if not isinstance(statement, Op):
             own = {statement.counter: _duration(statement.body)} if isinstance(statement, Loop) else {}
-            yield from _touches(statement.body, port, time, passes | own)
+            yield from _touches(inside(statement), port, time, passes | own)
         elif statement.access and statement.access.operand == port.name:
-            loads, address, size = statement.result is not None, statement.access.address, port.dtype.bytes
+            loads, address, size = statement.result is not None, statement.access.fixed, port.dtype.bytes
             if address is None:
                 yield _Touch(loads, 0, port.size, time, ())
             else:
@@ -91,7 +91,7 @@ def _duration(body: Sequence[Statement]) -> int:
     return sum(
         1
         if isinstance(each, Op)
-        else _duration(each.body) * (each.counter.trips if isinstance(each, Loop) else 1)
+        else _duration(inside(each)) * (each.counter.trips if isinstance(each, Loop) else 1)
         for each in body
     )
 
