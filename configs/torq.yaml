@@ -36,6 +36,8 @@ slice:
     dimensions: 15
     levels: 2
     strided: {CEDR: 4, CEWR: 36, ACPR: 16}
+    widths: {CEDR: [8, 16, 32, 64], ACPR: [2, 4, 8, 16], ACBR: [1, 4, 8, 16]}
+    strides: {CEDR: [1, 2, 4], ACPR: [16, 32, 64, 128, 256]}
 
 lram:
   size: 512 kB                 # documented: TorqHw.cpp
@@ -51,3 +53,4 @@ dma:
 
 sequencer:
   start_cycles: 1              # documented: ProfilingPass.cpp
+  uploads_constants: true      # documented: the compiler's estimate of a layer counts the DMA of its weights

@@ -19,7 +19,7 @@ def page(machine):
 def keys(table):
     for key, value in table.items():
         yield key
-        if isinstance(value, dict) and key not in ("products", "strided"):
+        if isinstance(value, dict) and key not in ("products", "strided", "widths", "strides"):
             yield from keys(value)
 
 

@@ -10,8 +10,10 @@ import tilesim
 from tests.helpers import bfloat16, check, found, random_integers, run, succeeded, write
 from tests.offload.support import EXAMPLES, cli, mnist, one_launch, schedule, summed_in_order
 from tilesim.kernel.ir import Loop
+from tilesim.machine.load import load_device
 from tilesim.offload.commands.model import DeviceKernel
 from tilesim.offload.torq import streams
+from tilesim.offload.torq.rules import derive
 from tilesim.search.candidate import prepare
 
 # Traced by hand through the vendor's Kernel.cpp: L, H (count:stride, innermost first) and steps.
@@ -151,6 +153,41 @@ def test_the_library_keeps_the_rules_at_any_size(size, tmp_path):
         assert result.status == "ok", str(result)
 
 
+@pytest.mark.parametrize("size", [2, 3, 6, 10, 12, 28, 30, 100])
+def test_awkward_sizes_give_numpys_values_through_ndls_that_the_hardware_encodes(size, tmp_path):
+    x, weights = bytes_of(1, 2, 8), bytes_of(2, size, 8)
+    layer = {"batch": 2, "inputs": 8, "outputs": size, "weights": {"random": 2}, "dtype_out": "int32"}
+    out = on_a_slice(tmp_path, "dense", layer, {"in": ("int8", x)}, ("int32", 2 * size))
+    np.testing.assert_array_equal(out.reshape(2, size), x @ weights.T)
+    for workload, name, setting in ("torq_dense", "layer", "OUTPUTS"), ("torq_conv", "conv[0]", "COLUMNS"):
+        kernel = derive(traced(workload, name, {setting: size}), load_device("torq"))
+        data, sums, bias = (kernel.ndls[each] for each in ("CEDR", "ACPR", "ACBR"))
+        # These are the assertions of the vendor's torq_api.c.
+        assert data.width in (8, 16, 32, 64) and bias.lanes[-1].length in (1, 4, 8, 16)
+        assert sums.lanes[-1].length in (2, 4, 8, 16)
+        assert {each.stride for each in data.time if each.tag == "S"} <= {1, 2, 4}
+        assert {each.stride for each in sums.time if each.tag == "S"} <= {16, 32, 64, 128, 256}
+
+
+def traced(workload, name, settings):
+    graph = prepare("torq", workload, settings).graph
+    return next(kernel.program for kernel in graph.every(DeviceKernel) if kernel.name == name)
+
+
+def test_constants_are_uploaded_in_each_iteration_unless_they_stay():
+    nbytes, rate = 256 * 128 + 8 * 128, 8 * 0.65 * 16 / 17.5
+    uploaded, kept = (
+        tilesim.run("torq", "torq_dense", set={"BATCH": 1, "machine.sequencer.uploads_constants": flag})
+        for flag in (True, False)
+    )
+    assert uploaded.report["outputs"] == kept.report["outputs"]
+    assert uploaded.report["period_cycles"] - kept.report["period_cycles"] == pytest.approx(
+        nbytes / rate, abs=8
+    )
+    for result in uploaded, kept:
+        assert "33,792 B of constants" in found(result, "constants")[0]["message"]
+
+
 # NDLs
 
 
@@ -214,7 +251,7 @@ def test_strided_wide_and_reversed_loads(tmp_path):
             w = k.tensor(k.constant("w", int8, [9, 7]), (2,))[1].load("wram")
             pair = k.tensor(k.constant("pair", int32, [0, 1]), (2,)).load("bram")
             for i in k.loop(3):
-                data = x[i].load("iram").reshape(4, 48)
+                data = x[i].load("iram").reshape(192).windows(48)
                 for j in k.loop(4):
                     sums = scalar_product_accumulate(data[j], w).reshape(3, 16)
                     for n in k.loop(3):
@@ -223,8 +260,8 @@ def test_strided_wide_and_reversed_loads(tmp_path):
     write(tmp_path, source, "mine.py")
     x = bytes_of(1, 1000)
     out = on_a_slice(tmp_path, "mine.py:rows", {}, {"in": ("int8", x)}, ("int32", 576))
-    starts = [5, 125, 305, 425, 605, 725]
-    np.testing.assert_array_equal(out, 7 * np.concatenate([x[start : start + 96] for start in starts]))
+    starts = [row + shift for row in (5, 305, 605) for shift in range(4)]
+    np.testing.assert_array_equal(out, 7 * np.concatenate([x[start : start + 48] for start in starts]))
     assert_ndls_walk_the_kernel(tmp_path / "workload.yaml", "k", {})
 
 
@@ -243,6 +280,8 @@ def test_add_takes_128_cycles_plus_fill_and_is_bound_by_the_activation_unit():
     assert [row["busy"] for row in result.report["channels"].values()] == [
         216,
         216,
+        1,  # the weights
+        2,  # the bias
         431,
     ]  # at 4.754 B a cycle
 

@@ -36,6 +36,13 @@ REFUSED = [
         16,
         "32 elements of int8 x int16 in a step, not 64",
     ),
+    (
+        ACT + AGAIN + STORE,
+        (ACT + AGAIN + STORE).replace("(4, 8)", "(32, 1)").replace("row].s", "row, :1].s"),
+        "torq-ndl",
+        18,
+        "ACPR would stride by 8 B, and can by 16, 32, 64, 128 or 256",
+    ),
     ("(4, 8)[row]", "(2, 16)[0]", "torq-width", 18, "gives 8 of these results in a step, not 16"),
     ("[0, 1]), (2,)", "[1] * 4), (2, 2)", "torq-width", 18, "with several biases"),
     (ALU, OUTER + "(data, weights)", "torq-width", 16, "no 32x2 outer product"),

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from tilesim.machine.core import Cycles, Steps
 from tilesim.machine.device import Accelerator, Datapath
 from tilesim.machine.model import Size
-from tilesim.spec.schema import Bandwidth, Count, Number, Schema, Seconds, one_of
+from tilesim.spec.schema import Bandwidth, Count, Flag, Number, Schema, Seconds, one_of
 
 Few = Annotated[Count, Field(le=256)]
 Small = Annotated[Size, Field(le=1024)]
@@ -53,6 +53,15 @@ class NdlLimits(Schema):
     dimensions: Count  # in time, of a memory NDL
     levels: Annotated[Count, Field(le=2)]  # of strides, and of repeats, in a register NDL
     strided: dict[str, Count]  # the longest S loop of some register NDLs
+    widths: dict[str, tuple[Count, ...]] = Field(default={})  # that they can encode: D, or bytes for CEDR
+    strides: dict[str, tuple[Count, ...]] = Field(default={})  # likewise, of their S loops, in bytes
+
+    def padded(self, name: str, width: int) -> int:
+        """An NDL runs at the next width that it can encode, and the further lanes are dropped."""
+        return min((each for each in self.widths.get(name, ()) if each >= width), default=width)
+
+    def can_stride(self, name: str, stride: int) -> bool:
+        return stride in self.strides.get(name, (stride,))
 
 
 class Slice(Datapath):
@@ -84,6 +93,7 @@ class TorqDma(Schema):
 
 class Sequencer(Schema):
     start_cycles: Cycles
+    uploads_constants: Flag = False  # in each iteration; otherwise they lie in LRAM from reset
 
 
 class Torq(Accelerator):

@@ -5,7 +5,7 @@ from the host and one from each command in its wait list, and then at the lock o
 host by `done`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from math import ceil, gcd
@@ -27,12 +27,13 @@ from tilesim.design.ops import (
 )
 from tilesim.design.tables import Actor, Design, Lock, Memory, Stream, StreamEnd, Timing
 from tilesim.graph.model import Graph, Node
+from tilesim.machine.dtypes import DType
 from tilesim.offload.commands.model import Command, Copy, DeviceBuffer, Launch, Script
 from tilesim.offload.lowering.copies import access, host_arrays, too_deep
 from tilesim.offload.lowering.hazards import hazards
 from tilesim.offload.lowering.memories import Layout
 from tilesim.offload.lowering.order import Order
-from tilesim.offload.lowering.target import Link, Target
+from tilesim.offload.lowering.target import Link, Target, constants_of
 from tilesim.spec.diagnostics import Diagnostic, Faults
 from tilesim.spec.names import family
 
@@ -55,6 +56,7 @@ def _event(lock: str, credits: int = 1) -> Ops:
 
 class _End(NamedTuple):
     memory: str
+    dtype: DType
     accesses: tuple[Access, ...]
 
 
@@ -67,7 +69,8 @@ class _Lowering:
             for commands in (self._script.setup, self._script.iteration)
         )
         self._layout = Layout(graph, target)
-        self._word = gcd(*(buffer.dtype.bytes for buffer in graph.every(DeviceBuffer)))
+        constants = self._constants(self._setup.launches + self._iteration.launches)
+        self._word = gcd(*(each.dtype.bytes for each in (*graph.every(DeviceBuffer), *constants)))
         self._locks: dict[str, Lock] = {}
         self._streams: dict[str, Stream] = {}
         self._kernels: dict[str, tables.Kernel] = {}
@@ -136,7 +139,15 @@ class _Lowering:
                 signals[earlier].append(Release(ready[command]))
         host: list[Op] = []
         work: dict[str, Actor] = {}
+        uploaded: set[Memory] = set()
         for command in order.commands:
+            if isinstance(command, Launch):
+                missing = [memory for memory in self._constants([command]) if memory not in uploaded]
+                uploaded.update(missing)
+                for memory in missing:
+                    steps, actors = self._upload(memory, command)
+                    host += steps
+                    work |= {actor.name: actor for actor in actors}
             host += (op for earlier in order.host_waits[command] for op in _event(done[earlier]))
             host += Delay(self._driver.enqueue), Release(ready[command])
             start, end = _event(ready[command], 1 + len(order.queue_waits[command])), tuple(signals[command])
@@ -146,6 +157,19 @@ class _Lowering:
             _extend(self._actors, actor, (Loop(times, actor.program),))
         host += (op for earlier in order.last_waits for op in _event(done[earlier]))
         return (Loop(times, tuple(host)),) if host else ()
+
+    def _constants(self, launches: Sequence[Launch]) -> list[Memory]:
+        return constants_of(launches, self._layout.operands) if self._driver.uploads_constants else []
+
+    def _upload(self, constant: Memory, launch: Launch) -> tuple[Ops, list[Actor]]:
+        """The host starts the copy of a kernel's constant, and waits for it. These are its steps and actors."""
+        name, whole = f"{constant.name}.upload", (contiguous(constant.nbytes // self._word),)
+        original = replace(constant, name=f"{constant.name}.original", tile=None, address=None)
+        self._layout.memories[original.name] = original
+        ready, done = self._lock(f"{name}.ready", launch), self._lock(f"{name}.done", launch)
+        source, sink = (_End(memory.name, memory.dtype, whole) for memory in (original, constant))
+        actors = self._hop(launch, name, self._driver.upload, source, sink, _event(ready), (Release(done),))
+        return (Delay(self._driver.enqueue), Release(ready), *_event(done)), actors
 
     def _command(self, command: Command, order: Order, start: Ops, end: Ops) -> list[Actor]:
         if isinstance(command, Launch):
@@ -182,8 +206,8 @@ class _Lowering:
     def _copy(self, copy: Copy, start: Ops, end: Ops) -> list[Actor]:
         """An array that isn't page-aligned goes by way of one that is."""
         dtype, words = copy.buffer.dtype, copy.buffer.dtype.bytes // self._word
-        array = _End(copy.port.name, tuple(access(tiling, words) for tiling in copy.pattern.tilings))
-        buffer = _End(copy.buffer.name, (contiguous(copy.pattern.count * words, copy.offset * words),))
+        array = _End(copy.port.name, dtype, tuple(access(tiling, words) for tiling in copy.pattern.tilings))
+        buffer = _End(copy.buffer.name, dtype, (contiguous(copy.pattern.count * words, copy.offset * words),))
         source, sink = (array, buffer) if copy.upward else (buffer, array)
         crossing = copy.name, self._link(copy)
         if copy.aligned or not self._driver.staging:
@@ -192,7 +216,7 @@ class _Lowering:
             **_part(f"{copy.name}.staged", copy), dtype=dtype, nbytes=copy.pattern.count * dtype.bytes
         )
         self._layout.memories[self._lock(staged.name, copy)] = staged
-        middle = _End(staged.name, (contiguous(copy.pattern.count * words),))
+        middle = _End(staged.name, dtype, (contiguous(copy.pattern.count * words),))
         first, second = [(f"{copy.name}.copy", self._driver.staging), crossing][:: 1 if copy.upward else -1]
         return [
             *self._hop(copy, *first, source, middle, start, (Release(staged.name),)),
@@ -200,23 +224,23 @@ class _Lowering:
         ]
 
     def _hop(
-        self, copy: Copy, name: str, link: Link, source: _End, sink: _End, start: Ops, end: Ops
+        self, user: Command, name: str, link: Link, source: _End, sink: _End, start: Ops, end: Ops
     ) -> list[Actor]:
         """The sender takes the link; the receiver always listens, and tells of the end."""
         period = self._word / link.bytes_per_cycle
         ends = StreamEnd(period), StreamEnd(period, link.latency, ceil((link.latency + 1) / period))
-        self._streams[name] = Stream(**_part(name, copy), ends=ends, word=self._word, dtype=copy.buffer.dtype)
+        self._streams[name] = Stream(**_part(name, user), ends=ends, word=self._word, dtype=source.dtype)
         sends, receives = (
             tuple(Transfer(name, number, side.memory, each) for each in side.accesses)
             for number, side in enumerate((source, sink))
         )
-        sender = *start, *self._holding(link.name, copy, sends)
+        sender = *start, *self._holding(link.name, user, sends)
         return [
             Actor(
-                **_part(name, copy), kind="dma", program=sender, timing=_PROMPT, way="mm2s", dram=link.dram
+                **_part(name, user), kind="dma", program=sender, timing=_PROMPT, way="mm2s", dram=link.dram
             ),
             Actor(
-                **_part(f"{name}.end", copy),
+                **_part(f"{name}.end", user),
                 kind="port",
                 program=(*receives, *end),
                 timing=_PROMPT,

@@ -1,6 +1,6 @@
 """A target tells the lowering of commands what it needs to know of a device."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import NamedTuple, Protocol
 
@@ -32,6 +32,7 @@ class Driver(NamedTuple):
     launch: int = 0  # from when a launch could start until it does
     staging: Link | None = None  # between an unaligned array and an aligned one
     dram: Dram | None = None
+    uploads_constants: bool = False  # before the first launch of a list that reads them
 
 
 class Space(NamedTuple):
@@ -49,6 +50,18 @@ class Unit(NamedTuple):
 
 
 Operands = Mapping[DeviceKernel, Mapping[str, Memory]]
+
+
+def constants_of(launches: Iterable[Launch], operands: Operands) -> list[Memory]:
+    """Kernels with equal arguments share their constants, so each memory is listed once."""
+    return list(
+        dict.fromkeys(
+            operands[launch.kernel][operand.name]
+            for launch in launches
+            for operand in launch.kernel.program.operands
+            if operand.role == "constant"
+        )
+    )
 
 
 class Target(Protocol):

@@ -7,7 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from tilesim.kernel.instructions import Accumulate, Activate, Load, Ram, Site, Store, View
-from tilesim.kernel.ir import Counter
+from tilesim.kernel.ir import Affine, Counter
 from tilesim.machine.accelerators import Slice
 from tilesim.machine.dtypes import int32
 from tilesim.spec.diagnostics import Location
@@ -74,22 +74,28 @@ def ndls(loads: Mapping[Ram, Site], alu: Site, act: Site, store: Site, hardware:
     assert isinstance(product, Accumulate) and isinstance(rescale, Activate) and isinstance(output, Store)
     data, weights, bias = product.data, product.weights, rescale.bias
     bias_bytes = bias.dtype.bytes * (1 if bias.dtype.is_float else 2)
-    reads: dict[Ram, tuple[Site, View, int, int]] = {  # with an item's bytes, and how many copies go out
-        "iram": (alu, data, data.dtype.bytes, max(1, product.parts // data.dtype.bytes)),
-        "wram": (alu, weights, weights.dtype.bytes, 1),
-        "bram": (act, bias, bias_bytes, 1),
+    repeats, biases = max(1, product.parts // data.dtype.bytes), bias.nbytes // bias_bytes
+    lanes_run = hardware.ndl.padded("CEDR", repeats * data.nbytes) // (repeats * data.dtype.bytes)
+    if biases == rescale.sums.size:  # fewer biases repeat across the lanes, so they can't be padded
+        biases = hardware.ndl.padded("ACBR", biases)
+    reads: dict[
+        Ram, tuple[Site, View, int, int, int]
+    ] = {  # with an item's bytes, the items, and their copies
+        "iram": (alu, data, data.dtype.bytes, lanes_run, repeats),
+        "wram": (alu, weights, weights.dtype.bytes, weights.size, 1),
+        "bram": (act, bias, bias_bytes, biases, 1),
     }
     found: list[Ndl] = []
-    for memory, (reader, view, item, copies) in reads.items():
+    for memory, (reader, view, item, items, copies) in reads.items():
         load, (fetch, write, read) = loads[memory], NAMES[memory]
         assert isinstance(load.instruction, Load)
         fetched = _in_lram(fetch, load, load.instruction.source, getattr(hardware, memory).bus)
         pieces = _tagged("S", fetched.steps // load.runs, fetched.width) + _tagged("T", load.runs)
         written = _lanes(item if fetched.width % item == 0 else view.dtype.bytes, fetched.width)
-        lanes = _tagged("I", copies) + _lanes(item, view.nbytes)
+        lanes = _tagged("I", copies) + _lanes(item, item * items)
         time = _reading(view, view.dtype.bytes, reader.loops, load.loops)
         found += fetched, Ndl(write, load.location, written, pieces), Ndl(read, reader.location, lanes, time)
-    found += _partials(alu, act, product, rescale.sums)
+    found += _partials(alu, act, product, rescale.sums, lanes_run, hardware)
     found.append(_in_lram(OUTPUT, store, output.target, hardware.activation.store_bus))
     return {ndl.name: ndl for ndl in found}
 
@@ -140,16 +146,25 @@ def _reading(
     return inside + _tagged("T", prod(loop.trips for loop in filled_in))
 
 
-def _partials(alu: Site, act: Site, product: Accumulate, sums: View) -> list[Ndl]:
-    """The loops that close between the ALU and the activation unit are the reduction."""
+def _partials(
+    alu: Site, act: Site, product: Accumulate, sums: View, lanes: int, hardware: Slice
+) -> list[Ndl]:
+    """The loops that close between the ALU and the activation unit are the reduction. The ALU runs so many `lanes`."""
     shared, word, parts = shared_loops(alu, act), int32.bytes, product.parts
     blocks = prod(loop.trips for loop in shared)
     rows = _tagged("G", product.weights.size if product.form == "outer" else 1)
-    adding = _lanes(word, word * parts * product.data.size) + rows
-    draining = _reading(sums, word * parts, act.loops, shared)
-    joining = (*_lanes(word, word * parts), Dimension("G", sums.size))
+    adding = _lanes(word, word * parts * lanes) + rows
+    draining = _reading(_in_rows(sums, product.data.size, lanes), word * parts, act.loops, shared)
+    drained = hardware.ndl.padded("ACPR", parts * sums.size)
+    joining = (*_lanes(word, word * parts), Dimension("G", drained // parts))
     return [
         Ndl("CEPR", alu.location, adding, _tagged("N", alu.runs // blocks) + _tagged("T", blocks)),
-        Ndl("ACPR", act.location, _lanes(word, word * parts * sums.size), draining),
+        Ndl("ACPR", act.location, _lanes(word, word * drained), draining),
         Ndl("ACPW", act.location, joining, _tagged("T", act.runs)),
     ]
+
+
+def _in_rows(sums: View, used: int, lanes: int) -> View:
+    """A row of sums takes all the ALU's `lanes` in PRAM, though the kernel has `used` only the first."""
+    terms = tuple((loop, step if step % used else step // used * lanes) for loop, step in sums.offset.terms)
+    return sums._replace(offset=Affine(sums.offset.constant, terms))

@@ -6,7 +6,7 @@ from math import prod
 
 from tilesim.kernel.instructions import Accumulate, Activate, Instruction, Load, Ram, Site, Store, sites
 from tilesim.kernel.ir import Program
-from tilesim.machine.accelerators import Torq
+from tilesim.machine.accelerators import NdlLimits, Torq
 from tilesim.offload.torq.ndl import NAMES, REPEATED, STRIDED, Ndl, ndls, shared_loops
 from tilesim.spec.diagnostics import Diagnostic, Refused
 
@@ -99,6 +99,11 @@ def _overruns(kernel: SliceKernel, store: Site, machine: Torq) -> Iterator[Diagn
             if needed > most:
                 message = f"{ndl.name} would need {needed:,} {unit}, and has {most:,}; reorder or merge loops"
                 yield Diagnostic("torq-ndl", message, ndl.location, needed, most, unit)
+        for fault in _unencodable(ndl, machine.slice.ndl):
+            yield Diagnostic("torq-ndl", f"{ndl.name} {fault}", ndl.location)
+    if _crosses_padding(kernel):
+        message = "the ALU pads each row of these sums, so one step or loop can't read across rows"
+        yield Diagnostic("torq-ndl", message, kernel.act.location)
     bias, bank = kernel.ndls[NAMES["bram"][0]], machine.lram.bank_width
     starts = {bias.base % bank}
     for dimension in bias.time:
@@ -107,6 +112,27 @@ def _overruns(kernel: SliceKernel, store: Site, machine: Torq) -> Iterator[Diagn
     if any(start and start + bias.width > bank for start in starts):
         message = f"a load into BRAM starts on an LRAM bank of {bank} B or stays within one, and this doesn't"
         yield Diagnostic("torq-operand", message, bias.location)
+
+
+def _unencodable(ndl: Ndl, limits: NdlLimits) -> Iterator[str]:
+    width, unit = (ndl.width, "B") if ndl.name == "CEDR" else (ndl.lanes[-1].length, "elements")
+    if width not in (widths := limits.widths.get(ndl.name, (width,))):
+        yield f"would be {width} {unit} wide, and can be {_either(widths)}"
+    for tag, _, stride in ndl.time:
+        if tag == STRIDED[0] and stride and not limits.can_stride(ndl.name, stride):
+            yield f"would stride by {stride:,} B, and can by {_either(limits.strides[ndl.name])}; pad the rows"
+
+
+def _either(numbers: tuple[int, ...]) -> str:
+    return " or ".join(", ".join(map(str, numbers)).rsplit(", ", 1))
+
+
+def _crosses_padding(kernel: SliceKernel) -> bool:
+    product, rescale = kernel.alu.instruction, kernel.act.instruction
+    assert isinstance(product, Accumulate) and isinstance(rescale, Activate)
+    used, sums = product.data.size, rescale.sums
+    reach = sums.size + sum((loop.trips - 1) * step for loop, step in sums.offset.terms if step % used)
+    return reach > used and kernel.ndls["CEDR"].lanes[-1].length > used
 
 
 def _demands(ndl: Ndl, machine: Torq) -> Iterator[tuple[str, int, int]]:

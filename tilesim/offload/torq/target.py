@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from math import ceil
 
 from tilesim.graph.model import Graph
 from tilesim.kernel.schedule import Cost
@@ -11,7 +12,7 @@ from tilesim.machine.device import COMPUTE_ROW, MEMORY_ROW
 from tilesim.machine.model import Tile
 from tilesim.offload.commands.model import DeviceBuffer, DeviceKernel, Launch
 from tilesim.offload.lowering.order import Order
-from tilesim.offload.lowering.target import Driver, Link, Operands, Space, Unit
+from tilesim.offload.lowering.target import Driver, Link, Operands, Space, Unit, constants_of
 from tilesim.offload.torq.rules import SliceKernel, derive
 from tilesim.offload.torq.streams import Placed, SliceTime, run_together
 from tilesim.spec.diagnostics import Diagnostic, Faults
@@ -42,8 +43,14 @@ class TorqTarget:
     def driver(self) -> Driver:
         dma = self.machine.dma
         upload, download = (Link(name, dma.bytes_per_cycle, dma.latency) for name in ("dma.in", "dma.out"))
+        sequencer = self.machine.sequencer
         return Driver(
-            upload, download, dma.dimensions, in_order=True, enqueue=self.machine.sequencer.start_cycles
+            upload,
+            download,
+            dma.dimensions,
+            in_order=True,
+            enqueue=sequencer.start_cycles,
+            uploads_constants=sequencer.uploads_constants,
         )
 
     def space(self, buffer: DeviceBuffer | None) -> Space:
@@ -80,6 +87,13 @@ class TorqTarget:
                 slowest[name] = time, launch
         for name, (time, launch) in slowest.items():
             yield Diagnostic("bound", f"`{name}` is {time}", launch.kernel.location, severity="note")
+        if nbytes := sum(memory.nbytes for memory in constants_of(order.launches, operands)):
+            how = "are uploaded in each iteration, which takes"
+            if not self.machine.sequencer.uploads_constants:
+                how = "are taken to lie in LRAM from reset; uploading them would take"
+            cycles = ceil(nbytes / self.machine.dma.bytes_per_cycle)
+            message = f"the kernels' {nbytes:,} B of constants {how} {cycles:,} cycles of DMA"
+            yield Diagnostic("constants", message, order.launches[0].kernel.location, severity="note")
 
 
 def _company(launch: Launch, order: Order) -> list[DeviceKernel]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from math import prod
 from typing import Any
 
@@ -73,7 +74,7 @@ def multiply(
     """Computes `a * b` of int8 vectors, rescaled."""
     require_positive(k, size=size)
     products = _products(k, int8, int8)
-    lanes, results = _widths(k, size, min(products.lanes, k.slice.alu.weight_bytes), products.results)
+    lanes, results = _widths(k, products, size, min(products.lanes, k.slice.alu.weight_bytes))
     a, b = (k.tensor(k.input(name, int8, size), (size // lanes, lanes)) for name in "ab")
     target = k.tensor(k.output("out", dtype_out, size), (size // lanes, lanes // results, results))
     pair = _table(k, "bias", int32, [0, scale]).load("bram")
@@ -109,15 +110,21 @@ def dense(
     k.require(scale == 1 or not dtype.is_float, "floats take no `scale`")
     products, dtype_out = _products(k, dtype, dtype), dtype_out or dtype
     most = products.results if dtype.is_float else min(products.results, k.slice.activation.bias_pairs)
-    lanes, results = _widths(k, outputs, products.lanes, most)
+    # A row of sums has `pitch` lanes, of which the first `results` are outputs and the rest are padding.
+    results = _divisor(outputs, most)
+    pitch = next((n for n in range(results, products.lanes) if _can_step(k, products, n)), results)
+    rows = _divisor(
+        outputs // results, min(products.lanes // pitch, k.slice.ndl.strided.get("ACPR", outputs))
+    )
     chunk = _divisor(inputs, min(k.slice.wram.bus, k.slice.wram.size) // dtype.bytes)
-    chunks, groups, rows = inputs // chunk, outputs // lanes, lanes // results
+    chunks, groups = inputs // chunk, outputs // (rows * results)
     source = k.tensor(k.input("in", dtype, batch * inputs), (batch, chunks, chunk))
     target = k.tensor(k.output("out", dtype_out, batch * outputs), (batch, groups, rows, results))
     values = (
         weights.read(dtype, (inputs, outputs)) if transposed else weights.read(dtype, (outputs, inputs)).T
     )
-    matrix = _table(k, "weights", dtype, values.reshape(chunks, chunk, groups, lanes))
+    padded = pad_to(values.reshape(inputs, groups, rows, results), 1, 1, 1, pitch if rows > 1 else 1)
+    matrix = _table(k, "weights", dtype, padded.reshape(chunks, chunk, groups, -1))
     offsets = _biases(k, bias, (groups, rows, results), None if dtype.is_float else scale)
     rescale = partial(rescale_clamp, dtype=dtype_out, shift=shift, zero_point=zero_point, low=low, high=high)
     for item in k.loop(batch):
@@ -126,8 +133,8 @@ def dense(
                 x = source[item, c].load("wram")
                 for i in k.loop(chunk):
                     sums = scalar_product_accumulate(matrix[c, i, group].load("iram"), x[i])
-            for row, part in _rows(k, sums, results):
-                target[item, group, row].store(rescale(part, offsets[group, row].load("bram")))
+            for row, part in _rows(k, sums, padded.shape[-1]):
+                target[item, group, row].store(rescale(part[:results], offsets[group, row].load("bram")))
 
 
 @kernel
@@ -192,11 +199,22 @@ def _divisor(number: int, most: int) -> int:
     return max(divisor for divisor in range(1, max(1, most) + 1) if number % divisor == 0)
 
 
-def _widths(k: Builder, count: int, widest: int, results: int, rows: int = 1) -> tuple[int, int]:
-    """Finds the most lanes that divide `count`, and the results a step, if one loop is to drain `rows` of them."""
+def _can_step(k: Builder, products: Any, sums: int) -> bool:
+    """The activation unit's address can advance by so many sums, or it can't."""
+    partials = sums * max(1, k.slice.activation.partials // products.results)
+    return k.slice.ndl.can_stride("ACPR", partials * int32.bytes)
+
+
+def _widths(k: Builder, products: Any, count: int, widest: int, rows: int = 1) -> tuple[int, int]:
+    """These are the most lanes that divide `count`, and the results a step, if one loop drains `rows` of them."""
     longest = k.slice.ndl.strided.get("ACPR", rows * widest)
-    widths = [(lanes, _divisor(lanes, results)) for lanes in range(1, widest + 1) if count % lanes == 0]
-    return max((width for width in widths if rows * width[0] // width[1] <= longest), default=(1, 1))
+    widths = [
+        (lanes, results)
+        for lanes, results in product(range(1, widest + 1), range(1, products.results + 1))
+        if count % lanes == 0 and lanes % results == 0 and rows * lanes // results <= longest
+        if results == lanes or _can_step(k, products, results)
+    ]
+    return max(widths, default=(1, 1))
 
 
 def _outer_widths(k: Builder, filters: int, columns: int) -> tuple[int, int, int]:
@@ -204,7 +222,7 @@ def _outer_widths(k: Builder, filters: int, columns: int) -> tuple[int, int, int
     products = _products(k, int8, int8)
     k.require(bool(products.outer), "the ALU has no outer product of int8")
     heights = [(_divisor(filters, tall), wide) for wide, tall in products.outer]
-    shapes = [(tall, *_widths(k, columns, wide, products.results, tall)) for tall, wide in heights]
+    shapes = [(tall, *_widths(k, products, columns, wide, tall)) for tall, wide in heights]
     return max(shapes, key=lambda shape: shape[0] * shape[1])
 
 
