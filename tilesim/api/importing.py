@@ -1,7 +1,7 @@
 """`tilesim.import_model` is defined here."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
@@ -25,6 +25,8 @@ def import_model(
     tiles: int | None = None,
     rate: float | None = None,
     force: bool = False,
+    dims: Mapping[str, int] | None = None,
+    random_weights: int | None = None,
 ) -> Result:
     """Writes an ONNX model as a workload in the folder `out`. The arguments are those of `tilesim import`."""
     try:
@@ -33,7 +35,9 @@ def import_model(
         from tilesim.search.importer.convert import convert
 
         device = document.given(machine, "machine")
-        fit = convert(Path(model), device, Path(out), list(map(Path, inputs)), tiles, rate, force)
+        fit = convert(
+            Path(model), device, Path(out), list(map(Path, inputs)), tiles, rate, force, dims, random_weights
+        )
     except FAILURES as failure:
         return Result(findings_of(failure))
     path = Path(out, WORKLOAD)

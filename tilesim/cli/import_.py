@@ -23,6 +23,20 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="X.npy",
         help="frames to run, in the model's layout; once for each of its inputs (default: random data)",
     )
+    parser.add_argument(
+        "--dim",
+        type=_dim,
+        action="append",
+        default=[],
+        metavar="NAME=N",
+        help="fix a size that the model leaves free",
+    )
+    parser.add_argument(
+        "--random-weights",
+        type=_seed,
+        metavar="SEED",
+        help="make up the weights that have a shape but no data",
+    )
     parser.add_argument("--tiles", type=_count, metavar="N", help="spend up to N compute tiles on speed")
     parser.add_argument(
         "--rate", type=_rate, metavar="FPS", help="spend what it takes to reach these frames/s"
@@ -38,6 +52,19 @@ def add_options(parser: ArgumentParser) -> None:
 def _count(text: str) -> int:
     if not text.strip().isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"`{text}` is not a number of tiles")
+    return int(text)
+
+
+def _dim(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name.strip() or not size.strip().isdecimal() or not 1 <= int(size) < 2**31:
+        raise ArgumentTypeError(f"`{text}` is not a name and a size, such as `sequence_length=128`")
+    return name.strip(), int(size)
+
+
+def _seed(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise ArgumentTypeError(f"`{text}` is not a whole number")
     return int(text)
 
 
@@ -59,4 +86,6 @@ def execute(options: Namespace) -> Result:
         tiles=options.tiles,
         rate=options.rate,
         force=options.force,
+        dims=dict(options.dim),
+        random_weights=options.random_weights,
     )

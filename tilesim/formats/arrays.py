@@ -1,4 +1,4 @@
-"""Arrays as a workload gives them: a file, a list or a generator."""
+"""A workload gives an array as a file, a list or a generator."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ _CHUNK = 2**16  # elements to generate at once, as their 64-bit temporaries are 
 
 
 class Series(ABC):
-    """An endless row of elements of one type."""
+    """A series is an endless row of elements of one type."""
 
     samples: Samples | None = None  # of a file or a list, which the series cycles through
 
@@ -36,7 +36,7 @@ class Series(ABC):
 
 @dataclass(frozen=True)
 class Source(ABC):
-    """An array before its type and size are known. It serves as a kernel's `dsl.Array`."""
+    """A source is an array whose type and size are not known yet. It serves as a kernel's `dsl.Array`."""
 
     location: Location
 
@@ -44,7 +44,7 @@ class Source(ABC):
     def series(self, dtype: DType) -> Series: ...
 
     def iterations(self, dtype: DType, size: int) -> Series:
-        """The series, checked to hold whole iterations of `size` elements."""
+        """The series is checked to hold whole iterations of `size` elements."""
         series = self.series(dtype)
         if series.samples and ((count := len(series.samples.values)) == 0 or count % size):
             wanted = f"whole iterations of {size:,}"
@@ -187,7 +187,7 @@ class Random(Generator):
 
 
 def _splitmix64(seed: int, positions: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Outputs of Steele, Lea and Flood's SplitMix64. Stored results depend on this: never change it."""
+    """These are the outputs of Steele, Lea and Flood's SplitMix64. Stored results depend on it: never change it."""
     z = (positions + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

@@ -1,1 +1,1 @@
-"""The device as data."""
+"""This package describes the device as data."""

@@ -1,4 +1,4 @@
-"""Machines that a host drives by commands: the Torq NPU and an FPGA card. The values are in configs/."""
+"""A host drives the Torq NPU and an FPGA card by commands. Their values are in configs/."""
 
 from fractions import Fraction
 from typing import Annotated, Literal, Self
@@ -22,7 +22,7 @@ class Ram(Schema):
 
 
 class Products(Schema):
-    """What the ALU does with one pair of types: data, then weight."""
+    """The ALU multiplies a pair of types, data then weight, in these shapes."""
 
     lanes: Few
     results: Few  # that the activation unit gives in a step
@@ -106,7 +106,7 @@ class Torq(Accelerator):
 
 
 class Latencies(Schema):
-    """Of the operators that a kernel is built from."""
+    """A kernel is built from operators with these latencies."""
 
     integer: Cycles
     integer_multiply: Cycles

@@ -1,4 +1,4 @@
-"""The two families of machine: tile arrays, and accelerators that a host drives by commands."""
+"""A machine is a tile array, or an accelerator that a host drives by commands."""
 
 from fractions import Fraction
 from math import ceil
@@ -15,7 +15,7 @@ DATA_KEYS = {"array": "links", "torq": "sequencer", "fpga": "queue"}
 
 
 class Datapath(Schema):
-    """What runs an accelerator's kernels, where an array has a core."""
+    """A datapath runs an accelerator's kernels, as a core runs an array's."""
 
     noun: ClassVar[str]
     general: ClassVar[bool]  # whether it does whatever arithmetic a kernel asks for

@@ -1,4 +1,4 @@
-"""Reads a machine file, with the files it extends and the values set on top of it."""
+"""This module reads a machine file, with the files it extends and the values set on top of it."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -17,7 +17,7 @@ MAX_FILES = 32
 
 
 def load_machine(name: str | PathLike[str] | Table, overrides: Mapping[str, Node] | None = None) -> Machine:
-    """For what only a tile array can do."""
+    """The machine must be a tile array."""
     device = load_device(name, overrides)
     if isinstance(device, Accelerator):
         message = f"this needs a tile array such as `aie`, and `{device.name}` is {NOUNS[device.kind]}"
@@ -39,7 +39,7 @@ def load_device(name: str | PathLike[str] | Table, overrides: Mapping[str, Node]
 
 
 def machine_table(name: str | PathLike[str] | Table, overrides: Mapping[str, Node] | None) -> Table:
-    """Merges the files and the overrides, and reads no value yet."""
+    """The files and the overrides are merged, and no value is read yet."""
     table = _extended(name if isinstance(name, Table) else locate(name, "configs"), None, (), [])
     if "kernels" in table or any(isinstance(table.get(key), Items) for key in DATA_KEYS.values()):
         raise invalid("file", "this is a workload; the machine comes first", table.location)

@@ -1,1 +1,1 @@
-"""YAML to located values: units, expressions and diagnostics. Knows no hardware."""
+"""This package reads YAML as located values, with units, expressions and diagnostics. It knows no hardware."""

@@ -1,4 +1,4 @@
-"""Finds the machines and workloads that ship with tilesim."""
+"""This module finds the machines and workloads that ship with tilesim."""
 
 from os import PathLike
 from pathlib import Path
@@ -23,7 +23,7 @@ def bundled(folder: Folder) -> dict[str, Path]:
 def locate(
     name: str | PathLike[str], folder: Folder, base: Path = Path(), named_at: Location | None = None
 ) -> Path:
-    """A path relative to `base`, or else the bundled file of that bare name."""
+    """The name is a path relative to `base`, or else the bare name of a bundled file."""
     path = joined(base, name)
     if not str(name).replace("-", "_").isidentifier() or len(str(name)) > 255 or path.is_file():
         return path

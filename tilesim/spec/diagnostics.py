@@ -1,4 +1,4 @@
-"""What tilesim tells a user about their design, and the exceptions that carry it."""
+"""A diagnostic tells a user about their design, and an exception may carry it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ class Location:
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One finding. `code` is stable; `needed` and `available` are in `unit`, with memory in bytes."""
+    """A diagnostic is one finding. `code` is stable; `needed` and `available` are in `unit`, with memory in bytes."""
 
     code: str
     message: str
@@ -65,19 +65,19 @@ def invalid(code: str, message: str, location: Location | None = None) -> Invali
 
 
 class Faults:
-    """Gathers diagnostics, so that one pass reports every fault."""
+    """Diagnostics are gathered here, so that one pass reports every fault."""
 
     def __init__(self) -> None:
         self.diagnostics: list[Diagnostic] = []
         self._malformed = 0
 
     def add(self, diagnostic: Diagnostic) -> None:
-        """Record a reason to refuse the design or, below error severity, a remark on it."""
+        """The diagnostic is a reason to refuse the design or, below error severity, a remark on it."""
         self.diagnostics.append(diagnostic)
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
-        """Record a rejection raised in the block, and carry on after it."""
+        """A rejection that the block raises is recorded, and the work carries on after it."""
         try:
             yield
         except Rejected as rejection:
@@ -102,7 +102,7 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the likely fix, or else what there is."""
+    """This ends a message about an unknown name, with the likely fix or else what there is."""
     names = list(choices)
     if match := nearest(word, names):
         return f"; did you mean `{match}`?"

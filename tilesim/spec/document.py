@@ -1,4 +1,4 @@
-"""YAML to a tree of text that remembers where each value was written.
+"""This module reads YAML as a tree of text that remembers where each value was written.
 
 Scalars stay text, so `010` and `on` are typed later by the field that reads them, and no tag runs code.
 """
@@ -40,7 +40,7 @@ class Items(list["Node"]):
 
 
 class Table(dict[str, "Node"]):
-    """A mapping whose keys are `Text`."""
+    """A table is a mapping whose keys are `Text`."""
 
     def __init__(self, location: Location) -> None:
         self.location = location
@@ -65,13 +65,13 @@ def given(document: Document, name: str, arrays: dict[str, Any] | None = None) -
 
 
 def option(value: object, name: str, arrays: dict[str, Any] | None = None) -> Node:
-    """Reads the value of an option. Text that opens with a bracket is YAML."""
+    """This reads the value of an option. Text that opens with a bracket is YAML."""
     is_yaml = isinstance(value, str) and value.lstrip().startswith(("[", "{"))
     return parse(str(value), name) if is_yaml else of(value, name, arrays)
 
 
 def of(value: Any, place: str, arrays: dict[str, Any] | None = None, depth: int = 0) -> Node:
-    """Turns Python's values into a tree. A NumPy array goes into `arrays`, and its name into the tree."""
+    """Python's values become a tree. A NumPy array goes into `arrays`, and its name into the tree."""
     where = Location(place)
     if isinstance(value, Text | Items | Table):
         return value
@@ -128,7 +128,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, source: str, file: str) -> Invali
 
 
 class _Composer:
-    """Builds the tree from parser events, so that the limits hold before anything large exists."""
+    """The tree is built from parser events, so that the limits hold before anything large exists."""
 
     def __init__(self, events: Iterator[yaml.Event], file: str) -> None:
         self._events = events

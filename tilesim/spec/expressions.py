@@ -1,4 +1,4 @@
-"""Arithmetic on exact fractions, with units. The text is parsed, never evaluated as code."""
+"""Expressions are arithmetic on exact fractions, with units. The text is parsed, never evaluated as code."""
 
 import operator
 import re
@@ -59,7 +59,7 @@ _POWER = _BINARY["**"][0]
 
 
 def evaluate(text: str, lookup: Callable[[str], Quantity]) -> Quantity:
-    """The value of `text`, with names resolved by `lookup`. Raises ValueError with the cause."""
+    """`lookup` gives the value of each name in `text`. A fault raises ValueError with the cause."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"an expression has at most {MAX_LENGTH:,} characters")
     if text.isascii() and text.isdigit():

@@ -1,4 +1,4 @@
-"""Where a file that a user names is to be found."""
+"""This module finds a file that a user names."""
 
 from contextvars import ContextVar
 from os import PathLike
@@ -9,7 +9,7 @@ MIRROR: ContextVar[Path | None] = ContextVar("MIRROR", default=None)
 
 
 def joined(base: Path, name: str | PathLike[str]) -> Path:
-    """`name` relative to `base`, unless it is absolute."""
+    """`name` is relative to `base`, unless it is absolute."""
     mirror, path = MIRROR.get(), Path(name)
     return mirrored(path, mirror) if mirror and path.is_absolute() else base / path
 

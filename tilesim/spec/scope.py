@@ -1,4 +1,4 @@
-"""Parameters and loop variables: the names that expressions and `"{NAME}"` may use."""
+"""A scope has the parameters and loop variables that expressions and `"{NAME}"` may use."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -41,7 +41,7 @@ class Scope:
         return evaluate(self.text(text), self._lookup)
 
     def text(self, text: str) -> str:
-        """Innermost first, so that one param can pick another: `"{OUT_{DTYPE}}"`."""
+        """Braces are filled in innermost first, so that one param can pick another: `"{OUT_{DTYPE}}"`."""
         text, count = str(text), 1
         while count and "{" in text:
             text, count = _PLACEHOLDER.subn(lambda match: self.spelling(match[1]), text)
@@ -50,7 +50,7 @@ class Scope:
         return text
 
     def spelling(self, name: str) -> str:
-        """A name's value as text: the number where it has one, else the parameter's own words."""
+        """A name is spelled as its number where it has one, and else in the parameter's own words."""
         if name not in self.params:
             return str(self._lookup(name).value)
         if name not in self._texts:
@@ -79,7 +79,7 @@ class Scope:
 
     @contextmanager
     def _inside(self, name: str) -> Iterator[Self]:
-        """The scope of a parameter's own definition. Faults in it are reported at that line."""
+        """A parameter's own definition has this scope. Faults in it are reported at that line."""
         where = self.params[name].location
         if name in self._resolving:
             cycle = " -> ".join([*self._resolving[self._resolving.index(name) :], name])

@@ -56,10 +56,69 @@ def test_a_node_that_mixes_the_images_of_a_batch_is_unsupported(kind, faults):
     assert fault["message"].startswith(kind) and "mixes the images" in fault["message"]
 
 
+def test_nodes_after_one_of_unknown_shape_are_listed_too(faults):
+    net = Net([1, 2, 8, 8])
+    net.op("Mystery", domain="com.example")
+    net.op("Sqrt")
+    net.op("MaxPool", kernel_shape=[2, 2], dilations=[2, 2])
+    net.op("Relu")
+    net.op("Mul", net.last)
+    named = [fault["message"].split("`")[1] for fault in faults(net, "refused")]
+    assert named == [node.name for node in net.nodes if node.op_type != "Relu"]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "words"),
+    [
+        ({"auto_pad": "SAME"}, "auto_pad"),
+        ({"kernel_shape": [2, 2]}, "kernel_shape"),
+        ({"dilations": [0, 1]}, "dil"),
+    ],
+)
+def test_attributes_that_the_standard_forbids(attributes, words, faults):
+    net = Net([1, 2, 8, 8])
+    net.op("Conv", net.random(2, 2, 3, 3), **attributes)
+    (fault,) = faults(net, "invalid")
+    assert fault["code"] == "onnx-node" and words in fault["message"]
+
+
+@pytest.mark.parametrize("form", ["softmax", "transposed", "convolved"])
+def test_a_free_first_size_that_a_node_works_along_is_no_batch(form, faults):
+    net = Net(["T", 8])
+    if form != "softmax":
+        net.op("Transpose")
+    if form == "convolved":
+        net.op("Unsqueeze", net.constant([0], np.int64))
+        net.op("Conv", net.random(4, 8, 3), pads=[1, 1])
+    else:
+        net.op("Softmax", axis=0 if form == "softmax" else 1)
+    assert "no batch; give --dim T=N" in faults(net, "refused")[0]["message"]
+    assert "did you mean `T`?" in faults(net, "invalid", "--dim", "t=4")[0]["message"]
+
+
+def test_weights_with_no_data_are_named_and_can_be_made_up(faults, tmp_path):
+    net = dense()
+    for tensor in net.constants:
+        tensor.ClearField("raw_data")
+    (fault,) = faults(net, "invalid")
+    assert "`c0`, `c1` have shapes but no data" in fault["message"] and "--random-weights" in fault["message"]
+    for out in "ab":
+        assert (
+            main(["import", str(net.save(tmp_path)), "--out", str(tmp_path / out), "--random-weights", "1"])
+            == 0
+        )
+    first, second = (np.load(tmp_path / out / "dense1.weights.npy") for out in "ab")
+    assert first.any() and (first == second).all()
+
+
+def test_a_tflite_file_is_told_how_to_become_onnx(faults, tmp_path):
+    assert "tf2onnx.convert --tflite m.tflite" in faults(tmp_path / "m.tflite", "invalid")[0]["message"]
+
+
 def test_only_the_batch_may_be_free(faults):
     net = Net(["N", 2, "H", 4])
     net.op("Relu")
-    assert "only its batch free" in faults(net, "refused")[0]["message"]
+    assert "give --dim H=N" in faults(net, "refused")[0]["message"]
 
 
 @pytest.mark.parametrize(

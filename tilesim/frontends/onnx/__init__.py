@@ -1,4 +1,4 @@
-"""From an ONNX model to a workload that fits a machine. docs/import.md is the manual.
+"""This package turns an ONNX model into a workload that fits a machine. docs/import.md is the manual.
 
 model, graph, nodes      read the file, walk its nodes, and fold those that are constant
 windows, pointwise       turn each operator into a layer, or fuse it into the one before

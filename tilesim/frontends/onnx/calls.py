@@ -1,4 +1,4 @@
-"""The library kernel that runs a layer, and its arguments."""
+"""Each layer runs as a library kernel, with these arguments."""
 
 from math import inf, prod
 from typing import Any, NamedTuple
@@ -54,12 +54,12 @@ def call_of(split: Split) -> Call:
 
 
 def _step(layer: Layer) -> float:
-    """The real value of 1 in the output."""
+    """A step of 1 in the output has this real value."""
     return layer.output.quantisation.scale if layer.output.quantisation else 1.0
 
 
 def _finish(layer: Layer) -> dict[str, Any]:
-    """The arguments that clip, and the zero points. Those that would change nothing are left out."""
+    """These arguments clip, and give the zero points. Those that would change nothing are left out."""
     bounds = {
         name: bound for name, bound in (("low", layer.low), ("high", layer.high)) if abs(bound) < _LARGEST
     }
@@ -70,7 +70,7 @@ def _finish(layer: Layer) -> dict[str, Any]:
 
 
 def _rescaling(layer: Layer) -> dict[str, Any]:
-    """`_finish`, for a layer that keeps its input's magnitude but not its scale."""
+    """This is `_finish` for a layer that keeps its input's magnitude but not its scale."""
     source = layer.inputs[0].quantisation
     return _finish(layer) | ({"scale": source.scale / _step(layer)} if source else {})
 

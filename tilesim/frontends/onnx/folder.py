@@ -1,4 +1,4 @@
-"""Writes an import's folder: all of it or none, and never over a person's work."""
+"""This module writes an import's folder: all of it or none, and never over a person's work."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ Files = Mapping[str, bytes]
 
 
 def save(files: Files, folder: Path, given: Sequence[Path] = (), force: bool = False) -> None:
-    """Removes what an earlier import wrote, and this one doesn't need. Leaves the `given` files alone."""
+    """Files that an earlier import wrote, and this one doesn't need, are removed. The `given` files stay."""
     with _writing(folder):
         kept = {path.resolve() for path in given}
         digests = {name: sha256(data).hexdigest() for name, data in files.items()}
@@ -53,7 +53,7 @@ def _fill(folder: Path, files: Files) -> None:
 
 
 def _digest(path: Path) -> str | None:
-    """None if nothing is there."""
+    """The digest is None if nothing is there."""
     if not path.is_file():
         return "" if lexists(path) else None
     with path.open("rb") as file:
@@ -73,7 +73,7 @@ def _recorded(folder: Path) -> dict[str, object]:
 
 
 def _swap(files: Files, stale: set[str], folder: Path) -> None:
-    """Writes everything aside, and then renames. A failure or an interrupt undoes the renames.
+    """Everything is written aside, and then renamed. A failure or an interrupt undoes the renames.
 
     The old workload leaves first and the new one comes last, so none is ever beside the wrong weights.
     """

@@ -1,4 +1,4 @@
-"""Reads the frames that `--input` names."""
+"""This module reads the frames that `--input` names."""
 
 from collections.abc import Sequence
 from math import prod
@@ -15,7 +15,7 @@ from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid, lis
 
 
 def read_frames(ports: Sequence[Port], paths: Sequence[Path]) -> dict[str, NDArray[Any]]:
-    """For each input, [frame, *its shape]."""
+    """Each input's array is [frame, *its shape]."""
     if paths and len(paths) != len(ports):
         message = (
             f"give --input once for each of the model's inputs, in order: {listing(p.name for p in ports)}"
@@ -42,7 +42,7 @@ def _frames(port: Port, path: Path) -> NDArray[Any]:
 
 
 def _agree(found: Sequence[int], wanted: Sequence[int]) -> bool:
-    """Whether one shape only joins or adds axes, so that no image is transposed or of another size."""
+    """Shapes agree if one only joins or adds axes, so that no image is transposed or of another size."""
     size = prod(wanted)
     ours, theirs = ({prod(shape[n:]) for n in range(len(shape))} - {1} for shape in (found, wanted))
     inner = {stride for stride in ours - {prod(found)} if stride % size}

@@ -1,4 +1,4 @@
-"""Walks a model's graph, and gathers every node that can't be imported."""
+"""This module walks a model's graph, and gathers every node that can't be imported."""
 
 import re
 from collections import Counter
@@ -8,12 +8,22 @@ from functools import cached_property, partial
 
 import numpy as np
 import onnx
-from onnx import TensorProto, checker, numpy_helper, shape_inference
+from onnx import TensorProto, checker, numpy_helper
 
 from tilesim.frontends.onnx import pointwise, windows
 from tilesim.frontends.onnx.layers import Network
 from tilesim.frontends.onnx.model import opset_of
-from tilesim.frontends.onnx.nodes import FLOATS, FOLDINGS, REARRANGEMENTS, Constant, Node, Operand
+from tilesim.frontends.onnx.nodes import (
+    FLOATS,
+    FOLDINGS,
+    REARRANGEMENTS,
+    Constant,
+    Node,
+    Operand,
+    check_attributes,
+    check_form,
+)
+from tilesim.frontends.onnx.sizes import inferred
 from tilesim.frontends.onnx.views import (
     MAX_ELEMENTS,
     MIXES_BATCH,
@@ -41,6 +51,7 @@ OPERATORS: dict[str, Callable[[Builder, Node], View]] = {
     "DequantizeLinear": pointwise.dequantise,
 }
 _ON_DATA = {*OPERATORS, *REARRANGEMENTS, "Shape"}
+_WITH_A_CONSTANT = "Conv", "Gemm", "MatMul", "Sub", "Mul", "Div"
 
 _PORT_TYPES: dict[int, DType] = {
     **dict.fromkeys(FLOATS, float32),
@@ -52,7 +63,7 @@ _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError,
 
 
 def read_network(model: onnx.ModelProto, word: int, where: Location) -> Network:
-    """`word` is the bytes that a DMA moves at once. Raises Invalid or Refused, with every fault."""
+    """`word` is the bytes that a DMA moves at once. It raises Invalid or Refused, with every fault."""
     with np.errstate(all="ignore"):
         try:
             return _Walk(model, word, where).network()
@@ -93,6 +104,7 @@ class _Walk:
         self._builder = Builder(Network(max(1, word // (int8 if quantised else bfloat16).bytes), batch))
         self._batch = batch
         self._values: dict[str, Operand | None] = {}  # None follows from a node that has failed
+        self._data: set[str] = set()  # the values that depend on an input
         self._readers = Counter(
             name for node in self._nodes if node.op_type != "Shape" for name in node.input
         )
@@ -107,7 +119,10 @@ class _Walk:
             self._define(name, f"the initializer `{name}`", partial(_initializer, tensor))
         for port, name in zip(inputs, names, strict=False):
             self._define(port.name, f"the input `{port.name}`", partial(self._input, port, name))
+        self._data.update(port.name for port in inputs)
         for node in self._nodes:
+            if node.op_type != "Shape" and self._data.intersection(node.input):
+                self._data.update(node.output)
             self._values.update(dict.fromkeys(node.output[1:]))
             self._define(node.output[0], _label(node), partial(self._node, node))
         for port, name in zip(graph.output, names[len(inputs) :], strict=True):
@@ -141,15 +156,11 @@ class _Walk:
 
     @cached_property
     def _inferred(self) -> dict[str, onnx.ValueInfoProto]:
-        try:
-            graph = shape_inference.infer_shapes(self._model).graph
-        except (shape_inference.InferenceError, *_MALFORMED):
-            return {}
-        return {value.name: value for value in (*graph.value_info, *graph.output)}
+        return inferred(self._model)
 
     def _stand_in(self, name: str) -> View | None:
-        """Data in the place of what a failed node gives, so that the nodes after it are examined too."""
-        value = self._inferred.get(name)
+        """Data stands in for what a failed node gives, so that the nodes after it are examined too."""
+        value = self._inferred.get(name) if name in self._data else None
         try:
             return self._input(value, identifier(name)) if value else None
         except (Unsupported, TooLarge):
@@ -160,9 +171,8 @@ class _Walk:
         if kind.elem_type not in _PORT_TYPES:
             raise Unsupported("only floats, int8 and uint8 are")
         shape = [dimension.dim_value for dimension in kind.shape.dim]
-        shape[:1] = [max(1, size) for size in shape[:1]]  # a free batch is 1; a run has as many iterations
         if not shape or min(shape) < 1:
-            raise Unsupported("its sizes are not fixed; export the model with only its batch free")
+            raise Unsupported("it has no shape")
         if self._batch > 1:
             shape[0] = 1
         return self._builder.input(name, tuple(shape), _PORT_TYPES[kind.elem_type])
@@ -182,18 +192,22 @@ class _Walk:
 
     def _node(self, proto: onnx.NodeProto) -> Operand | None:
         kind = proto.op_type
-        if proto.domain not in ("", "ai.onnx") or kind not in {*_ON_DATA, *FOLDINGS}:
+        if proto.domain or kind not in {*_ON_DATA, *FOLDINGS}:
             qdq = kind.startswith(("QLinear", "QGemm", "Dynamic")) or kind.endswith("Integer")
             raise Unsupported(
                 "quantise statically, in the QDQ format" if qdq else "there is no kernel for it"
             )
         if any(self._readers[name] for name in proto.output[1:] if name):
             raise Unsupported("only its first output can be used")
-        self._check(proto)
+        check_form(proto, self._opset)
         node = Node(proto, [self._operand(name) if name else None for name in proto.input], self._opset)
-        dynamic = any(isinstance(operand, View) for operand in node.operands)
+        check_attributes(node)
+        on_data = [name in self._data for name in proto.input]
+        dynamic = any(on_data)
         if dynamic and kind not in _ON_DATA:
             raise Unsupported("there is no kernel for it, so it can work only on constants")
+        if kind in _WITH_A_CONSTANT and on_data[:2] == [True, True]:
+            raise Unsupported("one of its inputs must be a constant")
         if any(name and not node.has(n) for n, name in enumerate(proto.input)):
             return None
         if kind == "Shape" or kind in REARRANGEMENTS:
@@ -206,11 +220,6 @@ class _Walk:
         if self._batch > 1 and len(ranks) > 1 and kind != "ReduceMean":  # it broadcast along the batch
             raise Unsupported(MIXES_BATCH)
         return result
-
-    def _check(self, proto: onnx.NodeProto) -> None:
-        context = checker.C.CheckerContext()
-        context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": self._opset, "ai.onnx": self._opset}
-        checker.check_node(proto, context)
 
 
 def _initializer(tensor: TensorProto) -> Constant:

@@ -1,4 +1,4 @@
-"""A network as the importer sees it: layers that read and write whole images in memory tiles."""
+"""The importer sees a network as layers that read and write whole images in memory tiles."""
 
 from dataclasses import dataclass, field
 from math import inf
@@ -21,7 +21,7 @@ class Quantisation(NamedTuple):
 
 @dataclass(eq=False)
 class Tensor:
-    """An image, [row, col, channel]. `channels` includes the padding that makes a pixel whole words."""
+    """A tensor is an image, [row, col, channel]. `channels` includes the padding that makes a pixel whole words."""
 
     name: str
     rows: int
@@ -46,7 +46,7 @@ class Tensor:
 
 @dataclass(eq=False, kw_only=True)
 class Layer:
-    """Slides a window over its inputs, which it takes as images of `image` pixels."""
+    """A layer slides a window over its inputs, which it takes as images of `image` pixels."""
 
     name: str
     steps: list[str]  # what it does, for people
@@ -63,22 +63,22 @@ class Layer:
 
     @property
     def width(self) -> int:
-        """The channels that it computes."""
+        """The layer computes so many channels."""
         return self.output.channels
 
     @property
     def positions(self) -> Pair:
-        """The rows and columns of the places where its window, or its pool of windows, stops."""
+        """The layer's window, or its pool of windows, stops at so many rows and columns."""
         return self.output.rows, self.output.cols
 
     @property
     def title(self) -> str:
-        """For diagnostics."""
+        """Diagnostics call the layer this."""
         steps = ", ".join(self.steps) + (f", from node `{self.origin}`" if self.origin else "")
         return f"`{self.name}` ({steps})" if self.steps else f"`{self.name}`"
 
     def span(self, axis: int, outputs: int) -> int:
-        """The rows or columns that it reads for so many of the output's."""
+        """The layer reads so many rows or columns for `outputs` of its output's."""
         return (outputs * self.pool - 1) * self.stride[axis] + self.window[axis]
 
 
@@ -92,7 +92,7 @@ class Weighted(Layer):
 
 
 class Slices(NamedTuple):
-    """How one long sum is cut: each slice has `channels`, and starts so far on from the one before."""
+    """One long sum is cut into slices. Each has `channels`, and starts so far on from the one before."""
 
     channels: int
     channel_step: int
@@ -101,7 +101,7 @@ class Slices(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class Conv(Weighted):
-    """A convolution or a dense layer. Weights are [filter, channel of its group, row, col]."""
+    """This is a convolution or a dense layer. Weights are [filter, channel of its group, row, col]."""
 
     groups: int = 1
     slices: Slices | None = None  # if its groups are parts of one sum, which a `Sum` finishes
@@ -130,7 +130,7 @@ class Pool(Layer):
 
 @dataclass(eq=False, kw_only=True)
 class Mean(Layer):
-    """Of each channel over the whole image, which it takes a band at a time."""
+    """The layer takes each channel's mean over the whole image, a band at a time."""
 
     @property
     def positions(self) -> Pair:
@@ -155,14 +155,14 @@ class Convert(Layer):
 
 @dataclass(eq=False, kw_only=True)
 class Move(Layer):
-    """A link from one buffer to another, which takes no core."""
+    """A move is a link from one buffer to another, which takes no core."""
 
     pattern: Pattern | None = None  # None copies the image, with zeros round it if the output is larger
 
 
 @dataclass(eq=False, kw_only=True)
 class Skip(Move):
-    """Into a buffer where frames wait while they go round some layers."""
+    """A skip fills a buffer, where frames wait while they go round some layers."""
 
 
 @dataclass(eq=False)
@@ -183,7 +183,7 @@ class Network:
     names: set[str] = field(default_factory=set)
 
     def named(self, stem: str, numbered: bool = False) -> str:
-        """A name that nothing has yet."""
+        """The result is a name that nothing has yet."""
         number = int(numbered)
         while (name := f"{stem}{number or ''}") in self.names:
             number = max(number, int(not numbered)) + 1

@@ -1,4 +1,4 @@
-"""Gives each layer the element types that its kernel takes, and each skip connection a buffer."""
+"""Each layer gets the element types that its kernel takes, and each skip connection gets a buffer."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ _LARGEST_BIAS = 2**30
 
 
 class Integers(NamedTuple):
-    """A quantised layer's numbers. `scales` are the real value of a sum of 1, for each channel."""
+    """A quantised layer has these numbers. `scales` are the real value of a sum of 1, for each channel."""
 
     weights: NDArray[Any]
     bias: NDArray[Any]
@@ -40,7 +40,7 @@ class Integers(NamedTuple):
 
 
 def integers(layer: Weighted) -> Integers | None:
-    """None for a layer that must run in floats."""
+    """The result is None for a layer that must run in floats."""
     quantisation, grid = layer.inputs[0].quantisation, layer.grid
     if quantisation is None or (grid is None and isinstance(layer, Conv)):
         return None
@@ -116,7 +116,7 @@ def stand_rows_upright(network: Network) -> None:
 
 
 def stages(network: Network) -> dict[Tensor, int]:
-    """The most layers on any path from an input to each tensor."""
+    """A tensor's stage is the most layers on any path to it from an input."""
     found = {port.tensor: 0 for port in network.inputs}
     for layer in network.layers:
         found[layer.output] = 1 + max(found[tensor] for tensor in layer.inputs)

@@ -1,4 +1,4 @@
-"""A node of the model with its operands looked up, and the value of one whose operands are all known."""
+"""A node has its operands looked up. One whose operands are all constants is folded into its value."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import checker, helper, numpy_helper
 
 from tilesim.frontends.onnx.views import MAX_ELEMENTS, TooLarge, Unsupported, View
 
@@ -78,26 +78,51 @@ class Node:
         return values
 
     def setting(self, name: str, position: int, default: Any = None) -> Any:
-        """What was an attribute in early operator sets, and is an input in later ones."""
+        """A setting was an attribute in early operator sets, and is an input in later ones."""
         return self.constant(position).values.tolist() if self.has(position) else self.get(name, default)
+
+
+def check_attributes(node: Node) -> None:
+    """These forms are refused whatever the data is, so they are found even after a node that failed."""
+    if node.kind == "BatchNormalization" and (node.get("training_mode") or any(node.proto.output[1:])):
+        raise Unsupported("it is in training mode; export the model for inference")
+    if node.kind in ("MaxPool", "AveragePool") and set(node.get("dilations") or [1]) != {1}:
+        raise Unsupported("it is dilated")
+    if node.kind in ("Add", "Sub", "Mul", "Div") and node.get("axis") is not None:
+        raise Unsupported("it broadcasts as before operator set 7; convert the model to a later one")
+    if node.kind == "Pad" and node.get("mode", "constant") != "constant":
+        widths = node.operands[1] if node.has(1) else Constant(np.array(node.get("pads", 0)))
+        if isinstance(widths, Constant) and widths.values.any():
+            raise Unsupported("it pads with something other than zeros")
+
+
+def check_form(proto: onnx.NodeProto, opset: int) -> None:
+    """A node that breaks its operator's schema raises ValidationError."""
+    context = checker.C.CheckerContext()
+    context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": opset}
+    checker.check_node(proto, context)
 
 
 def _reshape(node: Node, x: NDArray[Any]) -> NDArray[Any]:
     sizes = node.setting("shape", 1)
+    if node.get("allowzero"):
+        return x.reshape(sizes)
     return x.reshape([x.shape[n] if size == 0 else size for n, size in enumerate(sizes)])
 
 
 def _flatten(node: Node, x: NDArray[Any]) -> NDArray[Any]:
-    return x.reshape(prod(x.shape[: node.get("axis", 1)]), -1)
+    if abs(axis := node.get("axis", 1)) > x.ndim:
+        raise ValueError(f"{list(x.shape)} has no axis {axis}")
+    return x.reshape(prod(x.shape[:axis]), -1)
 
 
 def _squeeze(node: Node, x: NDArray[Any]) -> NDArray[Any]:
     axes = node.setting("axes", 1)
-    return x.squeeze(None if axes is None else tuple(axes))
+    return x.squeeze(tuple(np.ravel(axes)) if axes not in (None, []) else None)
 
 
 def _dropout(node: Node, x: NDArray[Any]) -> NDArray[Any]:
-    if node.setting("training_mode", 2):
+    if node.setting("training_mode", 2) or (node.opset < 7 and not node.get("is_test")):
         raise Unsupported("it is in training mode; export the model for inference")
     return x
 
@@ -107,7 +132,7 @@ REARRANGEMENTS: dict[str, Callable[[Node, NDArray[Any]], NDArray[Any]]] = {
     "Reshape": _reshape,
     "Flatten": _flatten,
     "Squeeze": _squeeze,
-    "Unsqueeze": lambda node, x: np.expand_dims(x, tuple(node.setting("axes", 1))),
+    "Unsqueeze": lambda node, x: np.expand_dims(x, tuple(np.ravel(node.setting("axes", 1)))),
     "Transpose": lambda node, x: x.transpose(node.get("perm")),
     "Identity": lambda _, x: x,
     "Dropout": _dropout,
@@ -120,7 +145,7 @@ def _constant(node: Node) -> Constant:
 
 
 def _scale_and_zero(node: Node) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Shaped to broadcast along the node's axis."""
+    """Both are shaped to broadcast along the node's axis."""
     if node.get("block_size"):
         raise Unsupported("it quantises in blocks; use one scale, or one for each output channel")
     scale = node.reals(1)
@@ -144,7 +169,7 @@ def _quantise(node: Node) -> Constant:
 
 
 def integer_type(node: Node) -> np.dtype[Any]:
-    """What a QuantizeLinear gives."""
+    """A QuantizeLinear gives this type."""
     stated = helper.tensor_dtype_to_np_dtype(node.get("output_dtype") or onnx.TensorProto.UINT8)
     dtype = node.constant(2).values.dtype if node.has(2) else stated
     if dtype.kind not in "iu":

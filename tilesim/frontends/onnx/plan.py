@@ -1,4 +1,4 @@
-"""Chooses a split for every layer: the fewest tiles that fit, or the best use of a budget."""
+"""A plan has a split for every layer: the fewest tiles that fit, or the best use of a budget."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -28,11 +28,11 @@ class Plan:
         return sum(split.tiles for split in self.splits.values())
 
     def carriers(self, skip: Skip) -> int:
-        """The links that fill a skip buffer: one for each that empties it, so that it keeps up."""
+        """A skip buffer has a link in for each that empties it, so that it keeps up."""
         return next((s.readers for s in self.splits.values() if skip.output in s.layer.inputs), 1)
 
     def links(self, tensor: Tensor) -> int:
-        """Out of its buffer."""
+        """So many links leave the tensor's buffer."""
         readers = (layer for layer in self.network.layers for each in layer.inputs if each is tensor)
         return sum(port.tensor is tensor for port in self.network.outputs) + sum(
             self.carriers(layer)
@@ -69,7 +69,7 @@ def check_weights(network: Network, machine: Machine, where: Location) -> None:
 
 class Planner:
     def __init__(self, network: Network, machine: Machine, where: Location) -> None:
-        """Raises Refused if some layer or tensor can't fit, however it is cut."""
+        """It raises Refused if some layer or tensor can't fit, however it is cut."""
         self._network, self._machine, self._where = network, machine, where
         self._splitters = {
             layer: Splitter(layer, machine, network.grain)
@@ -124,14 +124,14 @@ class Planner:
             self._cycles.setdefault(layer, []).append(busy[layer] / self._splitters[layer].work(split))
 
     def period(self, split: Split) -> float:
-        """An estimate of the cycles between images, if nothing else held this layer back."""
+        """This estimates the cycles between images, if nothing else held the layer back."""
         layer = split.layer
         core = self._measured.get(split) or fmean(self._cycles[layer]) * self._splitters[layer].work(split)
         transfers = [nbytes / self._machine.stream.width for nbytes in split.traffic]
         return max(core, *transfers) if split.depth > 1 else core + max(transfers)
 
     def fastest(self, tiles: int, goal: float, fan: int) -> Splits:
-        """Gives more tiles to the slowest layer, until it meets the `goal` period or can have no more."""
+        """The slowest layer gets more tiles, until it meets the `goal` period or can have no more."""
         splits, goal = self.smallest(), max(goal, self.floor())
         while splits:
             slowest = max(splits.values(), key=self.period)
@@ -147,7 +147,7 @@ class Planner:
         return splits
 
     def _cheapest(self, splits: Splits, layer: Layer, period: float, tiles: int, fan: int) -> Split | None:
-        """The split on the fewest tiles that meets `period`, within `tiles` in all and `fan` links a buffer."""
+        """This split meets `period` on the fewest tiles, within `tiles` in all and `fan` links a buffer."""
         spare = tiles - sum(split.tiles for split in splits.values())
 
         def links(split: Split) -> int:
@@ -167,14 +167,14 @@ class Planner:
 
     @cached_property
     def longest(self) -> Tensor:
-        """Of the tensors that go down one stream, whatever the splits."""
+        """This is the longest of the tensors that go down one stream, whatever the splits."""
         network = self._network
         whole = [port.tensor for port in (*network.inputs, *network.outputs)]
         whole += [layer.output for layer in network.layers if type(layer) is Move]
         return max(whole, key=lambda tensor: tensor.nbytes)
 
     def floor(self) -> float:
-        """The period that no split can beat."""
+        """No split can beat this period."""
         return self.longest.nbytes / self._machine.stream.width
 
     def plan(self, splits: Splits, deepest: int) -> Plan:

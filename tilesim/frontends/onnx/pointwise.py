@@ -1,4 +1,4 @@
-"""Operators on single elements. Most end up fused into the layer before them."""
+"""These operators work on single elements. Most end up fused into the layer before them."""
 
 from dataclasses import replace
 from math import inf
@@ -14,7 +14,7 @@ from tilesim.machine.dtypes import DTYPES, DType, float32, int8, uint8
 
 
 def _identity(builder: Builder, view: View) -> View:
-    """A new layer that changes nothing, for a step that has none to be fused into. `view` is settled."""
+    """This adds a layer that changes nothing, for a step that has none to be fused into. `view` is settled."""
     ones, zeros = np.ones((view.tensor.channels, 1, 1)), np.zeros(view.tensor.channels)
     return builder.add_pointwise(Depthwise, "scale", [view], steps=[], weights=ones, bias=zeros)
 
@@ -37,14 +37,14 @@ def clip(builder: Builder, node: Node) -> View:
 
 
 def _by_channel(view: View, values: NDArray[Any]) -> NDArray[Any] | None:
-    """One of `values` for each stored channel, if that is all that they vary with."""
+    """The table has one of `values` for each stored channel. It is None if they vary with more than that."""
     channel, table = view.places % view.tensor.channels, np.zeros(view.tensor.channels)
     table[channel] = values
     return table if (table[channel] == values).all() else None
 
 
 def _affine(builder: Builder, view: View, gain: Any, offset: Any, step: str) -> View:
-    """`view * gain + offset`."""
+    """This computes `view * gain + offset`."""
     if not (np.isfinite(gain).all() and np.isfinite(offset).all()):
         raise ValueError("its constants give NaN or infinity")
     places, gain, offset = np.broadcast_arrays(view.places, gain, offset)
@@ -69,12 +69,10 @@ def _affine(builder: Builder, view: View, gain: Any, offset: Any, step: str) -> 
 
 
 def batch_normalization(builder: Builder, node: Node) -> View:
-    if node.get("training_mode"):
-        raise Unsupported("it is in training mode; export the model for inference")
     view = node.view()
-    scale, bias, mean, variance = (
-        node.reals(n).reshape(-1, *[1] * (len(view.shape) - 2)) for n in range(1, 5)
-    )
+    # Without `spatial`, each element has parameters of its own, and not each channel.
+    shape = (-1, *[1] * (len(view.shape) - 2)) if node.get("spatial", 1) else view.shape[1:]
+    scale, bias, mean, variance = (node.reals(n).reshape(shape) for n in range(1, 5))
     gain = scale / np.sqrt(variance + node.get("epsilon", 1e-5))
     return _affine(builder, view, gain, bias - mean * gain, node.kind)
 
@@ -84,14 +82,12 @@ def with_bias(builder: Builder, view: View, bias: NDArray[Any]) -> View:
 
 
 def arithmetic(builder: Builder, node: Node) -> View:
-    """Add, Sub, Mul and Div."""
+    """This imports Add, Sub, Mul and Div."""
     dynamic = [isinstance(operand, View) for operand in node.operands]
     if all(dynamic) and node.kind == "Add":
         return _add(builder, node.view(0), node.view(1))
     if all(dynamic) or (node.kind == "Div" and not dynamic[0]):
         raise Unsupported("its second input must be a constant")
-    if node.get("axis") is not None:
-        raise Unsupported("it broadcasts as before operator set 7; convert the model to a later one")
     view, constant = node.view(dynamic.index(True)), node.reals(dynamic.index(False))
     sign = 1.0 if dynamic[0] else -1.0
     gain, offset = {

@@ -1,4 +1,4 @@
-"""Finds the access pattern that visits given places in a buffer."""
+"""This module finds the access pattern that visits given places in a buffer."""
 
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ class _Loop(NamedTuple):
 
 
 def strided(places: NDArray[Any]) -> Pattern | None:
-    """The pattern that reads `places` in C order, if nested loops can."""
+    """The pattern reads `places` in C order. It is None if no nested loops can."""
     loops = _loops(places.reshape(-1))
     if loops is None:
         return None
@@ -27,7 +27,7 @@ def strided(places: NDArray[Any]) -> Pattern | None:
 
 
 def padded(places: NDArray[Any], channels: int) -> Pattern | None:
-    """The pattern that reads `places`, [pixel, channel], and fills each pixel up to `channels` with zeros.
+    """The pattern reads `places`, [pixel, channel], and fills each pixel up to `channels` with zeros.
 
     A DMA pads where a loop runs off the end of a dimension, so each loop needs a dimension of its own.
     """
@@ -56,7 +56,7 @@ def _nesting(loop: _Loop) -> tuple[int, int]:
 
 
 def _loops(places: NDArray[Any]) -> list[_Loop] | None:
-    """Innermost first. `places` starts at 0."""
+    """The loops are listed innermost first. `places` starts at 0."""
     loops = []
     while len(places) > 1:
         steps = np.diff(places)

@@ -1,4 +1,4 @@
-"""Cuts a layer's long sums into slices, where a whole one would leave a tile little room for filters."""
+"""A layer's long sums are cut into slices, where a whole one would leave a tile little room for filters."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,7 +28,7 @@ def slice_long_sums(network: Network, machine: Machine) -> None:
 
 
 def _best(layer: Conv, machine: Machine, grain: int) -> Conv | None:
-    """None if the layer takes no more tiles whole."""
+    """The result is None if the layer takes no more tiles whole."""
     whole = Splitter(layer, machine, grain)
     area = whole.fitting[0].area if whole.fitting else inf
     if area <= whole.fan:
@@ -44,7 +44,7 @@ def _best(layer: Conv, machine: Machine, grain: int) -> Conv | None:
 
 
 def _slicings(layer: Conv, most: int, grain: int) -> Iterator[Conv]:
-    """By channels, or by the window's rows. Slices overlap where they can't be equal otherwise."""
+    """A sum is cut by channels, or by the window's rows. Slices overlap where they can't be equal otherwise."""
     source, result, (rows, cols) = layer.inputs[0], layer.output, layer.window
     padded = layer.padding[0] or layer.span(0, result.rows) > layer.image[0]
     for parts in range(2, most + 1):
@@ -61,7 +61,7 @@ def _slicings(layer: Conv, most: int, grain: int) -> Iterator[Conv]:
 
 
 def _step(length: int, parts: int) -> int:
-    """0 if the slices would overlap by much."""
+    """The step is 0 if the slices would overlap by much."""
     step = length // parts
     return step if 2 * (length % parts) <= step else 0
 
@@ -79,7 +79,7 @@ def _sliced_weights(layer: Conv, slices: Slices, width: int) -> NDArray[Any]:
 
 
 def _finished(whole: Layer, sliced: Conv, network: Network) -> list[Layer]:
-    """`sliced` with its own weights, and the layers that make the whole one's output from its sums."""
+    """`sliced` gets its own weights, and further layers make the whole one's output from its sums."""
     assert sliced.slices
     parts, sums, numbers = sliced.groups, sliced.output, integers(sliced)
     width, image = sums.channels // parts, (sums.rows, sums.cols)

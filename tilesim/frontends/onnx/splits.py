@@ -1,4 +1,4 @@
-"""The ways to cut one layer across tiles, with the memory and the traffic of each."""
+"""A split cuts one layer across tiles. Each has its memory and its traffic."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -32,7 +32,7 @@ _TABLE_BYTES = 4  # of a bias or a multiplier
 
 @dataclass(frozen=True)
 class Split:
-    """A kernel for each of `rows` x `cols` blocks of the image, `groups` slices of the input's channels and
+    """A kernel runs for each of `rows` x `cols` blocks of the image, `groups` slices of the input's channels and
     `filters` sets of a group's filters. Each call makes `band` rows of `width` channels."""
 
     layer: Layer
@@ -56,22 +56,22 @@ class Split:
 
     @property
     def area(self) -> int:
-        """Tiles, with those that only lend their memory."""
+        """The area counts tiles, with those that only lend their memory."""
         return self.tiles * (1 + self.borrows)
 
     @property
     def writers(self) -> int:
-        """Links into the output's buffer."""
+        """So many links enter the output's buffer."""
         return self.groups * self.filters // self.gathered if self.gathered else self.tiles
 
     @property
     def pitch(self) -> int:
-        """Channels in the output's buffer. Equal sets of filters may add up to more than the layer has."""
+        """The output's buffer has so many channels. Equal sets of filters may add up to more than the layer has."""
         return self.groups * self.filters * self.width
 
     @property
     def block(self) -> Pair:
-        """The positions of one kernel."""
+        """One kernel has so many positions."""
         rows, cols = self.layer.positions
         return rows // self.rows, cols // self.cols
 
@@ -90,7 +90,7 @@ class Split:
 
     @property
     def slices(self) -> Slices:
-        """What each group reads."""
+        """Each group reads one of these slices."""
         each = self.layer.inputs[0].channels // self.groups
         return (isinstance(self.layer, Conv) and self.layer.slices) or Slices(each, each)
 
@@ -100,12 +100,12 @@ class Split:
 
     @property
     def advance(self) -> int:
-        """Rows from one call's patch to the next."""
+        """Each call's patch starts so many rows below the last."""
         return self.band * self.layer.pool * self.layer.stride[0]
 
     @property
     def descriptors(self) -> int:
-        """That a reader needs for a frame: each patch that hangs over the top or the bottom has its own."""
+        """A reader needs these for a frame: each patch that hangs over the top or the bottom has its own."""
         layer = self.layer
         below = layer.span(0, layer.positions[0]) - layer.padding[0] - layer.image[0]
         return min(
@@ -122,7 +122,7 @@ class Split:
 
     @property
     def traffic(self) -> tuple[int, int]:
-        """Bytes in a frame, on each link into a kernel and on the one out of it."""
+        """A frame puts so many bytes on each link into a kernel, and on the one out of it."""
         layer = self.layer
         return (
             self.calls * self.size_in * layer.inputs[0].dtype.bytes,
@@ -139,7 +139,7 @@ class Splitter:
 
     @cached_property
     def fitting(self) -> list[Split]:
-        """Those that fit a tile, the fewest tiles first."""
+        """These splits fit a tile. Those with the fewest tiles come first."""
         found = list(filter(None, map(self._banded, self.cuts())))
         crowded = min((split.tiles for split in found), default=inf) > _CROWD * self.fan
         if crowded and isinstance(self.layer, Conv):
@@ -195,13 +195,13 @@ class Splitter:
 
     @cached_property
     def multiplier(self) -> tuple[int, ...]:
-        """The pixels, inputs and filters of one matrix multiply: the most of each, among the native shapes."""
+        """One matrix multiply covers at most so many pixels, inputs and filters, among the native shapes."""
         pair = self._machine.core.multiplier.get(f"{self._weight_type}_{self._weight_type}")
         shapes = [mode.shape for mode in pair.modes("matrix")] if pair else []
         return tuple(max(sides) for sides in zip((1, 1, 1), *shapes, strict=True))
 
     def memory(self, split: Split) -> int:
-        """The bytes of one kernel's blocks, weights and scratch."""
+        """One kernel's blocks, weights and scratch take so many bytes."""
         layer, source = self.layer, self.layer.inputs[0]
         total = split.depth * (
             len(layer.inputs) * split.size_in * source.dtype.bytes + split.size_out * layer.output.dtype.bytes
@@ -225,7 +225,7 @@ class Splitter:
         return total
 
     def work(self, split: Split) -> int:
-        """What one kernel's cycles in a frame are proportional to. Lanes that stay empty count."""
+        """One kernel's cycles in a frame are proportional to this. Lanes that stay empty count."""
         if isinstance(self.layer, Conv):
             pixels, _, filters = self.multiplier
             rows, cols = (split.calls, split.band) if split.lies_down else split.block

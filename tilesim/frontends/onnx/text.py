@@ -1,4 +1,4 @@
-"""YAML as a person would lay it out: flow style, wrapped between items."""
+"""This module lays YAML out as a person would: in flow style, wrapped between items."""
 
 from math import inf
 
@@ -26,7 +26,7 @@ def _flow(value: object) -> str:
 
 
 def entry_lines(key: str, value: object, indent: int) -> list[str]:
-    """`key: value`, on one line if it fits."""
+    """`key: value` goes on one line if it fits."""
     start = f"{' ' * indent}{key}:"
     line = f"{start} {_flow(value)}"
     if len(line) <= LINE or not isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Grows a network, and keeps track of where each element of the model's tensors is stored.
+"""The builder grows a network, and keeps track of where each element of the model's tensors is stored.
 
 Reshape, Flatten and Transpose only change that record. Data moves when a layer needs another layout.
 """
@@ -47,7 +47,7 @@ class TooLarge(Exception):
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One of the model's tensors. `places` has its shape, and holds each element's position in `tensor`."""
+    """A view is one of the model's tensors. `places` has its shape, and holds each element's position in `tensor`."""
 
     tensor: Tensor
     places: NDArray[Any]
@@ -68,7 +68,7 @@ class View:
 
 
 def places_in(rows: int, cols: int, stored: int, channels: int) -> NDArray[Any]:
-    """[row, col, channel] positions in an image that has `stored` channels."""
+    """These are the [row, col, channel] positions in an image that has `stored` channels."""
     if rows * cols * stored > MAX_ELEMENTS:
         raise TooLarge(rows * cols * stored)
     return np.arange(rows * cols * stored).reshape(rows, cols, stored)[..., :channels]
@@ -77,7 +77,7 @@ def places_in(rows: int, cols: int, stored: int, channels: int) -> NDArray[Any]:
 def converted(
     network: Network, tensor: Tensor, dtype: DType, quantisation: Quantisation | None = None
 ) -> Tensor:
-    """`tensor` in another type, by a new layer unless there is one already."""
+    """A new layer converts `tensor` to another type, unless one does already."""
     if (tensor.dtype, tensor.quantisation) == (dtype, quantisation):
         return tensor
     for layer in network.layers:
@@ -116,7 +116,7 @@ class Builder:
         return view
 
     def add(self, kind: type[L], stem: str, shape: tuple[int, ...], /, **fields: Any) -> View:
-        """A new layer, and its output of `shape`, [row, col, channel]."""
+        """This adds a layer, and returns its output of `shape`, [row, col, channel]."""
         rows, cols, channels = shape
         places = places_in(rows, cols, self.stored(channels), channels)
         name = self.network.named(stem, numbered=True)
@@ -125,13 +125,13 @@ class Builder:
         return View(output, places, layer)
 
     def add_pointwise(self, kind: type[L], stem: str, views: list[View], **fields: Any) -> View:
-        """A new layer whose output is laid out as its inputs, which are settled."""
+        """This adds a layer whose output is laid out as its inputs, which are settled."""
         first = views[0].tensor
         shape, inputs = (first.rows, first.cols, first.channels), [view.tensor for view in views]
         return self.add(kind, stem, shape, inputs=inputs, image=shape[:2], **fields).at(views[0].places)
 
     def image(self, view: View) -> Tensor:
-        """A tensor that holds `view`, whose shape is [row, col, channel], in that order."""
+        """The tensor holds `view`, whose shape is [row, col, channel], in that order."""
         tensor, (rows, cols, channels) = view.tensor, view.shape
         stored = self.stored(channels)
         in_order = np.array_equal(view.places, places_in(rows, cols, stored, channels))
@@ -144,14 +144,14 @@ class Builder:
         return converted(self.network, tensor, int8, view.quantisation) if view.quantisation else tensor
 
     def laid_out(self, view: View, order: NDArray[Any]) -> View:
-        """`view`, stored as the image `order`, which holds indices into the flattened view."""
+        """`view` is stored as the image `order`, which holds indices into the flattened view."""
         tensor = self.image(view.at(view.places.reshape(-1)[order]))
         places = np.empty(order.size, np.int64)
         places[order] = places_in(order.shape[0], order.shape[1], tensor.channels, order.shape[2])
         return View(tensor, places.reshape(view.shape), view.producer if tensor is view.tensor else None)
 
     def settled(self, view: View, flat: bool = False) -> View:
-        """`view` in a tensor that a layer can read as it is. One fresh from a port needs a layout."""
+        """`view` is put in a tensor that a layer can read as it is. One fresh from a port needs a layout."""
         if not self.is_raw(view):
             return self.laid_out(view, self.order_of(view)) if view.owed else view
         indices = np.arange(view.places.size).reshape(view.shape)
@@ -163,7 +163,7 @@ class Builder:
         return view.tensor.dtype == float32
 
     def order_of(self, view: View) -> NDArray[Any]:
-        """The image that `view` is stored as, in the form that `laid_out` takes."""
+        """`view` is stored as this image, in the form that `laid_out` takes."""
         return np.argsort(view.places, axis=None).reshape(view.tensor.rows, view.tensor.cols, -1)
 
     def output(self, name: str, view: View) -> None:
@@ -192,7 +192,7 @@ class Builder:
         return tensor
 
     def _plain(self, view: View, dtype: DType) -> Tensor:
-        """The integers themselves, in the model's order."""
+        """The tensor holds the integers themselves, in the model's order."""
         if not view.quantisation:
             raise Unsupported("an integer input must go to a DequantizeLinear")
         scale, zero = view.quantisation
@@ -203,7 +203,7 @@ class Builder:
         return last
 
     def _as_vector(self, places: NDArray[Any]) -> NDArray[Any]:
-        """One pixel or, if that would be long, a column of pixels that need no padding."""
+        """A vector is one pixel or, if that would be long, a column of pixels that need no padding."""
         lengths = [n for n in divisors(places.size, _LONGEST_ROW) if n == self.stored(n)]
         long = places.size > _LONGEST_ROW and lengths
         return places.reshape(-1, 1, lengths[-1] if long else places.size)

@@ -1,12 +1,13 @@
-"""Operators that become a layer of their own: convolutions, dense layers, pools and softmax."""
+"""These operators become a layer of their own: convolutions, dense layers, pools and softmax."""
 
 from dataclasses import replace
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tilesim.frontends.onnx.geometry import Axis, dilations_of, window_axes
 from tilesim.frontends.onnx.layers import Conv, Depthwise, Mean, Move, Pair, Pool, Softmax, divisors
 from tilesim.frontends.onnx.nodes import Constant, Node
 from tilesim.frontends.onnx.pointwise import with_bias
@@ -26,22 +27,8 @@ _LARGEST_FUSED_POOL = 3  # its windows are unrolled
 _WIDEST_ROW = 8  # of a matrix's rows that are taken as an image
 
 
-class _Axis(NamedTuple):
-    size: int
-    window: int
-    stride: int
-    before: int
-    after: int
-    outputs: int
-
-    @property
-    def overhang(self) -> int:
-        """How far past the image the last window reaches."""
-        return (self.outputs - 1) * self.stride + self.window - self.before - self.size
-
-
 def _as_image(view: View) -> View:
-    """[1, channel, row, col] or [1, channel, col] as [row, col, channel]."""
+    """[1, channel, row, col] or [1, channel, col] becomes [row, col, channel]."""
     if len(view.shape) not in (3, 4):
         raise Unsupported(f"its input is {list(view.shape)}; only 1-D and 2-D images are supported")
     if view.shape[0] != 1:
@@ -54,31 +41,7 @@ def _as_model(image: View, like: View) -> View:
     return image.at(places if len(like.shape) == 4 else places[:, :, 0])
 
 
-def _axes(node: Node, sizes: tuple[int, ...], window: tuple[int, ...]) -> list[_Axis]:
-    """Rows, then columns."""
-    rank, mode = len(sizes), node.get("auto_pad", "NOTSET")
-    pads = node.get("pads", [0] * 2 * rank) if mode == "NOTSET" else [0] * 2 * rank
-    axes = [_Axis(1, 1, 1, 0, 0, 1)] * (2 - rank)
-    for size, side, stride, before, after in zip(
-        sizes, window, node.get("strides", [1] * rank), pads[:rank], pads[rank:], strict=True
-    ):
-        if min(side, stride) < 1 or min(before, after) < 0:
-            raise ValueError("a window and a stride are at least 1, and padding at least 0")
-        if mode.startswith("SAME"):
-            total = max(0, (-(-size // stride) - 1) * stride + side - size)
-            before = total // 2 if mode == "SAME_UPPER" else total - total // 2
-            after = total - before
-        room = size + before + after - side
-        outputs = room // stride + 1
-        if node.get("ceil_mode") and room % stride and outputs * stride < size + before:
-            outputs += 1
-        if outputs < 1:
-            raise ValueError(f"its window of {list(window)} is larger than its input of {list(sizes)}")
-        axes.append(_Axis(size, side, stride if outputs > 1 else 1, before, after, outputs))
-    return axes
-
-
-def _geometry(axes: list[_Axis]) -> dict[str, Pair]:
+def _geometry(axes: list[Axis]) -> dict[str, Pair]:
     down, across = axes
     return {
         "image": (down.size, across.size),
@@ -89,7 +52,7 @@ def _geometry(axes: list[_Axis]) -> dict[str, Pair]:
 
 
 def _grid(weights: Constant, stored: int) -> NDArray[Any] | None:
-    """The scale of each filter of quantised weights, if each has just one."""
+    """Each filter of quantised weights has this scale. The result is None if one has several."""
     if weights.grid is None:
         return None
     by_filter = weights.grid.reshape(len(weights.grid), -1)
@@ -110,7 +73,7 @@ def _dilated(weights: NDArray[Any], dilations: list[int]) -> NDArray[Any]:
 
 
 def _regrouped(weights: NDArray[Any], groups: int, grain: int) -> tuple[NDArray[Any], int]:
-    """The same convolution in few groups, each of whole words."""
+    """The same convolution is written in few groups, each of whole words."""
     filters, channels = len(weights), weights.shape[1] * groups
     kept = max(
         n
@@ -127,8 +90,8 @@ def _regrouped(weights: NDArray[Any], groups: int, grain: int) -> tuple[NDArray[
 def conv(builder: Builder, node: Node) -> View:
     view, groups = node.view(), node.get("group", 1)
     image = _as_image(view)
-    weights = _dilated(node.reals(1), node.get("dilations", [1] * (len(view.shape) - 2)))
-    axes = _axes(node, view.shape[2:], weights.shape[2:])
+    weights = _dilated(node.reals(1), dilations_of(node, node.constant(1).shape[2:]))
+    axes = window_axes(node, view.shape[2:], weights.shape[2:])
     filters, channels, stored = len(weights), view.shape[1], builder.stored(len(weights))
     if groups < 1 or weights.shape[1] * groups != channels or filters % groups:
         raise ValueError(
@@ -152,7 +115,7 @@ def conv(builder: Builder, node: Node) -> View:
 
 
 def _as_pixels(view: View) -> View:
-    """The rows of a matrix as the pixels of an image, whose channels are the last axis."""
+    """The rows of a matrix become the pixels of an image, whose channels are the last axis."""
     count, tensor = prod(view.shape[:-1]), view.tensor
     cols = tensor.cols if tensor.pixels == count else divisors(count, _WIDEST_ROW)[-1]
     return view.at(view.places.reshape(-1, cols, view.shape[-1]))
@@ -189,11 +152,13 @@ def _matrix(node: Node, position: int) -> Constant:
 
 
 def matmul(builder: Builder, node: Node) -> View:
-    """MatMul and Gemm."""
+    """This imports MatMul and Gemm."""
     on_left = isinstance(node.operands[0], Constant)  # then it is the transpose of the transposes' product
     view, matrix = node.view(int(on_left)), _matrix(node, int(not on_left))
     flips = [bool(node.get(name)) for name in (("transB", "transA") if on_left else ("transA", "transB"))]
     if flips[0] != on_left:
+        if len(view.shape) < 2:
+            raise Unsupported("it multiplies a matrix by a vector with one axis")
         if len(view.shape) == 2 and builder.network.batch > 1:
             raise Unsupported(MIXES_BATCH)
         view = view.at(view.places.swapaxes(-1, -2))
@@ -209,15 +174,13 @@ def matmul(builder: Builder, node: Node) -> View:
 
 
 def pool(builder: Builder, node: Node) -> View:
-    """MaxPool and AveragePool, and their global forms."""
+    """This imports MaxPool and AveragePool, and their global forms."""
     view, is_max = node.view(integer="Max" in node.kind), "Max" in node.kind
-    if set(node.get("dilations", [1])) != {1}:
-        raise Unsupported("it is dilated")
     if view.integer and not view.quantisation:
         raise Unsupported(f"its input is {view.integer}, not dequantised")
     image = _as_image(view)
     window = tuple(node.get("kernel_shape", view.shape[2:]))
-    axes, step = _axes(node, view.shape[2:], window), f"{node.kind} {'x'.join(map(str, window))}"
+    axes, step = window_axes(node, view.shape[2:], window), f"{node.kind} {'x'.join(map(str, window))}"
     result = _max_pool(builder, image, axes, step) if is_max else None
     result = result or _average(builder, image, axes, step, bool(node.get("count_include_pad")))
     return replace(_as_model(result, view), integer=view.integer)
@@ -229,13 +192,13 @@ def reduce_mean(builder: Builder, node: Node) -> View:
     if len(view.shape) != 4 or reduced not in ([2, 3], [1, 2]):
         raise Unsupported("it is not a mean over the rows and columns of an image")
     image = _as_image(view.at(np.moveaxis(view.places, reduced, (2, 3))))
-    axes = [_Axis(size, size, 1, 0, 0, 1) for size in image.shape[:2]]
+    axes = [Axis(size, size, 1, 0, 0, 1) for size in image.shape[:2]]
     result = _average(builder, image, axes, node.kind, False)
     places = result.places.reshape(1, -1)
     return result.at(np.expand_dims(places, tuple(reduced)) if node.get("keepdims", 1) else places)
 
 
-def _max_pool(builder: Builder, image: View, axes: list[_Axis], step: str) -> View:
+def _max_pool(builder: Builder, image: View, axes: list[Axis], step: str) -> View:
     tensor, (down, across) = builder.image(image), axes
     layer, side = image.producer, down.window
     padded = any(axis.before or axis.overhang > 0 for axis in axes)
@@ -263,7 +226,7 @@ def _max_pool(builder: Builder, image: View, axes: list[_Axis], step: str) -> Vi
     return result
 
 
-def _average(builder: Builder, image: View, axes: list[_Axis], step: str, counts_padding: bool) -> View:
+def _average(builder: Builder, image: View, axes: list[Axis], step: str, counts_padding: bool) -> View:
     if all(axis.window == axis.size and axis.before == axis.after == 0 for axis in axes):
         source = builder.image(image)
         fields = {"steps": [step], "inputs": [source], "image": (source.pixels, 1)}
@@ -276,11 +239,11 @@ def _average(builder: Builder, image: View, axes: list[_Axis], step: str, counts
     return _pool(builder, image, axes, steps=[step], kind="average", inside=box if ragged else None)
 
 
-def _box(axes: list[_Axis]) -> tuple[int, ...]:
+def _box(axes: list[Axis]) -> tuple[int, ...]:
     return *(axis.before for axis in axes), *(axis.before + axis.size for axis in axes)
 
 
-def _pool(builder: Builder, image: View, axes: list[_Axis], /, **fields: Any) -> View:
+def _pool(builder: Builder, image: View, axes: list[Axis], /, **fields: Any) -> View:
     shape = axes[0].outputs, axes[1].outputs, image.shape[2]
     return builder.add(Pool, "pool", shape, inputs=[builder.image(image)], **_geometry(axes), **fields)
 
@@ -291,8 +254,8 @@ def pad(builder: Builder, node: Node) -> View:
     widths[:, node.setting("axes", 3, slice(None))] = np.reshape(node.setting("pads", 1), (2, -1))
     if not widths.any():
         return view
-    view, zeros = node.view(), node.get("mode", "constant") == "constant"
-    if not zeros or np.any(node.setting("value", 2, 0)) or widths.min() < 0:
+    view = node.view()
+    if np.any(node.setting("value", 2, 0)) or widths.min() < 0:
         raise Unsupported("it pads with something other than zeros, or it crops")
     if channels_last := len(view.shape) > 2 and widths[:, 1].any():
         view, widths = (

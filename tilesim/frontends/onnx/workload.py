@@ -1,4 +1,4 @@
-"""Writes a plan as a workload for people to read and edit, with the arrays that it names."""
+"""This module writes a plan as a workload for people to read and edit, with the arrays that it names."""
 
 import re
 from collections.abc import Mapping
@@ -67,7 +67,7 @@ def _shape(tensor: Tensor) -> str:
 
 
 def _sum(constant: int, **terms: int) -> int | str:
-    """An expression in loop variables."""
+    """The sum is an expression in loop variables."""
     parts = [name if factor == 1 else f"{factor} * {name}" for name, factor in terms.items() if factor]
     return (
         " + ".join(parts) + (f" {'-+'[constant > 0]} {abs(constant)}" if constant else "")
@@ -77,7 +77,7 @@ def _sum(constant: int, **terms: int) -> int | str:
 
 
 def _box(shape: list[int], corner: list[Any], sides: list[int]) -> Pattern:
-    """Part of an image. Each list is channels, columns, rows."""
+    """A box is part of an image. Each list is channels, columns, rows."""
     return {"buffer_dimension": shape, "tiling_dimension": sides} | (
         {"offset": corner} if any(corner) else {}
     )

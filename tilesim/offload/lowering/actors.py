@@ -70,7 +70,8 @@ class _Lowering:
         )
         self._layout = Layout(graph, target)
         constants = self._constants(self._setup.launches + self._iteration.launches)
-        self._word = gcd(*(each.dtype.bytes for each in (*graph.every(DeviceBuffer), *constants)))
+        dtypes = [each.dtype for each in graph.every(DeviceBuffer)] + [each.dtype for each in constants]
+        self._word = gcd(*(dtype.bytes for dtype in dtypes))
         self._locks: dict[str, Lock] = {}
         self._streams: dict[str, Stream] = {}
         self._kernels: dict[str, tables.Kernel] = {}

@@ -1,6 +1,6 @@
 """The importer's steps, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os.path import realpath
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from tilesim.frontends.onnx.frames import read_frames
 from tilesim.frontends.onnx.graph import identifier, read_network
 from tilesim.frontends.onnx.model import read_model
 from tilesim.frontends.onnx.plan import Plan, Planner, check_machine, check_weights
+from tilesim.frontends.onnx.sizes import fix_sizes
 from tilesim.frontends.onnx.slicing import slice_long_sums
 from tilesim.machine.load import load_machine
 from tilesim.search.importer.fitting import Fit, Fitter
@@ -24,10 +25,14 @@ def convert(
     tiles: int | None = None,
     rate: float | None = None,
     force: bool = False,
+    dims: Mapping[str, int] | None = None,
+    seed: int | None = None,
 ) -> Fit:
     """Writes `out`/workload.yaml and its arrays. If it raises Invalid or Refused, it has written nothing."""
     where, device = Location(str(model)), load_machine(machine)
-    network = read_network(read_model(model), device.dma.word, where)
+    proto = read_model(model, seed)
+    fix_sizes(proto, dims or {}, where)
+    network = read_network(proto, device.dma.word, where)
     frames = read_frames(network.inputs, inputs)
     check_machine(device, where)
     lowering.assign_types(network)
