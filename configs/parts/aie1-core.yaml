@@ -3,7 +3,7 @@
 #   AM020:   AMD's AIE-ML architecture manual, whose appendix compares the generations
 #   UG1079:  AMD's AI Engine kernel and graph programming guide
 #   aie_api: Xilinx/aie_api
-# A 48-bit or 80-bit accumulator lane is held in 64 bits here, and widths count it so.
+# An accumulator's lane sums in 48 or 80 bits. Its type is called acc64, and widths and registers count it as 64.
 core:
   architecture: aie1         # documented: aie_api
   program_memory: 16 kB      # documented: UG1079
@@ -78,6 +78,7 @@ core:
     acc64: [8, 16, 32]
     cacc64: [16, 32]
 
+  accumulator_bits: [48, 80]  # documented: UG1079; a pair below takes the one that aie_api gives it by default
   missing_roundings: [symmetric_floor, symmetric_ceil]  # documented: aie_api; they came with AIE-ML
 
   multiplier:                # documented: the rates in UG1079, the matrix shapes in aie_api
@@ -100,6 +101,7 @@ core:
       elementwise: {8x2: acc64}
       sliding: {8x2: acc64}
     int32_int32:
+      accumulator_bits: 80
       matrix_passes: 4
       matrix: {4x4x2: acc64}
       elementwise: {8x1: acc64}
@@ -113,6 +115,7 @@ core:
       elementwise: {4x1: cacc64}
       sliding: {4x1: cacc64}
     cint32_cint32:
+      accumulator_bits: 80
       passes: 2
       elementwise: {4x1: cacc64}
     float32_float32:

@@ -98,9 +98,9 @@ class Bench:
         """Feed and take one word or beat at a time, in the order of the schedule's timeline."""
         call = self.compiled.start(list(self.memories.values()))
         taken = {name: [] for name, operand in self.operands.items() if operand.role.endswith("_out")}
-        for _, port in moves(self.schedule.timeline):
-            is_cascade = self.operands[port].role.startswith("cascade")
-            size = (self.core.cascade_bits if is_cascade else self.core.stream_bits) // 8
+        for port, size in (
+            (step.port, step.nbytes) for step in flat(self.schedule.timeline) if hasattr(step, "port")
+        ):
             if port in taken:
                 taken[port].append(call.take(port, size))
             else:

@@ -236,7 +236,7 @@ def test_a_stream_kernels_timeline_is_its_pipeline():
         [cycle for cycle, port in moves(bench.schedule.timeline) if port == name] for name in ("in", "out")
     )
     assert set(np.diff(gets)) == {1} and set(np.subtract(puts, gets)) == {7 + 1}
-    assert Repeat(92, (Move("in"), Move("out"), Run(1))) in bench.schedule.timeline
+    assert Repeat(92, (Move("in", 4), Move("out", 4), Run(1))) in bench.schedule.timeline
     assert sum(step.cycles for step in flat(bench.schedule.timeline) if isinstance(step, Run)) == bench.cycles
     assert Bench(scale).schedule.timeline == ()
 

@@ -154,6 +154,8 @@ def narrow(
     _check_path(source.dtype, dtype, shift)
     inputs, detail = _shifting(rec, shift, rounding, saturation)
     holds_all = limits(dtype) == limits(source.dtype)
+    if holds_all and shift == 0 and saturation == "saturate" and rec.on_core and rec.core.accumulator_bits:
+        return rec.compute("narrow", (source, *inputs), (dtype, source.lanes, False), ("move",), detail)
     unclamped = saturation == "none" or (holds_all and saturation != "symmetric")
     if dtype == float32 or (dtype.bits == source.dtype.bits and shift == 0 and unclamped):
         return view(rec, source, dtype)

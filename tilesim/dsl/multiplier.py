@@ -214,6 +214,8 @@ def _issue(
     for factors in _passes(products, plan):
         inputs = tuple(value._read() for value in (factors if acc is None else [*factors, acc]))
         result = recorder.compute("products", inputs, (dtype, lanes, False), instructions, terms, macs)
+        if recorder.core.accumulator_bits:
+            recorder.precisions[result] = plan.pair.accumulator_bits or min(recorder.core.accumulator_bits)
         acc, macs = Value(recorder, result), 0
     assert acc is not None
     return acc

@@ -9,7 +9,7 @@ from tilesim.dsl.recorder import Mistake, Recorder, misplaced, mistyped
 from tilesim.dsl.shuffle import describe, is_scalar
 from tilesim.dsl.value import Index, Value, affine_of, operand
 from tilesim.kernel.ir import REGION_ALIGNMENT, UNBOUNDED, Access, Affine, Operand, Register
-from tilesim.machine.dtypes import DType
+from tilesim.machine.dtypes import DType, int32
 from tilesim.spec.diagnostics import Refused
 
 
@@ -158,12 +158,11 @@ class Stream(_Named):
             )
             raise Mistake("kernel-unsupported", message, Refused)
         is_cascade = declared.role.startswith("cascade")
-        beat = core.cascade_bits if is_cascade else core.stream_bits
         if is_cascade and is_scalar(data):
             raise mistyped("the cascade carries vectors and accumulators, not scalars")
-        if not is_cascade and data.bits % beat:
-            raise mistyped(f"a stream moves whole words of {beat} bits, not {describe(data)}")
-        nbytes = -(-data.bits // beat) * beat // 8
+        if not is_cascade and data.bits % int32.bits:
+            raise mistyped(f"a stream moves whole words of {int32.bits} bits, not {describe(data)}")
+        nbytes = (-(-data.bits // core.cascade_bits) * core.cascade_bits if is_cascade else data.bits) // 8
         self._operand = replace(
             declared,
             size=declared.size + data.lanes * region.runs,

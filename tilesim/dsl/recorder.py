@@ -26,6 +26,7 @@ from tilesim.kernel.ir import (
     Statement,
 )
 from tilesim.kernel.liveness import pruned
+from tilesim.kernel.precision import with_precisions
 from tilesim.machine.core import Core
 from tilesim.machine.device import Datapath
 from tilesim.machine.dtypes import DType
@@ -127,6 +128,7 @@ class Recorder:
         self.regions = [Region(location)]
         self.producer: dict[Register, Op] = {}
         self.work: Tally[int] = Tally()  # multiply-accumulates in a call, by their operand pair's peak rate
+        self.precisions: dict[Register, int] = {}  # of the multiplier's results, where the core says
         self.epoch = 0  # advances wherever paths of control part or meet
         self._home: dict[Register, Region] = {}
         self._numbers = count()
@@ -198,7 +200,7 @@ class Recorder:
         macs: int = 0,
     ) -> Register:
         """Record an operation with no side effect. `kind` is the result's type, lanes and scalarness."""
-        key = (opcode, inputs, kind, detail)
+        key = (opcode, inputs, kind, kind[0].precision, detail)
         if key not in self.region.known:
             result = self.region.known[key] = self.register(*kind)
             self.producer[result] = self.record(opcode, result, inputs, instructions, detail, macs=macs)
@@ -270,11 +272,14 @@ class Recorder:
     ) -> Program:
         """End the recording."""
         top = self.regions[0]
+        body = pruned(self.close(top))
+        if self.on_core and self.core.accumulator_bits:
+            body = with_precisions(body, self.core.accumulator_bits, self.precisions)
         return Program(
             name=name,
             operands=(*operands, *self.internal),
             notes=tuple(notes),
-            body=pruned(self.close(top)),
+            body=body,
             location=top.location,
             from_library=from_library,
             peak_macs=max(self.work, key=self.work.__getitem__, default=0),

@@ -1,5 +1,6 @@
 """Element types that exist only in registers, and the names of the narrowing modes."""
 
+from dataclasses import replace
 from typing import Literal, get_args
 
 from tilesim.machine.dtypes import DType, cint16, cint32, int8, int16, int32
@@ -15,6 +16,10 @@ acc32 = DType("acc32", 32, "int32")
 acc64 = DType("acc64", 64, "int64")
 cacc64 = DType("cacc64", 128, "int64", parts=2)
 accfloat = DType("accfloat", 32, "float32")
+
+# AIE1's accumulators. Each is equal to the type that it stands for, and fixes the precision of its sum.
+acc48, acc80 = (replace(acc64, precision=bits) for bits in (48, 80))
+cacc48, cacc80 = (replace(cacc64, precision=bits) for bits in (48, 80))
 
 ACCUMULATORS = {dtype.name: dtype for dtype in (acc32, acc64, cacc64, accfloat)}
 
@@ -55,5 +60,10 @@ def signed(dtype: DType) -> DType:
 
 def limits(dtype: DType) -> tuple[int, int]:
     """The least and the greatest value of an integer type, or of each part of a complex one."""
-    bits = dtype.bits // dtype.parts
+    bits = dtype.precision or dtype.bits // dtype.parts
     return (0, 2**bits - 1) if is_unsigned(dtype) else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+
+
+def lane_bits(dtype: DType) -> int:
+    """The width of the host's integer that holds one part of an element."""
+    return max(8, 1 << ((dtype.precision or dtype.bits // dtype.parts) - 1).bit_length())

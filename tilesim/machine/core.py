@@ -28,6 +28,7 @@ def _width(bits: int) -> int:
 
 Width = Annotated[Count, AfterValidator(_width)]
 Cycles = Annotated[Natural, Field(le=1000)]
+Precision = Annotated[Count, Field(ge=32, le=128)]
 Steps = Annotated[Count, Field(le=1000)]
 Accumulator = Annotated[str, one_of("acc32", "acc64", "cacc64", "accfloat", "null")]
 # A machine that extends another takes a shape away with `null`.
@@ -63,6 +64,7 @@ class Pair(Schema):
 
     passes: Steps = 1
     matrix_passes: Steps | None = None  # if a matrix shape takes another number of instructions
+    accumulator_bits: Precision | None = None  # if it needs more than the core's narrowest
     halved: Flag = False  # whether each operand is first shuffled into its high and low halves
     matrix: Shapes = Field(default_factory=dict)
     elementwise: Shapes = Field(default_factory=dict)
@@ -131,6 +133,9 @@ class Core(Schema):
     scheduling: Annotated[Scheduling, one_of(*get_args(Scheduling))] = "compiler"
     instructions: dict[str, Timing]
     conversions: dict[str, OneOrMore[Count]]
+    accumulator_bits: OneOrMore[
+        Precision
+    ] = ()  # of an integer lane, if they are not those of the types' names
     missing_roundings: OneOrMore[Words] = ()
     multiplier: dict[str, Pair]
     float32_products: dict[str, Count] = Field(default_factory=dict)

@@ -1,6 +1,6 @@
 """Element types, and how their values lie in memory and in NumPy arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,6 +17,8 @@ class DType:
     bits: int  # of a whole element, both parts of a complex one
     array: str  # the NumPy type of one part
     parts: int = 1
+    # The bits that each part of an accumulator really has, on a core where its name doesn't say.
+    precision: int | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         return self.name
@@ -70,4 +72,17 @@ DTYPES = {
 }
 ALIASES = {"bf16": bfloat16, "float": float32, "fp32": float32}
 
-DTypeField = Annotated[DType, choose(DTYPES | ALIASES, "a type")]
+# AMD's tools have these types too. None is a misspelling of one of ours.
+_UNMODELLED = {
+    **dict.fromkeys(("cfloat", "cfloat32", "complex64", "cbfloat16"), "hold its two parts as floats in turn"),
+    **dict.fromkeys(("bfp16", "bfp16ebs8", "bfp16ebs16", "mx4", "mx6", "mx9"), "hold its blocks as `uint8`"),
+    **dict.fromkeys(
+        ("float16", "fp16", "half", "float8", "bfloat8", "fp8"), "convert it to `bfloat16` first"
+    ),
+    **dict.fromkeys(("float64", "double", "fp64"), "convert it to `float32` first"),
+    **dict.fromkeys(("int4", "uint4"), "hold two in each `uint8`"),
+    **dict.fromkeys(("int64", "uint64"), "hold each as two `uint32`"),
+}
+_REASONS = {name: f"tilesim has no buffers or ports of `{name}`; {way}" for name, way in _UNMODELLED.items()}
+
+DTypeField = Annotated[DType, choose(DTYPES | ALIASES, "a type", _REASONS)]

@@ -216,13 +216,15 @@ def _flag(text: str, scope: Scope) -> bool:
     return _TRUTH[word]
 
 
-def choose(options: Mapping[str, T], what: str) -> ReadBy:
-    """A field that names one of `options`, in any case."""
+def choose(options: Mapping[str, T], what: str, excluded: Mapping[str, str] | None = None) -> ReadBy:
+    """A field that names one of `options`, in any case. `excluded` has the reason why other known words won't do."""
 
     def convert(text: str, scope: Scope) -> T:
         word = scope.text(text)
         if word.lower() in options:
             return options[word.lower()]
+        if excluded and word.lower() in excluded:
+            raise ValueError(excluded[word.lower()])
         hint = f'; to use the param, write "{{{word}}}"' if word in scope.params else suggest(word, options)
         raise ValueError(f"`{word}` is not {what}{hint}")
 

@@ -63,6 +63,7 @@ class Instruction:
     writes: Parts = ()
     touch: Touch | None = None
     port: str | None = None
+    nbytes: int = 0  # that it moves through the port
     macs: int = 0
 
     @property

@@ -347,12 +347,12 @@ class Selector:
         result, beats = self.fresh(op.result.file, op.result.bits), self._beats(op)
         if op.result.file == "scalar" or beats <= len(result):
             for beat in range(beats):
-                self._move(op, (), share(result, beat, beats) if beat < len(result) else ())
+                self._move(op, beat, (), share(result, beat, beats) if beat < len(result) else ())
             return result
         filling: dict[Part, Parts] = {}
         for beat in range(beats):  # each word is pushed into its place in the vector
             target, word = share(result, beat, beats)[0], (Part("scalar"),)
-            self._move(op, (), word)
+            self._move(op, beat, (), word)
             filling[target] = self._emit(
                 op, "shuffle", word + filling.get(target, ()), (Part(target.file),)
             ).writes
@@ -364,18 +364,22 @@ class Selector:
             sources = share(value, beat, beats)
             if op.inputs[0].file != "scalar" and beats > len(value):
                 sources = self._emit(op, "shuffle", sources, (Part("scalar"),)).writes
-            self._move(op, sources, ())
+            self._move(op, beat, sources, ())
+
+    def _beat_bytes(self, op: Op) -> int:
+        assert op.access
+        is_cascade = self._operands[op.access.operand].role in ("cascade_in", "cascade_out")
+        return (self.core.cascade_bits if is_cascade else self.core.stream_bits) // 8
 
     def _beats(self, op: Op) -> int:
         assert op.access
-        role = self._operands[op.access.operand].role
-        return (
-            op.access.nbytes * 8 // (self.core.cascade_bits if "cascade" in role else self.core.stream_bits)
-        )
+        return -(-op.access.nbytes // self._beat_bytes(op))
 
-    def _move(self, op: Op, reads: Parts, writes: Parts) -> None:
+    def _move(self, op: Op, beat: int, reads: Parts, writes: Parts) -> None:
+        """The last beat of a value may be short."""
         assert op.access
-        self._emit(op, op.opcode, reads, writes).port = op.access.operand
+        move, most = self._emit(op, op.opcode, reads, writes), self._beat_bytes(op)
+        move.port, move.nbytes = op.access.operand, min(most, op.access.nbytes - beat * most)
 
 
 @lru_cache(maxsize=1024)

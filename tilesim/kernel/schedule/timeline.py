@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from tilesim.kernel.schedule.code import Instruction
 from tilesim.kernel.schedule.segments import Phase, Piece, Segment
 
 
@@ -13,9 +14,10 @@ class Run:
 
 @dataclass(frozen=True)
 class Move:
-    """One word or beat. It takes no cycles of its own, but the whole core waits until it can move."""
+    """One beat. It takes no cycles of its own, but the whole core waits until it can move."""
 
     port: str
+    nbytes: int
 
 
 @dataclass(frozen=True)
@@ -51,13 +53,16 @@ def _steps(pieces: Sequence[Piece]) -> Iterator[Step]:
 
 def _moves(phase: Phase) -> Iterator[Step]:
     now = 0
-    for time, _, port in sorted(
-        (t, i.instruction.kind == "put", i.instruction.port or "") for t, i in phase.events
-    ):
+    for time, (*_, move) in sorted(phase.events, key=lambda event: (event[0], _order(event[1].instruction))):
         yield Run(time - now)
-        yield Move(port)
+        yield Move(move.port or "", move.nbytes)
         now = time
     yield Run(phase.cycles - now)
+
+
+def _order(move: Instruction) -> tuple[bool, str]:
+    """Within a cycle the gets come first."""
+    return move.kind == "put", move.port or ""
 
 
 def _repeated(count: int, steps: Iterable[Step]) -> tuple[Step, ...]:

@@ -47,4 +47,6 @@ def _joins(op: Op, batch: Batch) -> bool:
 
 
 def _form(op: Op) -> object:
-    return op.detail, [(each.dtype, each.lanes) for each in (op.result, *op.inputs) if each]
+    return op.detail, [
+        (each.dtype, each.dtype.precision, each.lanes) for each in (op.result, *op.inputs) if each
+    ]

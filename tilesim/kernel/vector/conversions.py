@@ -52,7 +52,7 @@ class Conversions(Writer):
         shift, rounding, saturation = self._settings(settings)
         if source.dtype.is_float:
             return self._to_bfloat16(self._real(source), rounding)
-        value = self._rounded(source.value, self._amount(shift, source.value.type), rounding)
+        value = self._rounded(self._wrapped(source), self._amount(shift, source.value.type), rounding)
         return self._resized(self._saturated(value, saturation), self._type.element)
 
     def _convert(self, source: Lanes) -> Llvm:

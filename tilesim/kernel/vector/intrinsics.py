@@ -11,13 +11,13 @@ from tilesim.kernel.vector.lanes import Emitter
 from tilesim.kernel.vector.products import Multiplier
 from tilesim.kernel.vector.registers import LONG, Kind, Lanes
 
-_RETURNS_A_NUMBER = ("number", "worst", "zeros")
+_RETURNS_A_NUMBER = ("number", "worst", "zeros", "overflows")
 
 
 class _Vector(types.Type):  # type: ignore[misc]
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
-        super().__init__(name=f"{kind.dtype}x{kind.lanes}")
+        super().__init__(name=f"{kind.dtype}x{kind.lanes}x{kind.dtype.precision}")
 
 
 @register_model(_Vector)
@@ -26,8 +26,10 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, vector, vector.kind.llvm)
 
 
-def operation(opcode: str, arity: int, result: tuple[str, int] | None, detail: Any, batch: int = 0) -> Any:
-    """A function for generated source to call. `result` is a type's name and a number of lanes.
+def operation(
+    opcode: str, arity: int, result: tuple[str, int, int | None] | None, detail: Any, batch: int = 0
+) -> Any:
+    """A function for generated source to call. `result` is a type's name, its lanes and its precision.
 
     A `batch` of multiplies takes the inputs of each in turn, and returns a tuple.
     """

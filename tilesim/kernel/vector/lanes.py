@@ -76,6 +76,8 @@ class Emitter(Arithmetic):
 
     def _as_stored(self, lanes: Lanes) -> Llvm:
         b, value = self._b, lanes.value
+        if lanes.dtype.precision:
+            return self._resized(self._wrapped(lanes), ir.IntType(lanes.dtype.bits // lanes.dtype.parts))
         if lanes.dtype == mask:
             return b.trunc(value, like(value, BIT))
         if lanes.dtype.bits == 4:
@@ -84,6 +86,8 @@ class Emitter(Arithmetic):
         return value
 
     def _stored_type(self) -> Llvm:
+        if self._dtype.precision:
+            return ir.VectorType(ir.IntType(self._dtype.bits // self._dtype.parts), self._type.count)
         if self._dtype == mask:
             return ir.VectorType(BIT, self._type.count)
         if self._dtype.bits == 4:
@@ -92,6 +96,8 @@ class Emitter(Arithmetic):
 
     def _from_stored(self, value: Llvm) -> Llvm:
         b = self._b
+        if self._dtype.precision:
+            return self._resized(value, self._type.element)
         if self._dtype == mask:
             return b.zext(value, self._type)
         if self._dtype.bits == 4:
@@ -101,7 +107,14 @@ class Emitter(Arithmetic):
             return (b.lshr if is_unsigned(self._dtype) else b.ashr)(on_top, full(self._type, 4))
         return value
 
+    def _overflows(self, source: Lanes) -> Llvm:
+        """How many lanes of an accumulator would lose bits if they were stored."""
+        kept = self._resized(self._as_stored(source), source.value.type.element)
+        return self._how_many(self._b.icmp_signed("!=", kept, self._wrapped(source)))
+
     def _view(self, source: Lanes) -> Llvm:
+        if source.dtype.precision and self._dtype.precision and source.value.type == self._type:
+            return source.value
         return self._from_stored(self._b.bitcast(self._as_stored(source), self._stored_type()))
 
     def _read(self, address: Llvm, what: Llvm) -> Llvm:

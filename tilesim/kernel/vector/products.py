@@ -85,7 +85,11 @@ class Multiplier(Writer):
     # Two terms at a time, which hosts have one instruction for (x86's pmaddwd)
 
     def _takes_two(self, factors: Sequence[Lanes]) -> bool:
-        fit_shorts = self._dtype == acc32 and all(limits(each.dtype)[1] < 2**15 for each in factors)
+        fit_shorts = (
+            self._dtype == acc32
+            and not self._dtype.precision
+            and all(limits(each.dtype)[1] < 2**15 for each in factors)
+        )
         return fit_shorts and len(self._terms) % 2 == 0 and all(term.signs == (1,) for term in self._terms)
 
     def _add_two(self, total: Llvm, inputs: Sequence[Lanes], terms: Sequence[Term]) -> Llvm:

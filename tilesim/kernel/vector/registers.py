@@ -1,15 +1,27 @@
 """A kernel's registers as LLVM vectors.
 
 A scalar is a vector of one lane. A complex element is two lanes, a bfloat16 is held as its 16 bits, and a
-mask's or an int4's lane is a byte.
+mask's or an int4's lane is a byte. An accumulator of 48 or 80 bits is held in 64 or 128, and is cut to its
+precision only as it is read out, which gives the same sum as cutting it at every step.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from tilesim.kernel.elements import ACCUMULATORS, float64, int4, int64, is_unsigned, mask, uint4, uint64
+from tilesim.kernel.elements import (
+    ACCUMULATORS,
+    float64,
+    int4,
+    int64,
+    is_unsigned,
+    lane_bits,
+    mask,
+    uint4,
+    uint64,
+)
 from tilesim.machine.dtypes import DTYPES, DType, bfloat16
 
 _TYPES = DTYPES | ACCUMULATORS | {dtype.name: dtype for dtype in (int4, uint4, int64, uint64, float64, mask)}
@@ -24,8 +36,8 @@ class Kind(NamedTuple):
     lanes: int
 
     @classmethod
-    def named(cls, name: str, lanes: int) -> "Kind":
-        return cls(_TYPES[name], lanes)
+    def named(cls, name: str, lanes: int, precision: int | None = None) -> "Kind":
+        return cls(replace(_TYPES[name], precision=precision), lanes)
 
     @property
     def llvm(self) -> Llvm:
@@ -33,7 +45,7 @@ class Kind(NamedTuple):
         if dtype.is_float and dtype != bfloat16:
             element = DOUBLE if dtype == float64 else FLOAT
         else:
-            element = ir.IntType(max(8, dtype.bits // dtype.parts))
+            element = ir.IntType(lane_bits(dtype))
         return ir.VectorType(element, self.lanes * dtype.parts)
 
 
@@ -104,6 +116,14 @@ class Writer:
         for lane, element in enumerate(elements):
             vector = self._b.insert_element(vector, element, WORD(lane))
         return vector
+
+    def _wrapped(self, source: Lanes) -> Llvm:
+        """The lanes as their precision leaves them."""
+        b, value = self._b, source.value
+        if not source.dtype.precision:
+            return value
+        spare = full(value.type, value.type.element.width - source.dtype.precision)
+        return b.ashr(b.shl(value, spare), spare)
 
     def _longs(self, source: Lanes) -> Llvm:
         return self._resized(source.value, LONG, is_unsigned(source.dtype))

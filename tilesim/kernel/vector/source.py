@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from tilesim.kernel.elements import MODES
+from tilesim.kernel.elements import MODES, lane_bits
 from tilesim.kernel.ir import (
     INSTRUCTION,
     Affine,
@@ -117,7 +117,7 @@ class Source:
         return self._intrinsics.setdefault(key, f"{key[0]}_{len(self._intrinsics)}")
 
     def _call(self, opcode: str, result: Register | None, *arguments: str, detail: Any = None) -> str:
-        name = self._intrinsic((opcode, len(arguments), result and (result.dtype.name, result.lanes), detail))
+        name = self._intrinsic((opcode, len(arguments), result and _kind(result), detail))
         return f"{_name(result) + ' = ' if result else ''}{name}({', '.join(arguments)})"
 
     def _statements(self, body: Sequence[Statement]) -> None:
@@ -178,6 +178,10 @@ class Source:
         if op.opcode in ("divide", "remainder") and not op.inputs[1].dtype.is_float:
             zeros = self._call("zeros", None, inputs[1])
             self._check(partial(faults.zero_divisor, self._program, op), zeros, 0, 0)
+        if op.opcode == "put" and (op.inputs[0].dtype.precision or 0) > 64:
+            self._check(
+                partial(faults.too_wide, self._program, op), self._call("overflows", None, inputs[0]), 0, 0
+            )
         if op.access:
             self._access(op, inputs)
         elif op.opcode == "copy":
@@ -201,7 +205,7 @@ class Source:
     def _products(self, batch: Batch) -> None:
         results, inputs = [op.result for op in batch if op.result], [r for op in batch for r in op.inputs]
         terms = tuple(map(tuple, batch[0].detail))
-        key = "products", len(inputs), (results[0].dtype.name, results[0].lanes), terms, len(batch)
+        key = "products", len(inputs), _kind(results[0]), terms, len(batch)
         names, arguments = (", ".join(map(_name, registers)) for registers in (results, inputs))
         self._line(f"{names}, = {self._intrinsic(key)}({arguments})")
 
@@ -248,7 +252,7 @@ class Source:
         shared = [
             register for register, count in Tally(r for each in used for r in each).items() if count > 1
         ]
-        kept = {register: self._word(register.lanes * register.dtype.parts) for register in shared}
+        kept = {register: self._word(_words(register)) for register in shared}
         counters = {counter: self._word() for step in steps for counter in step.counters[-1:]}
         self._line(f"home = frame[{HOME}]")
         with self._under("while True:"):
@@ -329,6 +333,15 @@ def _registers(body: Sequence[Statement]) -> list[Register]:
     return list(
         dict.fromkeys([*results, *(register for statement in walk(body) for register in reads(statement))])
     )
+
+
+def _kind(register: Register) -> tuple[str, int, int | None]:
+    return register.dtype.name, register.lanes, register.dtype.precision
+
+
+def _words(register: Register) -> int:
+    """The words of the frame that can hold it."""
+    return -(-register.lanes * register.dtype.parts * lane_bits(register.dtype) // 64)
 
 
 def _name(register: Register | None) -> str:

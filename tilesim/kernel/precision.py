@@ -1,0 +1,70 @@
+"""Gives each integer accumulator the precision that it has on a core whose lanes are not of 32 or 64 bits.
+
+A kernel names only `acc64`, so the registers that hold one sum are found together, and take one precision.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from tilesim.kernel.ir import Branch, Loop, Op, Register, Statement, operations
+from tilesim.machine.dtypes import int32
+
+
+def with_precisions(
+    body: Sequence[Statement], offered: Sequence[int], products: Mapping[Register, int]
+) -> tuple[Statement, ...]:
+    """`offered` are the core's precisions, and `products` has the one in which each multiply leaves its result."""
+    makers = {op.result: op for op in operations(body)}
+    renamed: dict[Register, Register] = {}
+    for group in _sums(body):
+        stated = [register.dtype.precision for register in group if register.dtype.precision]
+        multiplied = [products[register] for register in group if register in products]
+        is_wide = any(_takes_wide_values(makers[register]) for register in group)
+        bits = max(stated or multiplied or (offered if is_wide else [min(offered)]))
+        renamed |= {each: replace(each, dtype=replace(each.dtype, precision=bits)) for each in group}
+    return _renamed(body, renamed)
+
+
+def _is_sum(register: Register | None) -> bool:
+    return register is not None and register.file == "accumulator" and not register.dtype.is_float
+
+
+def _takes_wide_values(op: Op) -> bool:
+    """Whether it fills an accumulator from words, or from the cascade, where a narrow one might not hold them."""
+    vectors = [each.dtype for each in op.inputs[:1] if each.file == "vector"]
+    return op.opcode == "get" or any(dtype.bits >= int32.bits * dtype.parts for dtype in vectors)
+
+
+def _sums(body: Sequence[Statement]) -> Iterator[set[Register]]:
+    """The groups of accumulators that operations connect."""
+    neighbours: dict[Register, set[Register]] = defaultdict(set)
+    for op in operations(body):
+        if op.result and _is_sum(op.result):
+            neighbours[op.result].update(sources := [*filter(_is_sum, op.inputs)])
+            for source in sources:
+                neighbours[source].add(op.result)
+    while neighbours:
+        group, waiting = set(), [next(iter(neighbours))]
+        while waiting:
+            group.add(register := waiting.pop())
+            waiting += neighbours.pop(register, ())
+        yield group
+
+
+def _renamed(body: Sequence[Statement], new: Mapping[Register, Register]) -> tuple[Statement, ...]:
+    def renamed(statement: Statement) -> Statement:
+        if isinstance(statement, Op):
+            result = statement.result and new.get(statement.result, statement.result)
+            return statement._replace(result=result, inputs=tuple(new.get(r, r) for r in statement.inputs))
+        if isinstance(statement, Branch):
+            return replace(
+                statement, body=_renamed(statement.body, new), otherwise=_renamed(statement.otherwise, new)
+            )
+        return (
+            replace(statement, body=_renamed(statement.body, new))
+            if isinstance(statement, Loop)
+            else statement
+        )
+
+    return tuple(map(renamed, body))
