@@ -7,7 +7,7 @@ import yaml
 import tilesim
 from tests.helpers import WORKLOADS, check, errors, found, run, succeeded, write
 from tests.random_designs import random_workload
-from tilesim.report.emit import emit
+from tilesim.frontends.tiles.writer import emit
 from tilesim.search.candidate import prepare
 
 
@@ -182,7 +182,7 @@ def test_two_inputs_must_agree_on_the_firings(tmp_path):
 def assert_same_when_emitted(folder, path, settings=None):
     settings = settings or {}
     mapped = prepare("aie", path, settings)
-    text = emit(mapped.design, mapped.graph, mapped.machine, folder)
+    text = emit(mapped.design, folder)
     assert "buffers" not in yaml.safe_load(text)
     machine = {name: value for name, value in settings.items() if name.startswith("machine.")}
 

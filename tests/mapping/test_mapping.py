@@ -10,9 +10,8 @@ from tests.helpers import ROOT, check, found, run, succeeded, write
 from tests.stepper import Stepper
 from tilesim.analysis.outputs import arrays_of
 from tilesim.design.ops import Acquire
+from tilesim.frontends.tiles.writer import emit
 from tilesim.machine.model import Tile
-from tilesim.mapping.routing import direction
-from tilesim.report.emit import emit
 from tilesim.search.candidate import prepare
 from tilesim.sim.engine import simulate
 
@@ -63,7 +62,7 @@ def assert_gathered(design, simulated, writers, readers):
 def assert_routable(design, machine):
     edges = Counter(edge for stream in design.streams.values() for edge in stream.route)
     for edge, count in edges.items():
-        assert count <= getattr(machine.kind(edge[0]).switch, direction(edge)), edge
+        assert count <= getattr(machine.kind(edge[0]).switch, Tile.direction(*edge)), edge
 
 
 @pytest.mark.parametrize(
@@ -92,7 +91,7 @@ def test_six_writers_take_a_way_round(tmp_path):
         "aie", write(tmp_path, shared_buffer(6, 1, 1, at=[10, 2]) | {"borrow_neighbours": False})
     ).design
     last_hops = [s.route[-1] for s in design.streams.values() if s.owner.endswith("-> b")]
-    assert Counter(map(direction, last_hops)) == {"south": 4, "north": 2}
+    assert Counter(Tile.direction(*hop) for hop in last_hops) == {"south": 4, "north": 2}
     assert {actor.tile for actor in design.actors.values() if actor.owner == "b"} == {Tile(10, 2)}
 
 
@@ -209,9 +208,7 @@ def test_a_full_array_maps_and_routes(tmp_path):
 
 def test_mapping_is_deterministic():
     first, second = (prepare("aie", "gemm") for _ in range(2))
-    assert emit(first.design, first.graph, first.machine, None) == emit(
-        second.design, second.graph, second.machine, None
-    )
+    assert emit(first.design, None) == emit(second.design, None)
     assert [s.route for s in first.design.streams.values()] == [
         s.route for s in second.design.streams.values()
     ]
@@ -255,7 +252,7 @@ def test_crowded_arrays_are_routed_within_the_switches_ports(workload, settings,
     assert len(mapped.design.kernels) == cores
     carried = Counter(edge for stream in mapped.design.streams.values() for edge in stream.route)
     for edge, streams in carried.items():
-        assert streams <= getattr(mapped.machine.kind(edge[0]).switch, direction(edge))
+        assert streams <= getattr(mapped.machine.kind(edge[0]).switch, Tile.direction(*edge))
 
 
 @pytest.mark.parametrize("file", ["gold.npy", "./in.npy", "z.npy"])

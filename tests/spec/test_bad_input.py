@@ -12,7 +12,7 @@ from tests.analysis.test_hazards import BY_LUCK, TRANSPOSE
 from tests.design.test_diagnostics import GOOD
 from tests.graph.test_links import HOLDS, PACKETS, PADDED, overlapping
 from tests.helpers import ROOT, WORKLOADS, check, errors, found, run, succeeded, write
-from tilesim.report.emit import emit
+from tilesim.frontends.tiles.writer import emit
 from tilesim.search.candidate import prepare
 
 
@@ -131,7 +131,7 @@ def samples(tmp_path_factory):
     documents += [HOLDS[1], HOLDS[7], HOLDS[9], HOLDS[11], overlapping("restart", 2, 5)]
     for document in documents[0], documents[-1], documents[-2]:
         mapped = prepare("aie", write(folder, document))
-        documents.append(yaml.safe_load(emit(mapped.design, mapped.graph, mapped.machine, folder)))
+        documents.append(yaml.safe_load(emit(mapped.design, folder)))
     return documents
 
 

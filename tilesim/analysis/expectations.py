@@ -9,9 +9,9 @@ import numpy as np
 
 from tilesim.analysis.outputs import Arrays
 from tilesim.analysis.provenance import path_to
-from tilesim.design.tables import Design
+from tilesim.design.tables import Design, Expectation
 from tilesim.formats.arrays import Series
-from tilesim.graph.model import Expectation, Graph, Output
+from tilesim.graph.model import Graph, Output
 from tilesim.spec.diagnostics import Diagnostic, invalid, suggest
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from tilesim.graph.handwritten import Host
 from tilesim.graph.model import Graph
 from tilesim.sim.run import Hazard, Run
 from tilesim.spec.diagnostics import Diagnostic, listing
@@ -29,15 +28,13 @@ def mishaps(run: Run, graph: Graph) -> Iterator[Diagnostic]:
         )
     for hazard in sorted(run.hazards, key=lambda hazard: hazard.cycle):
         yield _described(hazard, run)
-    for host in graph.every(Host):
-        if host.watchdog and (seconds := run.longest_iteration / design.clock) > host.watchdog:
-            message = (
-                f"a launch takes {float(seconds):.3g} s, past the watchdog's {float(host.watchdog):.3g} s; "
-                "it is slow, not stuck, but the driver would kill it"
-            )
-            yield Diagnostic(
-                "watchdog", message, host.location, float(seconds), float(host.watchdog), "seconds", "warning"
-            )
+    if design.watchdog and (seconds := run.longest_iteration / design.clock) > design.watchdog.seconds:
+        taken, most = float(seconds), float(design.watchdog.seconds)
+        message = (
+            f"a launch takes {taken:.3g} s, past the watchdog's {most:.3g} s; "
+            "it is slow, not stuck, but the driver would kill it"
+        )
+        yield Diagnostic("watchdog", message, design.watchdog.location, taken, most, "seconds", "warning")
 
 
 def _described(hazard: Hazard, run: Run) -> Diagnostic:

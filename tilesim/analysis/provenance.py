@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from tilesim.design.patterns import PADDING
-from tilesim.graph.handwritten import Channel
 from tilesim.graph.model import Buffer, End, Graph, Input, Kernel, Link, Node, Output
 
 MAX_HOPS = 32
@@ -22,7 +21,7 @@ def _back(node: Node, turn: int, index: int, size: int, graph: Graph) -> Iterato
     for _ in range(MAX_HOPS):
         arrival = _arrival(node, turn, index, size, graph)
         if arrival is None:
-            unlinked = "a hand-written channel" if graph.every(Channel) else "a download"
+            unlinked = "a hand-written channel" if graph.taken else "a download"
             yield "no link, so it was never written" if graph.attached[node] else unlinked
             return
         link, position = arrival

@@ -6,8 +6,8 @@ from pathlib import Path
 from tilesim.api.result import Result
 from tilesim.cli.common import add_design_options, candidate_of, is_argument
 from tilesim.formats.files import replacing
+from tilesim.frontends.tiles.writer import emit
 from tilesim.machine.device import NOUNS, Accelerator
-from tilesim.report.emit import emit
 from tilesim.search.candidate import build
 from tilesim.search.evaluate import verify
 from tilesim.spec.diagnostics import invalid
@@ -35,10 +35,10 @@ def execute(options: Namespace) -> Result:
         noun = NOUNS[mapped.machine.kind]
         raise invalid("option", f"--emit writes an array's locks and descriptors, and this is {noun}")
     if options.emit == "-":
-        return Result(findings, text=emit(mapped.design, mapped.graph, mapped.machine, None).rstrip())
+        return Result(findings, text=emit(mapped.design, None).rstrip())
     path = Path(options.emit)
     if is_argument(options.emit, options) or path.resolve() == Path(mapped.graph.location.file).resolve():
         raise invalid("option", f"--emit would overwrite {path}, which it is made from")
     with replacing(path) as file:
-        file.write(emit(mapped.design, mapped.graph, mapped.machine, path.parent).encode())
+        file.write(emit(mapped.design, path.parent).encode())
     return Result(findings)

@@ -1,6 +1,5 @@
 """Actors run these operations, which name the locks, memories and streams of the Design's tables."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from math import prod
@@ -313,12 +312,3 @@ def rewrite(ops: Ops, change: Callable[[Op], Op]) -> Ops:
 
 def _product(a: int | None, b: int | None) -> int | None:
     return None if a is None or b is None else a * b
-
-
-def descriptors_used(program: Ops) -> int:
-    """Each place in a chain takes a descriptor, but a later task can reuse an earlier one's."""
-    used: Counter[Descriptor] = Counter()
-    for op, _ in walk(program):
-        if isinstance(op, Task):
-            used |= Counter(op.chain[:: op.iterations])
-    return used.total()

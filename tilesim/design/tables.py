@@ -1,19 +1,21 @@
-"""The Design: memories, locks, streams, kernels and actors. A tile is only a label here."""
+"""A Design is tables of memories, locks, streams, kernels and actors."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import prod
-from typing import Any, Literal, NamedTuple, Protocol
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from numpy.typing import NDArray
-
-from tilesim.design.ops import Binding, Call, Op, Ops, Push, walk
-from tilesim.kernel.ir import Program
+from tilesim.design.ops import Binding, Call, Loop, Op, Ops, Push, walk
+from tilesim.formats.arrays import Series, Source
+from tilesim.kernel.ir import Operand, Program
 from tilesim.kernel.schedule.fixed import CostModel
 from tilesim.machine.dtypes import DType
-from tilesim.machine.model import DmaDirection, Tile
+from tilesim.machine.model import DmaDirection, Tile, Via
 from tilesim.spec.diagnostics import Diagnostic, Location
+
+Hop = tuple[Tile, Tile]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,32 +28,49 @@ class Part:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Memory(Part):
-    """One copy of a buffer."""
+    """A memory holds one copy of a buffer."""
 
     dtype: DType
     nbytes: int
-    address: int | None = None  # in a compute tile
-    spans: bool = False  # the memory tiles to the east as well
+    address: int | None = None  # in its tile; the backend picks one if none is given
+    bank: int | None = None  # the bank pair in which it must start
+    spans: bool = False  # whether it may run on into the memory tiles to the east
     in_dram: bool = False  # interface tiles' channels read and write it, and the host may copy it
     initial: bytes | None = None
+    source: Source | None = None  # where `initial` came from
     watched: bool = False  # for hazards; a memory that its locks and patterns prove safe is not
+    trackable: bool = True  # whether the operations say when it is read and written
 
 
-class InputData(Protocol):
-    def take(self, start: int, count: int) -> NDArray[Any]: ...
+@dataclass(frozen=True, kw_only=True)
+class Port:
+    """A port says how an array reaches the device, and what the user wants done with it."""
+
+    via: Via = "dram"
+    bits: int = 0  # of a PLIO
+    clock: Fraction = Fraction(0)
+    rate: Fraction | None = None  # elements a second
+    pad: int = 0  # elements after the array's own, which the host adds as zeros or drops
+    source: Source | None = None  # of an input's data
+    expect: Source | None = None
+    tolerance: float = 0.0
+    file: Path | None = None
+    print: str | None = None
+    block: int = 0  # elements that an output's sender sends at a time, if that is known
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class HostArray(Part):
-    """An input or an output. It is made anew for each iteration."""
+    """A host array is an input or an output. It is made anew for each iteration."""
 
     dtype: DType
     shape: tuple[int, ...]
     nbytes: int  # with any padding after the elements of `shape`
-    shares: Mapping[str, int]  # words that each of its actors moves in an iteration
-    feed: InputData | None = None  # None for an output
+    shares: Mapping[str, int] = field(default_factory=dict)  # words that each actor moves in an iteration
+    feed: Series | None = None  # None for an output
     once: bool = False
     stamped: bool = False  # whether the time of each word is kept
+    port: Port = Port()
 
     @property
     def size(self) -> int:
@@ -60,12 +79,38 @@ class HostArray(Part):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Lock(Part):
-    """A counting semaphore."""
+    """A lock is a counting semaphore. One on no tile is kept by the host.
+
+    Binary locks that are taken in turn, one for each copy of a buffer, behave as a free and a full semaphore.
+    Each of the two counts the locks that have one value.
+    """
 
     kind: Literal["free", "full", "arbiter"]
     initial: int
     latency: int | None = None  # from a release to the next grant, if it isn't the acquirer's own
     id: int | None = None  # among its tile's locks
+    binary: str | None = None  # names the binary locks that it and its partner stand for
+
+
+class Endpoint(NamedTuple):
+    """A stream ends at an actor, or at an operand of a kernel."""
+
+    name: str
+    operand: str | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Connection(Part):
+    """A connection joins a sender to its receivers. Packets for one receiver travel on one `stream`."""
+
+    kind: Literal["switched", "cascade", "rtp", "open"]  # an open one has no far end
+    ends: tuple[Endpoint, ...]  # the sender is first
+    stream: str
+    word: int  # bytes
+    dtype: DType
+    packet: int | None = None
+    arbiter: str | None = None  # packets that name the same one take turns
+    route: tuple[Hop, ...] = ()
 
 
 class StreamEnd(NamedTuple):
@@ -76,7 +121,7 @@ class StreamEnd(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Stream(Part):
-    """`ends[0]` sends, and every other end receives each word."""
+    """A stream is the timing of a connection. `ends[0]` sends, and every other end receives each word."""
 
     ends: tuple[StreamEnd, ...]
     word: int  # bytes
@@ -84,7 +129,7 @@ class Stream(Part):
     cascade: bool = False
     arbiter: str | None = None  # a lock that the sender holds for each packet
     header: int = 0  # cycles that a packet's header takes
-    route: tuple[tuple[Tile, Tile], ...] = ()
+    route: tuple[Hop, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -93,10 +138,13 @@ class Kernel(Part):
     program: Program | None = None  # a sketch has none
     schedule: CostModel | None = None
     cycles: int | None = None  # replaces the schedule's cost
+    operands: tuple[Operand, ...] = ()
+    overlay: int | None = None  # kernels of different overlays are never in program memory together
+    definition: Mapping[str, object] = field(default_factory=dict)  # the keys that name it in a workload
 
 
 class Timing(NamedTuple):
-    """An actor's fixed costs, in cycles."""
+    """An actor has these fixed costs, in cycles."""
 
     lock_latency: int = 1  # from a release until this actor can take the credit
     lock_interval: int = 0  # between its lock operations
@@ -116,10 +164,18 @@ class Actor(Part):
     way: DmaDirection | None = None
     number: int | None = None  # of a DMA channel
     dram: bool = False
+    stack: int | None = None  # bytes at the start of a core's memory, if the user states them
+
+    @property
+    def launch(self) -> Ops:
+        """The host runs these operations once in each iteration."""
+        (loop,) = self.program
+        assert isinstance(loop, Loop)
+        return loop.body
 
 
 class Dram(NamedTuple):
-    """A port that every DRAM channel shares, a burst at a time."""
+    """Every DRAM channel shares one port, a burst at a time."""
 
     bytes_per_cycle: Fraction
     burst: int  # bytes
@@ -131,6 +187,30 @@ class Usage(NamedTuple):
     used: int
     available: int
     users: tuple[str, ...]
+    in_switch: bool = False
+
+
+class Origin(NamedTuple):
+    """An origin says what a name in the Design stands for in the user's file."""
+
+    node: str  # `conv[2]` for `conv[2].in`
+    family: str  # the name that its copies share: `conv.in`
+    once: bool = False  # whether it runs once in the whole run, as weights do
+    runs: int | None = None  # a kernel's firings or a buffer's passes, in an iteration
+
+
+class Expectation(NamedTuple):
+    """The user expects a figure of the report to lie within bounds."""
+
+    path: str
+    min: float | None
+    max: float | None
+    location: Location
+
+
+class Watchdog(NamedTuple):
+    seconds: Fraction  # that a launch may take
+    location: Location
 
 
 @dataclass(frozen=True)
@@ -151,16 +231,44 @@ class Design:
     dram: Dram | None = None
     usage: tuple[Usage, ...] = ()
     remarks: tuple[Diagnostic, ...] = ()
+    connections: Mapping[str, Connection] = field(default_factory=dict)
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    expectations: tuple[Expectation, ...] = ()
+    watchdog: Watchdog | None = None
+    machine: str = ""  # its name
 
     @property
     def outputs(self) -> list[HostArray]:
         return [array for array in self.arrays.values() if array.feed is None]
 
+    def origin(self, name: str) -> Origin:
+        """A name that has no entry stands for itself."""
+        return self.origins.get(name) or Origin(name, name)
+
+    def family(self, name: str) -> str:
+        return self.origin(name).family
+
+    def node(self, name: str) -> str:
+        return self.origin(name).node
+
+    def storage(self, name: str) -> Memory | HostArray:
+        """A transfer names one or the other."""
+        return self.memories.get(name) or self.arrays[name]
+
+    def part_at(self, end: Endpoint) -> Actor | Kernel | None:
+        return self.kernels.get(end.name) if end.operand else self.actors.get(end.name)
+
+    def tile_of(self, end: Endpoint) -> Tile | None:
+        return part.tile if (part := self.part_at(end)) else None
+
+    def actors_of(self, kind: str) -> list[Actor]:
+        return [actor for actor in self.actors.values() if actor.kind == kind]
+
     def operands(self, call: Call) -> tuple[Binding, ...]:
         return self.kernels[call.kernel].bindings + call.operands
 
     def operations(self) -> Iterator[tuple[str, Op, int | None]]:
-        """Every operation, after the actor that runs it and before how often. A pushed task is its channel's."""
+        """Yields every operation with its actor, and how often it runs. A pushed task is its channel's."""
         for actor in self.actors.values():
             for op, times in walk(actor.program):
                 yield actor.name, op, times

@@ -1,1 +1,1 @@
-"""Ports, buffers, kernels and links, with their access patterns and rates."""
+"""A Graph is dataflow: ports, buffers, kernels and links, with their rates."""

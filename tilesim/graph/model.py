@@ -1,13 +1,15 @@
-"""The workload as a graph: what is connected to what, and how often each part runs."""
+"""A Graph says what is connected to what, and how often each part runs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Literal, TypeVar
 
+from tilesim.design.ops import Acquire, Ops, walk
 from tilesim.design.patterns import Pattern
+from tilesim.design.tables import Design, Expectation
 from tilesim.formats.arrays import Series, Source
 from tilesim.kernel.ir import Operand, Program
 from tilesim.kernel.schedule import Schedule
@@ -18,53 +20,10 @@ from tilesim.spec.diagnostics import Location
 
 @dataclass(frozen=True)
 class Stated:
-    """A count that the workload gives, to be checked against the rates."""
+    """The workload gives this count, which is checked against the rates."""
 
     count: int
     location: Location
-
-
-@dataclass(frozen=True)
-class Step:
-    location: Location
-
-
-@dataclass(frozen=True)
-class Take(Step):
-    """Acquire blocks of a sketch's port, or credits of a lock."""
-
-    name: str
-    count: int
-    every: int = 1  # it acts on the first of so many times
-
-
-@dataclass(frozen=True)
-class Give(Step):
-    name: str
-    count: int
-    every: int = 1  # it acts on the last of so many times
-
-
-@dataclass(frozen=True)
-class Work(Step):
-    cycles: int
-    reads: tuple[str, ...] = ()
-    writes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Repeat(Step):
-    count: int | None  # None is for ever
-    steps: tuple[Step, ...]
-
-
-def leaves(steps: tuple[Step, ...], times: int | None = 1) -> Iterator[tuple[Step, int | None]]:
-    """Each step that isn't a loop, with how often it runs; None is for ever."""
-    for step in steps:
-        if not isinstance(step, Repeat):
-            yield step, times
-        elif step.count != 0:
-            yield from leaves(step.steps, None if times is None or step.count is None else times * step.count)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -108,16 +67,25 @@ class Buffer(Node):
     size: int
     depth: int
     passes: Stated | None
+    via: Literal["dram"] | None = None  # otherwise it lies in a memory tile
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Terminal(Node):
+    """A link may end at a hand-written channel, which takes or sends whatever it likes."""
+
+    sends: bool
+    rtp: bool  # whether it stands for the host's write of a run-time parameter
 
 
 def has_several(node: Node) -> bool:
-    """Whether each link at the node has a DMA channel of its own, and with it a pattern."""
+    """Tells whether each link at the node has a DMA channel of its own, and with it a pattern."""
     return isinstance(node, Buffer) or (isinstance(node, Port) and node.via == "dram")
 
 
 @dataclass(frozen=True, eq=False)
 class Code:
-    """A kernel function traced with its arguments. Copies of a kernel share one."""
+    """Code is a kernel function traced with its arguments. Copies of a kernel share one."""
 
     use: str | tuple[Path, str]
     arguments: Mapping[str, object]
@@ -125,39 +93,29 @@ class Code:
     schedule: Schedule
 
 
-@dataclass(frozen=True)
-class Rotation:
-    """The hand-written memories that a kernel's operand steps through."""
-
-    location: Location
-    memories: tuple[str, ...]
-    hold: int | None = 1
-    overlap: int = 0
-    restart: int = 0
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Kernel(Node):
     operands: Mapping[str, Operand]
     code: Code | None  # a sketch has none
     cycles: int | None
-    steps: tuple[Step, ...]
+    steps: Ops  # of a sketch; its ports stand for locks
     firings: Stated | None
-    rotations: Mapping[str, Rotation] | None  # set if a hand-written core calls it
+    by_hand: bool = False  # whether a hand-written core calls it, so that only its streams are linked
+    stack: int | None = None
 
     @cached_property
     def stepped(self) -> Mapping[str, int]:
-        """Blocks a firing takes of each port that the steps acquire themselves."""
+        """A firing takes so many blocks of each port that the steps acquire themselves."""
         blocks: dict[str, int] = {}
-        for step, times in leaves(self.steps):
-            if isinstance(step, Take):
-                blocks[step.name] = blocks.get(step.name, 0) + step.count * (times or 0)
+        for step, times in walk(self.steps):
+            if isinstance(step, Acquire):
+                blocks[step.lock] = blocks.get(step.lock, 0) + step.count * (times or 0)
         return blocks
 
 
 @dataclass(frozen=True, eq=False)
 class End:
-    """One end of a link."""
+    """A link has an end at its sender and at each receiver."""
 
     node: Node
     location: Location
@@ -171,7 +129,11 @@ class End:
 
     @property
     def name(self) -> str:
-        return f"{self.node.name}.{self.operand.name}" if self.operand else self.node.name
+        return self.called(str)
+
+    def called(self, naming: Callable[[str], str]) -> str:
+        """`naming` turns a node's name into another, such as its family's."""
+        return f"{naming(self.node.name)}.{self.operand.name}" if self.operand else naming(self.node.name)
 
     @property
     def role(self) -> str | None:
@@ -180,7 +142,7 @@ class End:
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """One stream, or one set of shared blocks: a sender and all who receive from it."""
+    """A link is one stream, or one set of shared blocks, from a sender to all its receivers."""
 
     source: End
     targets: tuple[End, ...]
@@ -191,8 +153,11 @@ class Link:
 
     @property
     def name(self) -> str:
+        return self.called(str)
+
+    def called(self, naming: Callable[[str], str]) -> str:
         more = f" and {len(self.targets) - 1} more" if len(self.targets) > 1 else ""
-        return f"{self.source.name} -> {self.targets[0].name}{more}"
+        return f"{self.source.called(naming)} -> {self.targets[0].called(naming)}{more}"
 
     @property
     def ends(self) -> tuple[End, ...]:
@@ -201,19 +166,12 @@ class Link:
 
 @dataclass(frozen=True)
 class Rates:
-    """Counts for one iteration; for the nodes and links in `once`, for the whole run."""
+    """These counts are for one iteration; for the nodes and links in `once`, for the whole run."""
 
     runs: Mapping[Node, int]  # a kernel's firings, a buffer's passes
     blocks: Mapping[End, int]
     elements: Mapping[Link, int]
     once: frozenset[Node | Link]
-
-
-class Expectation(NamedTuple):
-    path: str
-    min: float | None
-    max: float | None
-    location: Location
 
 
 N = TypeVar("N", bound=Node)
@@ -228,13 +186,18 @@ class Graph:
     nodes: Mapping[str, Node]
     links: tuple[Link, ...]
     rates: Rates
-    expectations: tuple[Expectation, ...] = field(default=())
+    expectations: tuple[Expectation, ...] = ()
+    families: Mapping[str, str] = field(default_factory=dict)  # `conv` for `conv[2]`, which a `for` made
+    taken: Design | None = None  # by hand-written parts
+
+    def family(self, name: str) -> str:
+        return self.families.get(name, name)
 
     def every(self, kind: type[N]) -> list[N]:
         return [node for node in self.nodes.values() if isinstance(node, kind)]
 
     def rounds(self, part: Node | Link) -> int:
-        """How many times the run repeats a node's or link's counts."""
+        """Says how many times the run repeats a node's or link's counts."""
         return 1 if part in self.rates.once else self.iterations
 
     @cached_property
@@ -243,7 +206,7 @@ class Graph:
 
 
 def attachments(nodes: Mapping[str, Node], links: tuple[Link, ...]) -> dict[Node, list[tuple[Link, End]]]:
-    """The link ends at each node."""
+    """Returns the link ends at each node."""
     ends: dict[Node, list[tuple[Link, End]]] = {node: [] for node in nodes.values()}
     for link in links:
         for end in link.ends:

@@ -1,4 +1,4 @@
-"""Solves how often each node runs, so that every link takes as many elements as it is given."""
+"""The solver finds how often each node runs, so that every link takes as many elements as it is given."""
 
 from collections import deque
 from collections.abc import Mapping
@@ -36,9 +36,9 @@ class _Balance:
 
 
 def _balance(end: End) -> _Balance | None:
-    """None for an end that takes whatever comes."""
+    """Returns None for an end that takes whatever comes."""
     node = end.node
-    if end.pattern is None or (isinstance(node, Kernel) and node.rotations is not None):
+    if end.pattern is None or (isinstance(node, Kernel) and node.by_hand):
         return None
     stepped = node.stepped.get(end.operand.name, 1) if isinstance(node, Kernel) and end.operand else 1
     per_run = None if end.hold is None or isinstance(node, Port) else Fraction(stepped, end.hold)
@@ -50,7 +50,7 @@ def solve(nodes: Mapping[str, Node], links: tuple[Link, ...], faults: Faults) ->
 
 
 class _Solver:
-    """Spreads known counts along links: from the inputs first, so that faults are named downstream."""
+    """The solver spreads known counts along links: from the inputs first, so that faults are named downstream."""
 
     def __init__(self, nodes: Mapping[str, Node], links: tuple[Link, ...], faults: Faults) -> None:
         self._links, self._faults = links, faults
@@ -192,7 +192,7 @@ def _stated(node: Node) -> Stated | None:
 def _once(
     attached: Mapping[Node, list[tuple[Link, End]]], links: tuple[Link, ...], faults: Faults
 ) -> frozenset[Node | Link]:
-    """What runs once in the whole run: the `hold: run` links, and all that only serves them."""
+    """Finds what runs once in the whole run: the `hold: run` links, and all that only serves them."""
     once: set[Node | Link] = set()
 
     def lasts(end: End) -> bool:

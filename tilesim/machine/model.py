@@ -1,4 +1,4 @@
-"""A tile array as tables. The values, with their sources, are in configs/."""
+"""A Machine describes a tile array as tables. The values, with their sources, are in configs/."""
 
 from fractions import Fraction
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -44,6 +44,9 @@ class Tile(NamedTuple):
         east, north = STEPS[direction]
         return Tile(self.column + east, self.row + north)
 
+    def direction(self, neighbour: "Tile") -> Direction:
+        return next(direction for direction in STEPS if self.toward(direction) == neighbour)
+
     def distance(self, other: "Tile") -> int:
         return abs(self.column - other.column) + abs(self.row - other.row)
 
@@ -63,13 +66,19 @@ class Dma(Schema):
     padding: tuple[Natural, ...] = ()  # on each side, by dimension; reads only
     iterations: Count  # runs of a task over which a descriptor's address can advance
     repeats: Count  # of a task
+    alignment: Size = 1  # of a descriptor's first address, where that is more than a word
 
     def channels(self, way: DmaDirection) -> int:
         return self.mm2s if way == "mm2s" else self.s2mm
 
+    def pool(self, channel: int) -> range:
+        """Returns the IDs of the descriptors that a channel can use."""
+        size = self.descriptors // self.pools
+        return range(channel % self.pools * size, (channel % self.pools + 1) * size)
+
 
 class Switch(Schema):
-    """Streams that can leave a tile in each direction."""
+    """A switch has ports for so many streams in each direction."""
 
     north: Natural
     south: Natural
@@ -180,6 +189,7 @@ class Streams(Schema):
     local_latency: Count
     local_beats: Count
     packet_ids: Count
+    packet_rules: Count | None = None  # on each input of a switch; None is no limit
     arbitration: Count  # from one packet's end to the next one's grant
 
 
@@ -230,8 +240,26 @@ class Machine(Schema):
 
     @property
     def word_period(self) -> Fraction:
-        """Cycles from one word on a stream to the next."""
+        """A stream takes so many cycles from one word to the next."""
         return Fraction(self.dma.word, self.stream.width)
+
+    @property
+    def memory_window(self) -> int:
+        """One channel can address so many neighbouring memory tiles: its own, the west one and the east one."""
+        return min(3, self.columns) if self.memory_tile.dma.reaching else 1
+
+    def columns_with(self, via: str) -> list[int]:
+        """Returns the columns whose interface tiles have PLIOs, or a DMA."""
+        ports = self.interface.plio if via == "plio" else self.interface.dram
+        return [column for column in ports.columns if column < self.columns] if ports else []
+
+    def memory_of(self, tile: Tile) -> int:
+        return self.memory_tile.memory if tile.row in self.memory_rows else self.compute.memory
+
+    def aligned(self, nbytes: int, tile: Tile) -> int:
+        """Rounds up to the step in which the tile's memory is handed out."""
+        step = self.dma.word if tile.row in self.memory_rows else self.compute.alignment
+        return -(-nbytes // step) * step
 
     def holds(self, tile: Tile) -> bool:
         return 0 <= tile.column < self.columns and 0 <= tile.row < self.rows
@@ -248,11 +276,14 @@ class Machine(Schema):
         return "interface" if tile.row == 0 else "memory" if tile.row in self.memory_rows else "compute"
 
     def beside(self, core: Tile, directions: tuple[Direction, ...]) -> list[Tile]:
-        """The tiles in some directions, as seen from a core that may be a mirror image."""
+        """Returns the tiles in some directions, as seen from a core that may be a mirror image."""
         mirror = _MIRRORED if self.compute.mirrored_rows and core.row % 2 == 0 else {}
         return [core.toward(mirror.get(direction, direction)) for direction in directions]
 
+    def cascade_targets(self, core: Tile) -> list[Tile]:
+        return [tile for tile in self.beside(core, self.cascade.directions) if tile.row in self.compute_rows]
+
     def reach(self, core: Tile) -> list[Tile]:
-        """The tiles whose memory and locks a core can use, its own first."""
+        """Returns the tiles whose memory and locks a core can use, its own first."""
         neighbours = self.beside(core, self.compute.reach)
         return [core, *(tile for tile in neighbours if self.holds(tile) and tile.row in self.compute_rows)]

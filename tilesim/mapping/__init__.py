@@ -1,1 +1,1 @@
-"""Graph to Design: placement, banks, locks, descriptors and routes, within every hardware limit."""
+"""Mapping turns a Graph into a Design: it places kernels and buffers, and writes their locks and descriptors."""

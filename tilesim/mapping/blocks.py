@@ -1,13 +1,14 @@
-"""A kernel's blocks in data memory: their copies, their locks, and the DMA channels that serve them."""
+"""A kernel's blocks lie in data memory, with their copies, their locks, and the DMA channels that serve them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from math import ceil, gcd
+from math import gcd
 
 from tilesim.design.addresses import covers_once
+from tilesim.design.builder import bind
 from tilesim.design.ops import Acquire, Binding, Loop, Ops, Release, Task
 from tilesim.design.patterns import Pattern, linear
-from tilesim.design.tables import Memory
+from tilesim.design.tables import Design, Memory
 from tilesim.graph.model import End, Kernel, Link, Node
 from tilesim.kernel.ir import Operand
 from tilesim.machine.model import Machine, Tile
@@ -18,7 +19,7 @@ PRIVATE = ("constant", "scratch", "state")
 
 @dataclass(frozen=True)
 class Handle:
-    """How a core gets at one operand."""
+    """A handle says how a core gets at one operand."""
 
     binding: Binding
     takes: str | None = None  # the lock that it acquires
@@ -32,7 +33,7 @@ class Blocks:
 
 
 def can_share(link: Link) -> bool:
-    """Whether neighbouring cores could pass this link's blocks in place."""
+    """Tells whether neighbouring cores could pass this link's blocks in place."""
     source, (target, *others) = link.source, link.targets
     if others or link.packet is not None or (source.role, target.role) != ("out", "in"):
         return False
@@ -46,9 +47,9 @@ def is_shared(link: Link, cores: Mapping[Node, Tile], machine: Machine) -> bool:
     return producer in machine.reach(consumer) or consumer in machine.reach(producer)
 
 
-def private_operands(kernel: Kernel) -> Iterator[Operand]:
-    """Constants, scratch and state that the workload leaves to the mapper."""
-    given = kernel.rotations or {}
+def private_operands(kernel: Kernel, taken: Design) -> Iterator[Operand]:
+    """Yields the constants, scratch and state that the workload leaves to the mapper."""
+    given = [binding.operand for binding in taken.kernels[kernel.name].bindings] if kernel.by_hand else []
     return (o for o in kernel.operands.values() if o.role in PRIVATE and o.name not in given)
 
 
@@ -69,7 +70,7 @@ def wire_private(kernel: Kernel, operand: Operand) -> Blocks:
 
 def wire_shared(link: Link, wiring: Wiring) -> Blocks:
     depth = 1 if link.targets[0].hold is None else max(end.depth for end in link.ends)
-    blocks, free, full = _blocks(link.source, wiring.depths.get(link.source.name, depth), wiring)
+    blocks, free, full = _blocks(link.ends, wiring.depths.get(link.source.name, depth), wiring)
     _add_handle(blocks, link.source, free, full, wiring)
     _add_handle(blocks, link.targets[0], full, free, wiring)
     return blocks
@@ -83,7 +84,7 @@ def wire_by_dma(link: Link, end: End, wiring: Wiring) -> Blocks:
     unsafe = end.shaped and not sending and not covers_once(list(chain), words)
     depth = 1 if link in wiring.graph.rates.once and wiring.blocks(link, end) == 1 else end.depth
     depth = wiring.depths.get(end.name, depth)
-    blocks, free, full = _blocks(end, depth, wiring, unsafe)
+    blocks, free, full = _blocks((end,), depth, wiring, unsafe)
     takes, gives = (full, free) if sending else (free, full)
     _add_handle(blocks, end, gives, takes, wiring)
 
@@ -113,7 +114,10 @@ def wire_by_dma(link: Link, end: End, wiring: Wiring) -> Blocks:
     return blocks
 
 
-def _blocks(end: End, depth: int, wiring: Wiring, watched: bool = False) -> tuple[Blocks, str, str]:
+def _blocks(
+    users: tuple[End, ...], depth: int, wiring: Wiring, watched: bool = False
+) -> tuple[Blocks, str, str]:
+    end = users[0]
     assert end.operand
     memory = Memory(
         name="",
@@ -122,11 +126,12 @@ def _blocks(end: End, depth: int, wiring: Wiring, watched: bool = False) -> tupl
         dtype=end.operand.dtype,
         nbytes=end.operand.nbytes,
         watched=watched,
+        # A sketch's steps say nothing of which copy they touch.
+        trackable=not any(isinstance(user.node, Kernel) and user.node.steps for user in users),
     )
     group = Group([replace(memory, name=name) for name in copy_names(end.name, depth)])
-    if not wiring.machine.locks.binary:
-        wiring.check_credits(end.name, depth, end.location)
-    return Blocks(group), group.lock("free", "free", depth), group.lock("full", "full", 0)
+    binary = wiring.machine.locks.binary
+    return Blocks(group), group.lock("free", "free", depth, binary), group.lock("full", "full", 0, binary)
 
 
 def _add_handle(blocks: Blocks, end: End, takes: str, gives: str, wiring: Wiring) -> None:
@@ -135,11 +140,3 @@ def _add_handle(blocks: Blocks, end: End, takes: str, gives: str, wiring: Wiring
     restart = wiring.graph.rates.blocks.get(end, 1) if end.restart else 0
     binding = bind(end.operand, copies, end.hold, end.overlap, restart, wiring.machine)
     blocks.handles[end.node, end.operand.name] = Handle(binding, takes, gives)
-
-
-def bind(
-    operand: Operand, copies: tuple[str, ...], hold: int | None, overlap: int, restart: int, machine: Machine
-) -> Binding:
-    nbytes, copy = overlap * operand.dtype.bytes, machine.compute.margin_copy
-    cycles = copy.setup + ceil(nbytes / copy.bytes_per_cycle) if nbytes else 0
-    return Binding(operand.name, operand.role, copies, operand.nbytes, hold, nbytes, cycles, restart)

@@ -1,4 +1,4 @@
-"""A memory-tile buffer's copies, locks and descriptor chains.
+"""A buffer, in a memory tile or in DRAM, becomes copies, locks and descriptor chains.
 
 Every lock has one acquirer, so no delay lets a fast port take a slow one's credit. A descriptor has
 one acquire and one release; further ones ride on descriptors that move no data.
@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tilesim.design.addresses import covers_once
-from tilesim.design.ops import Acquire, Descriptor, Ops, Release, Task, Transfer
+from tilesim.design.encode import MAX_CHAIN
+from tilesim.design.ops import Acquire, Descriptor, Loop, Ops, Release, Task, Transfer
 from tilesim.design.tables import Memory
 from tilesim.graph.model import Buffer, End, Link
 from tilesim.mapping.wiring import Group, Wiring, copy_names, locked
@@ -19,7 +20,7 @@ Ports = list[tuple[Link, End]]
 
 @dataclass(frozen=True)
 class _Handover:
-    """Passes a copy from the ports that finish with it to those that start on it."""
+    """A handover passes a copy from the ports that finish with it to those that start on it."""
 
     joins: list[str]  # a lock for each copy, on which several finishers count up; none if there is one
     starts: list[str]  # a lock for each starter that doesn't acquire the join
@@ -68,11 +69,8 @@ def wire_buffer(buffer: Buffer, wiring: Wiring) -> Group:
     readers = [(link, end) for link, end in attached if end is link.source]
     hold = _hold(buffer, writers, wiring)
     depth = 1 if hold is None else wiring.depths.get(buffer.name, buffer.depth)
-    chains = {
-        end: wiring.chain(link, end, end.pattern, wiring.machine.memory_tile.dma)
-        for link, end in attached
-        if end.pattern
-    }
+    dma = (wiring.machine.interface if buffer.via else wiring.machine.memory_tile).dma
+    chains = {end: wiring.chain(link, end, end.pattern, dma) for link, end in attached if end.pattern}
     nbytes, word = buffer.size * buffer.dtype.bytes, wiring.machine.dma.word
     safe = covers_once([access for _, end in writers for access in chains[end]], -(-nbytes // word))
     memory = Memory(
@@ -81,6 +79,7 @@ def wire_buffer(buffer: Buffer, wiring: Wiring) -> Group:
         location=buffer.location,
         dtype=buffer.dtype,
         nbytes=nbytes,
+        in_dram=buffer.via == "dram",
         watched=not safe,
     )
     group = Group([replace(memory, name=name) for name in copy_names(buffer.name, depth)])
@@ -90,10 +89,11 @@ def wire_buffer(buffer: Buffer, wiring: Wiring) -> Group:
     def transfers(link: Link, end: End, slot: int) -> list[Transfer]:
         return wiring.transfers(link, end, group.memories[slot].name, chains[end])
 
+    ring = _task_a_pass if buffer.via else _ring
     # A held copy is read again by counting credits where that is safe, and else by a longer chain.
     counted = hold and depth == len(writers) == 1 and hold * len(readers) <= wiring.machine.locks.max_value
     credits, rereads = (hold or 1, 1) if counted else (1, hold or 1)
-    if rereads > (most := wiring.machine.memory_tile.dma.descriptors):
+    if rereads > (most := MAX_CHAIN if buffer.via else dma.descriptors):
         message = f"to `hold` `{buffer.name}` for {rereads:,} passes takes a descriptor for each; hold it at the kernel"
         wiring.faults.add(
             Diagnostic("descriptors", message, writers[0][1].location, rereads, most, "descriptors")
@@ -101,15 +101,14 @@ def wire_buffer(buffer: Buffer, wiring: Wiring) -> Group:
         return group
     full = _handover(group, "full", len(writers), len(readers), gives=credits)
     free = _handover(group, "free", len(readers), len(writers), takes=credits)
-    wiring.check_credits(buffer.name, max(depth, len(writers), len(readers)), buffer.location)
     for n, (link, end) in enumerate(writers):
         slots = [_pass(free.opening(n, s), transfers(link, end, s), full.closing(s)) for s in range(depth)]
-        group.channels[end] = wiring.channel(link, end, _ring(slots, wiring.blocks(link, end)))
+        group.channels[end] = wiring.channel(link, end, ring(slots, wiring.blocks(link, end)))
     for n, (link, end) in enumerate(readers):
         passes = wiring.blocks(link, end)
         if hold is None:
             data = transfers(link, end, 0)
-            program = _ring([_pass(full.opening(n, 0), data, [])], 1) + _ring(
+            program = ring([_pass(full.opening(n, 0), data, [])], 1) + ring(
                 [locked(None, data, None)], passes - 1
             )
         else:
@@ -117,13 +116,19 @@ def wire_buffer(buffer: Buffer, wiring: Wiring) -> Group:
                 _pass(full.opening(n, s), transfers(link, end, s) * rereads, free.closing(s))
                 for s in range(depth)
             ]
-            program = _ring(slots, passes // rereads)
+            program = ring(slots, passes // rereads)
         group.channels[end] = wiring.channel(link, end, program)
     return group
 
 
 def _ring(slots: list[list[Descriptor]], passes: int) -> Ops:
     return (Task(tuple(descriptor for slot in slots for descriptor in slot), passes * len(slots[0])),)
+
+
+def _task_a_pass(slots: list[list[Descriptor]], passes: int) -> Ops:
+    """The host pushes each pass over DRAM as a task of its own, which pays the latency anew."""
+    tasks = tuple(Task(tuple(slot), len(slot)) for slot in slots)
+    return Loop(passes // len(tasks), tasks), *tasks[: passes % len(tasks)]
 
 
 def _hold(buffer: Buffer, writers: Ports, wiring: Wiring) -> int | None:

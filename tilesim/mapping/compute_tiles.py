@@ -1,10 +1,10 @@
-"""Gives each kernel a core, near the nodes that it talks to."""
+"""The placer gives each kernel a core, near the nodes that it talks to."""
 
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from math import ceil, inf
 
-from tilesim.graph.handwritten import Core
+from tilesim.design.verify.streams import cascade_rule
 from tilesim.graph.model import Kernel, Node
 from tilesim.machine.model import STEPS, Tile
 from tilesim.mapping.blocks import can_share, private_operands
@@ -24,7 +24,7 @@ def place_kernels(layout: Layout, depths: Mapping[str, int]) -> None:
 
 
 def _cascades(layout: Layout) -> Iterator[list[Kernel]]:
-    """The kernels in graph order, each cascade as one chain, and those with a pinned member first."""
+    """Returns the kernels in graph order, each cascade as one chain, and those with a pinned member first."""
     following: dict[Node, Node] = {}
     for link in filter(is_cascade, layout.graph.links):
         if [end.role for end in link.ends] != ["cascade_out", "cascade_in"] or link.source.node in following:
@@ -47,7 +47,7 @@ def _cascades(layout: Layout) -> Iterator[list[Kernel]]:
 
 
 def _mean_distances(count: int, places: list[tuple[int, float]]) -> list[float]:
-    """From each of `count` columns or rows to some others, by their weights."""
+    """Returns the distance from each of `count` columns or rows to some others, by their weights."""
     total = sum(weight for _, weight in places)
     return [sum(weight * abs(here - there) for there, weight in places) / total for here in range(count)]
 
@@ -55,14 +55,15 @@ def _mean_distances(count: int, places: list[tuple[int, float]]) -> list[float]:
 class _Placer:
     def __init__(self, layout: Layout, depths: Mapping[str, int]) -> None:
         self._layout, self._machine, self._depths = layout, layout.machine, depths
-        taken = {tile for node, tile in layout.tiles.items() if isinstance(node, Kernel | Core)}
+        taken = {tile for node, tile in layout.tiles.items() if isinstance(node, Kernel)}
+        taken |= {core.tile for core in layout.taken.actors_of("core") if core.tile}
         self._free = dict.fromkeys(
             t for t in self._machine.tiles(self._machine.compute_rows) if t not in taken
         )
         self._lent: set[Tile] = set()  # left without a core, so that a neighbour can have the memory
 
     def place(self, chain: list[Kernel]) -> None:
-        """The cheapest places for a chain, found from its last kernel back."""
+        """Finds the cheapest places for a chain, from its last kernel back."""
         directions = self._machine.cascade.directions
         costs = [self._costs(kernel) for kernel in chain]
         for later, earlier in pairwise(reversed(costs)):
@@ -92,13 +93,8 @@ class _Placer:
                 total,
                 "compute tiles",
             )
-        ways = " or ".join(self._machine.cascade.directions)
-        message = (
-            f"there is no place for the cascade {listing(kernel.name for kernel in chain)}: "
-            f"each kernel must be on the next tile to the {ways} of the one before"
-        )
-        if self._machine.compute.mirrored_rows:
-            message += "; in even rows, east and west change places"
+        names = listing(kernel.name for kernel in chain)
+        message = f"there is no place for the cascade {names}: {cascade_rule(self._machine)}"
         return Diagnostic("cascade", message, chain[0].location)
 
     def _costs(self, kernel: Kernel) -> dict[Tile, float]:
@@ -144,12 +140,12 @@ class _Placer:
         ]
 
     def _borrowed(self, kernel: Kernel) -> int:
-        """How many neighbours' memories or channels the kernel needs besides its own."""
+        """Counts how many neighbours' memories or channels the kernel needs besides its own."""
         if not self._layout.graph.borrow_neighbours:
             return 0
         compute = self._machine.compute
         ends = [(link, end) for link, end in self._layout.graph.attached[kernel] if end.role in ("in", "out")]
-        sizes = [operand.nbytes for operand in private_operands(kernel)]
+        sizes = [operand.nbytes for operand in private_operands(kernel, self._layout.taken)]
         sizes += [
             end.operand.nbytes * self._depths.get(end.name, end.depth) for _, end in ends if end.operand
         ]

@@ -1,22 +1,17 @@
-"""Gives each PLIO and each DRAM channel a column of the interface row."""
+"""Each PLIO and each DRAM channel gets a column of the interface row."""
 
 from collections import Counter
 from collections.abc import Mapping
 from statistics import fmean
 
+from tilesim.design.ledger import CHANNELS, PLIOS, SOUTH_PORTS, Resource
 from tilesim.design.tables import Actor
-from tilesim.graph.model import End, Link, Port
-from tilesim.machine.model import DmaDirection, Machine, Tile
+from tilesim.graph.model import Buffer, End, Link, Port
+from tilesim.machine.model import DmaDirection, Machine, Tile, Via
 from tilesim.mapping.layout import Layout
-from tilesim.mapping.ledger import CHANNELS, PLIOS, Resource
 from tilesim.spec.diagnostics import Diagnostic, Faults, listing
 
 _DETOUR = 8  # in columns, for each stream that a column can't carry straight up or down
-
-
-def columns_of(via: str, machine: Machine) -> list[int]:
-    ports = machine.interface.plio if via == "plio" else machine.interface.dram
-    return [column for column in ports.columns if column < machine.columns] if ports else []
 
 
 def place_ports(
@@ -26,23 +21,27 @@ def place_ports(
     ledger, machine = layout.ledger, layout.machine
     straight = {"mm2s": machine.interface.switch.north, "s2mm": machine.kind(Tile(0, 1)).switch.south}
     load: Counter[tuple[int, DmaDirection]] = Counter()
-    homeless: dict[tuple[str, DmaDirection], list[Actor]] = {}
+    homeless: dict[tuple[Via, DmaDirection], list[Actor]] = {}
     for link, end, actor in sorted(ports, key=lambda port: port[1].node.at is None):
-        assert isinstance(end.node, Port) and actor.way
-        port, way = end.node, actor.way
+        assert isinstance(end.node, Port | Buffer) and end.node.via and actor.way
+        port, via, way = end.node, end.node.via, actor.way
         resource, amount = _need(port, way, machine)
-        tiles = [Tile(column, 0) for column in columns_of(port.via, machine)]
-        free = [port.at] if port.at else [tile for tile in tiles if ledger.free(tile, resource) >= amount]
+        tiles = [Tile(column, 0) for column in machine.columns_with(via)]
+        free = (
+            [port.at]
+            if port.at
+            else [tile for tile in tiles if _has_room(tile, way, resource, amount, layout)]
+        )
         if not free:
-            homeless.setdefault((port.via, way), []).append(actor)
+            homeless.setdefault((via, way), []).append(actor)
             continue
         near = _anchor(link, terminals, machine)
         tile = min(
             free,
             key=lambda t: abs(t.column - near) + _DETOUR * max(0, load[t.column, way] + 1 - straight[way]),
         )
-        if port.via == "plio":
-            ledger.put(actor, tile, resource, amount)
+        if isinstance(port, Port) and via == "plio":
+            ledger.put_plio(actor, tile, port.bits)
         else:
             ledger.put_channel(actor, tile)
         terminals[end] = tile
@@ -51,9 +50,17 @@ def place_ports(
         faults.add(_exhausted(via, way, actors, ports, layout))
 
 
-def _need(port: Port, way: DmaDirection, machine: Machine) -> tuple[Resource, int]:
+def _has_room(tile: Tile, way: DmaDirection, resource: Resource, amount: int, layout: Layout) -> bool:
+    """A column's PLIOs and DMA channels share the ports of its switch."""
+    shared = [SOUTH_PORTS[way]] if tile.column in layout.machine.columns_with("plio") else []
+    return all(layout.ledger.free(tile, each) >= amount for each in (resource, *shared))
+
+
+def _need(port: Port | Buffer, way: DmaDirection, machine: Machine) -> tuple[Resource, int]:
     plio = machine.interface.plio
-    return (PLIOS[way], -(-port.bits // plio.width)) if plio and port.via == "plio" else (CHANNELS[way], 1)
+    if plio and isinstance(port, Port) and port.via == "plio":
+        return PLIOS[way], -(-port.bits // plio.width)
+    return CHANNELS[way], 1
 
 
 def _anchor(link: Link, terminals: Mapping[End, Tile], machine: Machine) -> float:
@@ -65,9 +72,11 @@ def _exhausted(
 ) -> Diagnostic:
     machine = layout.machine
     alike = [end.node for _, end, actor in ports if actor.way == way]
-    needs = [_need(port, way, machine) for port in alike if isinstance(port, Port) and port.via == via]
+    needs = [
+        _need(port, way, machine) for port in alike if isinstance(port, Port | Buffer) and port.via == via
+    ]
     resource, needed = needs[0][0], sum(amount for _, amount in needs)
-    available = sum(layout.ledger.capacity(Tile(column, 0), resource) for column in columns_of(via, machine))
+    available = sum(layout.ledger.capacity(Tile(column, 0), resource) for column in machine.columns_with(via))
     message = (
         f"the interface row needs {needed} {resource.noun} and has {available}, which leaves none for "
         f"{listing(actor.name for actor in actors)}; send several through one port and split them in a buffer"

@@ -1,13 +1,17 @@
-"""One attempt at placing a graph: where the nodes are so far, and how tightly to pack the rest."""
+"""A layout is one attempt at placing a graph: where the nodes are so far, and how tightly to pack the rest."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
-from tilesim.graph.model import Graph, Kernel, Node
+from tilesim.design.tables import Design, Memory
+from tilesim.design.verify import account
+from tilesim.design.verify.tiles import wrong_tile
+from tilesim.graph.model import Buffer, Graph, Kernel, Node, Port
 from tilesim.machine.model import Machine, Tile
-from tilesim.mapping.ledger import Ledger
+from tilesim.spec.diagnostics import Diagnostic
 
 
 class Packing(NamedTuple):
@@ -28,16 +32,28 @@ PACKINGS = (
 )
 
 
+def wrong_pins(graph: Graph, machine: Machine) -> Iterator[Diagnostic]:
+    for node in graph.nodes.values():
+        if node.at and isinstance(node, Kernel | Buffer | Port):
+            need = "compute" if isinstance(node, Kernel) else node.via or "memory"
+            yield from wrong_tile(node.name, node.at, need, node.location, machine)
+
+
 class Layout:
-    def __init__(self, graph: Graph, machine: Machine, packing: Packing) -> None:
-        self.graph, self.machine, self.packing = graph, machine, packing
-        self.ledger = Ledger(machine)
+    def __init__(self, graph: Graph, taken: Design, machine: Machine, packing: Packing) -> None:
+        self.graph, self.taken, self.machine, self.packing = graph, taken, machine, packing
+        self.ledger = account(replace(taken, connections={}), machine)
+        self.spanning: set[Memory] = set()  # that run on into the memory tiles to the east
         self.tiles: dict[Node, Tile] = {node: node.at for node in graph.nodes.values() if node.at}
+        called = (
+            (kernel, taken.kernels[kernel.name].tile) for kernel in graph.every(Kernel) if kernel.by_hand
+        )
+        self.tiles |= {kernel: tile for kernel, tile in called if tile}
         self._pulls: dict[Node, dict[Node, float]] = {}
         self.order = list(self._walk())
 
     def pulls(self, node: Node) -> dict[Node, float]:
-        """How much it matters to be near each neighbour. A broadcast's receivers share one route."""
+        """Says how much it matters to be near each neighbour. A broadcast's receivers share one route."""
         if node not in self._pulls:
             pulls = self._pulls[node] = defaultdict(float)
             for link, end in self.graph.attached[node]:
@@ -47,7 +63,7 @@ class Layout:
         return self._pulls[node]
 
     def anchor(self, node: Node) -> float:
-        """The mean column of the closest placed nodes in the graph, or else the middle of the array."""
+        """Returns the mean column of the closest placed nodes in the graph, or else the middle of the array."""
         ring: dict[Node, float] = {node: 1}
         for _ in range(3):
             inner, ring = ring, defaultdict(float)
@@ -62,7 +78,7 @@ class Layout:
         return self.machine.columns // 2
 
     def _walk(self) -> Iterator[Node]:
-        """Depth first, along links between kernels before others, so that a pipeline is placed in a run."""
+        """Walks depth first, along links between kernels before others, so that a pipeline is placed in a run."""
         seen: set[Node] = set()
         stack = sorted(self.graph.nodes.values(), key=lambda node: node.at is None)[::-1]
         while stack:

@@ -1,80 +1,72 @@
-"""Maps a graph: wires each node, places the parts, routes the streams, and fills in the Design."""
+"""The mapper wires each node of a graph, and places the parts round what is already taken."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
-from tilesim.design import tables
-from tilesim.design.tables import Actor, Design, Dram, Part
+from tilesim.backend import finish
+from tilesim.backend.routing import with_routes
+from tilesim.design.ledger import MEMORY
+from tilesim.design.tables import Actor, Design, Lock, Memory
+from tilesim.design.verify import misplaced
+from tilesim.design.verify.resources import enter_routes, stack_size
 from tilesim.graph.model import Buffer, End, Graph, Input, Kernel, Output
 from tilesim.machine.model import Machine, Tile
-from tilesim.mapping.balance import unbalanced
 from tilesim.mapping.blocks import Blocks, is_shared, private_operands, wire_by_dma, wire_private, wire_shared
 from tilesim.mapping.buffers import wire_buffer
-from tilesim.mapping.by_hand import ByHand
 from tilesim.mapping.compute_tiles import place_kernels
-from tilesim.mapping.contention import with_dma_stalls
-from tilesim.mapping.data_memory import aligned, assign_addresses, place_blocks
+from tilesim.mapping.data_memory import place_blocks
 from tilesim.mapping.interface_tiles import place_ports
-from tilesim.mapping.layout import PACKINGS, Layout, Packing
-from tilesim.mapping.ledger import CORE_STREAMS, LOCKS, MEMORY, PROGRAM
-from tilesim.mapping.memory_tiles import homeless, impossible, place_buffers, put_memory
-from tilesim.mapping.packets import oversized_ids
-from tilesim.mapping.pins import misplaced
+from tilesim.mapping.layout import PACKINGS, Layout, Packing, wrong_pins
+from tilesim.mapping.memory_tiles import homeless, impossible, place_buffers
+from tilesim.mapping.origins import with_origins
 from tilesim.mapping.ports import wire_port
-from tilesim.mapping.programs import core_actor, kernel_row
-from tilesim.mapping.streams import connect
-from tilesim.mapping.wiring import Wiring, is_rtp
-from tilesim.spec.diagnostics import Diagnostic, Faults, Refused
+from tilesim.mapping.programs import core_program, kernel_row
+from tilesim.mapping.wiring import Group, Wiring, is_rtp
+from tilesim.spec.diagnostics import Faults, Refused
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", Memory, Lock, Actor)
 
 
 def map_graph(
     graph: Graph, machine: Machine, faults: Faults, depths: Mapping[str, int] | None = None
 ) -> Design:
     """The same graph always gives the same Design. Raises with every fault, those in `faults` included."""
+    attempt = None
     with faults.gathering():
-        if pins := misplaced(graph, machine):
+        if pins := [*wrong_pins(graph, machine), *(misplaced(graph.taken, machine) if graph.taken else ())]:
             raise Refused(*pins)
         attempt = _best_attempt(_Parts(Wiring(graph, machine, faults, depths or {})))
-        for fault in attempt.diagnostics():
-            faults.add(fault)
-        design = None if faults.failed else with_dma_stalls(attempt.design(), machine)
-    faults.raise_if_failed()
-    assert design
-    return replace(design, remarks=tuple(dict.fromkeys([*faults.diagnostics, *unbalanced(design)])))
+        faults.diagnostics += attempt.faults.diagnostics
+    if attempt is None:
+        faults.raise_if_failed()
+    assert attempt and attempt.design
+    return finish(attempt.design, machine, faults)
 
 
 class _Parts:
-    """All that can be wired before anything is placed."""
+    """These parts can be wired before anything is placed."""
 
     def __init__(self, wiring: Wiring) -> None:
-        graph, self.wiring = wiring.graph, wiring
-        for fault in oversized_ids(graph, wiring.machine):
-            wiring.faults.add(fault)
-        self.by_hand = ByHand(wiring)
-        self.bound = {kernel: self.by_hand.bindings(kernel) for kernel in self.by_hand.callers}
-        self.buffers = {}
+        graph, machine, self.wiring = wiring.graph, wiring.machine, wiring
+        self.buffers: dict[Buffer, Group] = {}
         for buffer in graph.every(Buffer):
-            if not wiring.machine.memory_rows:
-                wiring.faults.add(homeless(buffer, wiring.machine))
+            if fault := homeless(buffer, machine):
+                wiring.faults.add(fault)
                 continue
             group = wire_buffer(buffer, wiring)
-            reasons = impossible(buffer, group, wiring.machine, graph.borrow_neighbours)
-            for reason in reasons:
-                wiring.faults.add(reason)
+            reasons = [] if buffer.via else impossible(buffer, group, machine, graph.borrow_neighbours)
+            wiring.faults.diagnostics += reasons
             if not reasons:
                 self.buffers[buffer] = group
         ports = [node for node in graph.nodes.values() if isinstance(node, Input | Output)]
-        driven = {port: self.by_hand.driven(port) for port in ports}
         self.ports = [
-            wire_port(port, wiring, driven[port]) for port in ports if graph.attached[port] or driven[port]
+            wire_port(p, wiring) for p in ports if graph.attached[p] or p.name in wiring.taken.arrays
         ]
 
 
 def _best_attempt(parts: _Parts) -> "_Attempt":
-    """The tightest packing that fits, or else the one with the fewest faults."""
+    """Returns the tightest packing that fits, or else the one with the fewest faults."""
     routed, overdrawn = [], []
     for packing in PACKINGS:
         attempt = _Attempt(parts, packing)
@@ -89,158 +81,98 @@ def _best_attempt(parts: _Parts) -> "_Attempt":
 
 class _Attempt:
     def __init__(self, parts: _Parts, packing: Packing) -> None:
-        self._faults = Faults()
+        self.faults = Faults()
+        self.design: Design | None = None
         self._parts, self._wiring = parts, parts.wiring
         self._graph, self._machine = parts.wiring.graph, parts.wiring.machine
-        self._layout = layout = Layout(self._graph, self._machine, packing)
+        self._layout = layout = Layout(self._graph, self._wiring.taken, self._machine, packing)
         self._ledger = layout.ledger
-        self._reserve_handwritten()
-        place_buffers(parts.buffers, layout)
+        place_buffers({buffer: group for buffer, group in parts.buffers.items() if not buffer.via}, layout)
         place_kernels(layout, self._wiring.depths)
-        self._stacks = self._claim_cores()
+        self._cores = self._claim_cores()
         self._shared = {link for link in self._graph.links if is_shared(link, layout.tiles, self._machine)}
         self._blocks = self._wire_blocks()
         place_blocks(self._blocks, layout)
         self._groups = [*parts.buffers.values(), *(blocks.group for blocks in self._blocks)]
-        self._links = [link for link in self._graph.links if link not in self._shared]
-        self._terminals = self._place_ends()
+        self._place_ports()
 
     def route(self) -> Self:
-        ends = self._terminals
-        placed = [link for link in self._links if is_rtp(link) or all(end in ends for end in link.ends)]
-        self._streams, self._arbiters = connect(placed, ends, self._wiring, self._ledger, self._faults)
+        self.design = with_routes(self._design(), self._machine)
+        enter_routes(self.design, self._ledger)
         return self
 
-    def diagnostics(self) -> list[Diagnostic]:
-        return [*self._faults.diagnostics, *self._ledger.overdrafts()]
-
     def fault_count(self) -> int:
-        return sum(diagnostic.severity == "error" for diagnostic in self.diagnostics())
+        return len(self.faults.diagnostics) + len(self._ledger.overdrafts())
 
-    def _reserve_handwritten(self) -> None:
-        by_hand, ledger = self._parts.by_hand, self._ledger
-        self._layout.tiles.update(by_hand.callers.items())
-        for node, memory in by_hand.memories.items():
-            if node.at.row in self._machine.memory_rows:
-                put_memory(memory, node.at, ledger, node.span)
-            else:
-                ledger.put(memory, node.at, MEMORY, aligned(memory.nbytes, ledger))
-        for lock in by_hand.locks:
-            assert lock.tile
-            ledger.put(lock, lock.tile, LOCKS)
-        for channel, actor in sorted(by_hand.actors.items(), key=lambda pair: pair[0].number is None):
-            ledger.put_channel(actor, channel.at, actor.name in by_hand.reaching)
-
-    def _claim_cores(self) -> dict[Tile, int]:
-        """Takes each core's program memory, stream ports and stack. Returns the stacks' sizes."""
-        users: dict[Tile, Part | Kernel] = {
-            core.tile: core for core in self._parts.by_hand.cores if core.tile
-        }
-        spills: dict[Tile, int] = {}
+    def _claim_cores(self) -> dict[Tile, list[Kernel]]:
+        """Takes each core's stack, and returns the kernels that take turns on it."""
+        cores: dict[Tile, list[Kernel]] = {}
         for kernel in self._graph.every(Kernel):
-            tile = self._layout.tiles[kernel]
-            users.setdefault(tile, kernel)
-            if kernel.code:
-                self._ledger.take(
-                    tile, PROGRAM, kernel.code.schedule.program_bytes, kernel.name, kernel.location
-                )
-                spills[tile] = max(spills.get(tile, 0), kernel.code.schedule.stack_bytes)
-            for operand in kernel.operands.values():
-                if operand.role in CORE_STREAMS:
-                    self._ledger.take(
-                        tile, CORE_STREAMS[operand.role], 1, f"{kernel.name}.{operand.name}", kernel.location
-                    )
-        stacks = {
-            tile: aligned(self._machine.compute.stack + spills.get(tile, 0), self._ledger) for tile in users
-        }
-        for tile, user in users.items():
-            self._ledger.take(tile, MEMORY, stacks[tile], f"stack of {user.name}", user.location)
-        return stacks
+            if not kernel.by_hand:
+                cores.setdefault(self._layout.tiles[kernel], []).append(kernel)
+        for tile, kernels in cores.items():
+            spills = max((kernel.code.schedule.stack_bytes for kernel in kernels if kernel.code), default=0)
+            size = self._machine.aligned(
+                stack_size(_stated_stack(kernels), spills, tile, self._machine), tile
+            )
+            self._ledger.take(tile, MEMORY, size, f"stack of {kernels[0].name}", kernels[0].location)
+        return cores
 
     def _wire_blocks(self) -> list[Blocks]:
-        blocks = [
-            wire_private(kernel, o) for kernel in self._graph.every(Kernel) for o in private_operands(kernel)
-        ]
-        for link in self._graph.links:
+        graph, wiring = self._graph, self._wiring
+        blocks = [wire_private(k, o) for k in graph.every(Kernel) for o in private_operands(k, wiring.taken)]
+        for link in graph.links:
             if link in self._shared:
-                blocks.append(wire_shared(link, self._wiring))
+                blocks.append(wire_shared(link, wiring))
             else:
-                blocks += [
-                    wire_by_dma(link, end, self._wiring) for end in link.ends if end.role in ("in", "out")
-                ]
+                blocks += [wire_by_dma(link, end, wiring) for end in link.ends if end.role in ("in", "out")]
         return blocks
 
-    def _place_ends(self) -> dict[End, Tile]:
-        """The tile at which each end of a stream meets the switches."""
-        links, tiles = self._links, self._layout.tiles
-        terminals = {end: tiles[end.node] for link in links for end in link.ends if end.node in tiles}
-        terminals |= {
-            end: self._ledger.tiles[a] for group in self._groups for end, a in group.channels.items()
+    def _place_ports(self) -> None:
+        links, tiles = [link for link in self._graph.links if link not in self._shared], self._layout.tiles
+        channels = {end: actor for group in self._groups for end, actor in group.channels.items()}
+        terminals: dict[End, Tile] = {
+            e: tiles[e.node] for link in links for e in link.ends if e.node in tiles
         }
+        terminals |= {end: self._ledger.tiles[actor] for end, actor in channels.items() if not actor.dram}
         actors = {end: actor for port in self._parts.ports for end, actor in port.actors.items()}
-        ports = [
-            (link, end, actors[end])
-            for link in links
-            if not is_rtp(link)
-            for end in link.ends
-            if end in actors
-        ]
-        place_ports(ports, terminals, self._layout, self._faults)
-        # Packets that merge into one PLIO all end where it is.
-        outlets = {end.node: terminals[end] for _, end, _ in ports if end in terminals}
-        return {e: outlets[e.node] for link in links for e in link.targets if e.node in outlets} | terminals
+        actors |= {end: actor for end, actor in channels.items() if actor.dram}
+        ports = [(link, e, actors[e]) for link in links if not is_rtp(link) for e in link.ends if e in actors]
+        place_ports(ports, terminals, self._layout, self.faults)
 
-    def design(self) -> Design:
-        parts, machine, ledger = self._parts, self._machine, self._ledger
-        kernels, cores = self._kernels()
-        memories = [*parts.by_hand.memories.values(), *(m for group in self._groups for m in group.memories)]
-        addresses = assign_addresses(memories, kernels, self._stacks, ledger, self._wiring.faults)
-        actors = [
-            *parts.by_hand.hosts,
-            *(actor for port in parts.ports for actor in port.actors.values()),
-            *parts.by_hand.actors.values(),
-            *(actor for group in self._groups for actor in group.channels.values()),
-            *parts.by_hand.cores,
-            *cores,
-        ]
-        paired = [lock for group in self._groups for lock in group.locks]
-        locks = [*parts.by_hand.locks, *paired, *self._arbiters]
-        dram = machine.interface.dram
-        return Design(
-            name=self._graph.name,
-            clock=machine.clock,
-            iterations=self._graph.iterations,
-            memories=self._table(memories, address=addresses, spans=ledger.spans),
-            arrays=self._table(port.array for port in parts.ports),
-            locks=self._table(locks),
-            streams=self._table(self._streams),
-            kernels=self._table(kernels),
-            actors=self._table(actors, number=ledger.numbers),
-            word=machine.dma.word,
-            bank_pair=machine.compute.bank_pair,
-            lock_limit=max([machine.locks.max_value, *(lock.initial for lock in paired)]),
-            task_queue=machine.host.task_queue,
-            dram=Dram(dram.bandwidth / machine.clock, dram.burst) if dram else None,
-            usage=tuple(ledger.usage()),
-        )
-
-    def _kernels(self) -> tuple[list[tables.Kernel], list[Actor]]:
+    def _design(self) -> Design:
+        wiring, graph, taken = self._wiring, self._graph, self._wiring.taken
+        builder = wiring.new_builder()
+        builder.add(*(each for link, each in wiring.connections.items() if link not in self._shared))
+        for port in self._parts.ports:
+            builder.add(port.array, *map(self._numbered, port.actors.values()))
+        builder.add(*taken.memories.values(), *taken.locks.values())
+        builder.add(*(self._numbered(actor) for actor in taken.actors.values() if actor.kind != "host"))
+        for host in taken.actors_of("host"):
+            builder.host(host.location, host.launch)
+        for group in self._groups:
+            builder.add(*(replace(self._placed(m), spans=m in self._layout.spanning) for m in group.memories))
+            builder.add(*map(self._placed, group.locks))
+            builder.add(*map(self._numbered, group.channels.values()))
         handles = {key: handle for blocks in self._blocks for key, handle in blocks.handles.items()}
-        rows, on_tile = list(self._parts.by_hand.works), dict[Tile, list[Kernel]]()
-        for kernel in self._graph.every(Kernel):
-            tile = self._layout.tiles[kernel]
+        builder.add(*(row for row in taken.kernels.values() if row.name not in graph.nodes))
+        for kernel in graph.every(Kernel):
             bindings = {
                 name: handles[kernel, name].binding for name in kernel.operands if (kernel, name) in handles
             }
-            rows.append(kernel_row(kernel, bindings | self._parts.bound.get(kernel, {}), tile))
-            if kernel.rotations is None:
-                on_tile.setdefault(tile, []).append(kernel)
-        return rows, [core_actor(kernels, tile, handles, self._wiring) for tile, kernels in on_tile.items()]
+            bindings |= {b.operand: b for b in taken.kernels[kernel.name].bindings} if kernel.by_hand else {}
+            builder.add(kernel_row(kernel, bindings, self._layout.tiles[kernel]))
+        for tile, kernels in self._cores.items():
+            program = core_program(kernels, handles, graph, builder)
+            builder.core(kernels[0].name, kernels[0].location, tile, program, _stated_stack(kernels))
+        return with_origins(replace(builder.build(), watchdog=taken.watchdog), graph, wiring.families)
 
-    def _table(self, parts: Iterable[P], **columns: Mapping[Any, Any]) -> dict[str, P]:
-        """Rows by name, with what placement decided filled in."""
-        columns["tile"] = self._ledger.tiles
-        return {
-            part.name: replace(part, **{key: found[part] for key, found in columns.items() if part in found})
-            for part in parts
-        }
+    def _placed(self, part: P) -> P:
+        return replace(part, tile=self._ledger.tiles.get(part, part.tile))
+
+    def _numbered(self, actor: Actor) -> Actor:
+        return replace(self._placed(actor), number=self._ledger.numbers.get(actor, actor.number))
+
+
+def _stated_stack(kernels: list[Kernel]) -> int | None:
+    return max((kernel.stack for kernel in kernels if kernel.stack is not None), default=None)

@@ -1,35 +1,38 @@
-"""Packs buffers into memory tiles."""
+"""The placer packs buffers into memory tiles."""
 
 from collections import Counter
 from collections.abc import Mapping
 
-from tilesim.design.ops import descriptors_used
+from tilesim.design.ledger import CHANNELS, MEMORY, descriptors_used
 from tilesim.design.tables import Actor, Memory
 from tilesim.graph.model import Buffer
 from tilesim.machine.model import DmaDirection, Machine, Tile
 from tilesim.mapping.layout import Layout
-from tilesim.mapping.ledger import CHANNELS, LOCKS, MEMORY, Ledger
 from tilesim.mapping.wiring import Group
 from tilesim.spec.diagnostics import Diagnostic, listing
 
 
 def window(machine: Machine, borrow: bool) -> int:
-    """How many neighbouring memory tiles one channel can address."""
-    return min(3, machine.columns) if borrow and machine.memory_tile.dma.reaching else 1
+    """Says how many neighbouring memory tiles one channel can address."""
+    return machine.memory_window if borrow else 1
 
 
 def _footprint(group: Group, word: int) -> int:
     return sum(-(-memory.nbytes // word) * word for memory in group.memories)
 
 
-def homeless(buffer: Buffer, machine: Machine) -> Diagnostic:
+def homeless(buffer: Buffer, machine: Machine) -> Diagnostic | None:
+    if buffer.via and not machine.columns_with("dram"):
+        return Diagnostic("port", f"`{machine.name}` has no `dram` ports", buffer.location)
+    if buffer.via or machine.memory_rows:
+        return None
     advice = "link the kernels to the ports, or to each other"
     message = f"`{machine.name}` has no memory tiles for `{buffer.name}`; {advice}"
     return Diagnostic("tiles", message, buffer.location, 1, 0, "memory tiles")
 
 
 def impossible(buffer: Buffer, group: Group, machine: Machine, borrow: bool) -> list[Diagnostic]:
-    """Why no place could hold this buffer, even on an empty array."""
+    """Says why no place could hold this buffer, even on an empty array."""
     faults = []
     size, tiles = machine.memory_tile.memory, window(machine, borrow)
     needed, depth = _footprint(group, machine.dma.word), len(group.memories)
@@ -54,7 +57,7 @@ def impossible(buffer: Buffer, group: Group, machine: Machine, borrow: bool) -> 
         most = (
             dma.channels(way) + (tiles - 1) * dma.reaching
             if spanned == 1
-            else (4 - min(3, spanned)) * dma.reaching
+            else (machine.memory_window + 1 - min(machine.memory_window, spanned)) * dma.reaching
         )
         if len(users) > most and needed <= available:
             message = (
@@ -66,7 +69,7 @@ def impossible(buffer: Buffer, group: Group, machine: Machine, borrow: bool) -> 
 
 
 def place_buffers(groups: Mapping[Buffer, Group], layout: Layout) -> None:
-    """First fit, in graph order. Pinned buffers go first, then those that span, which need empty tiles."""
+    """Each takes the first fit, in graph order. Pinned buffers go first, then those that need empty tiles to span."""
     machine = layout.machine
 
     def urgency(buffer: Buffer) -> tuple[bool, int]:
@@ -80,18 +83,19 @@ def place_buffers(groups: Mapping[Buffer, Group], layout: Layout) -> None:
         layout.tiles[buffer] = _Placer(buffer, groups[buffer], layout).place()
 
 
-def put_memory(memory: Memory, tile: Tile, ledger: Ledger, span: bool, depth: int = 1) -> list[Tile]:
+def _put_memory(memory: Memory, tile: Tile, layout: Layout, span: bool, depth: int) -> list[Tile]:
     """Takes a memory tile's next free bytes, running on into the tiles to the east if it may `span`."""
-    machine = ledger.machine
-    left = -(-memory.nbytes // machine.dma.word) * machine.dma.word
+    machine, ledger = layout.machine, layout.ledger
+    left = machine.aligned(memory.nbytes, tile)
     tiles: list[Tile] = []
     while left:
-        last = not span or not machine.holds(tile.toward("east")) or len(tiles) == 2
+        last = not span or not machine.holds(tile.toward("east")) or len(tiles) + 1 >= machine.memory_window
         if amount := left if last else max(0, min(left, ledger.free(tile, MEMORY))):
             ledger.take(tile, MEMORY, amount, memory.owner, memory.location, depth)
             tiles.append(tile)
         left, tile = left - amount, tile.toward("east")
-    ledger.tiles[memory], ledger.spans[memory] = tiles[0], len(tiles) > 1
+    ledger.tiles[memory] = tiles[0]
+    (layout.spanning.add if len(tiles) > 1 else layout.spanning.discard)(memory)
     return tiles
 
 
@@ -119,7 +123,7 @@ class _Placer:
         return self._put(roomiest, may_borrow)
 
     def _candidates(self) -> list[Tile]:
-        """Tiles in use first. A fresh one is best in a column of its own, as a column has few streams."""
+        """Tiles in use come first. A fresh one is best in a column of its own, as a column has few streams."""
         machine, pitch, anchor = self._machine, self._layout.packing.pitch, self._layout.anchor(self._buffer)
         tiles = machine.tiles(machine.memory_rows)
         used = {tile for tile in tiles if self._ledger.used(tile, MEMORY)}
@@ -138,7 +142,7 @@ class _Placer:
         return contiguous and sum(self._ledger.free(other, MEMORY) for other in tiles) >= self._nbytes
 
     def _has_channels(self, tile: Tile, borrow: bool) -> bool:
-        """A quick count, as trying a tile takes far longer."""
+        """This is a quick count, as trying a tile takes far longer."""
         reach = borrow or self._spanned > 1
         columns = range(tile.column - reach, tile.column + self._spanned + reach)
         hosts = [host for column in columns if self._machine.holds(host := Tile(column, tile.row))]
@@ -147,7 +151,7 @@ class _Placer:
         )
 
     def _spare(self, tile: Tile, way: DmaDirection) -> int:
-        """Channels still to be had. Streams cross the memory rows only upright, so a column can limit them."""
+        """Counts the free channels. Streams cross the memory rows only upright, so a column can limit them."""
         free = self._ledger.free(tile, CHANNELS[way])
         if self._layout.packing.straight:
             switch, rows = self._machine.memory_tile.switch, self._machine.memory_rows
@@ -166,11 +170,11 @@ class _Placer:
         ledger, depth, span = self._ledger, len(self._group.memories), self._spanned > 1
         held: list[Tile] = []
         for memory in self._group.memories:
-            held += put_memory(memory, held[-1] if held else tile, ledger, span, depth)
+            held += _put_memory(memory, held[-1] if held else tile, self._layout, span, depth)
         held = list(dict.fromkeys(held))
         home = held[(len(held) - 1) // 2]
         for lock in self._group.locks:
-            ledger.put(lock, home, LOCKS)
+            ledger.put_lock(lock, home)
         around = [home, home.toward("east"), home.toward("west")] if borrow or span else [home]
         hosts = [host for host in around if self._machine.holds(host) and max(map(host.distance, held)) <= 1]
         for actor in self._channels:

@@ -1,13 +1,11 @@
-"""The array's inputs and outputs: PLIOs, DRAM channels and run-time parameters."""
+"""The array's inputs and outputs become PLIOs, DRAM channels and run-time parameters."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from itertools import pairwise
 from math import ceil
 
-from tilesim.design.addresses import touched
+from tilesim.design import tables
 from tilesim.design.ops import Delay, Loop, Op, Ops, Task, Transfer, contiguous
 from tilesim.design.patterns import linear
 from tilesim.design.tables import Actor, HostArray, Timing
@@ -18,8 +16,6 @@ from tilesim.machine.model import Machine
 from tilesim.mapping.wiring import Wiring, locked, way_of
 from tilesim.spec.diagnostics import Diagnostic
 
-MAX_TICKS = 2**16  # in a cycle
-
 
 @dataclass
 class PortParts:
@@ -27,25 +23,12 @@ class PortParts:
     actors: dict[End, Actor]
 
 
-def period(port: Port, dtype: DType, word: int, machine: Machine) -> Fraction:
-    """Cycles from one word to the next: the slowest of the stream, the PL clock and the port's own rate."""
-    periods = [Fraction(1) if port.via == "rtp" else machine.word_period]
-    if port.via == "plio":
-        periods.append(machine.clock * word * 8 / (port.bits * port.clock))
-    if port.rate:
-        periods.append(machine.clock * word / (port.rate * dtype.bytes))
-    return max(periods).limit_denominator(MAX_TICKS)
-
-
-def wire_port(
-    port: Input | Output, wiring: Wiring, driven: Mapping[str, list[tuple[Transfer, int]]]
-) -> PortParts:
-    """`driven` has, for each hand-written channel, its transfers on this port with their runs an iteration."""
-    attached = wiring.graph.attached[port]
+def wire_port(port: Input | Output, wiring: Wiring) -> PortParts:
+    attached, rates = wiring.graph.attached[port], wiring.graph.rates
     dtype = port.dtype or attached[0][0].dtype
     size = port.size if isinstance(port, Input) else _output_size(port, attached, wiring)
     actors: dict[End, Actor] = {}
-    moved = dict(driven)
+    shares: dict[str, int] = {}  # the builder counts those of DMA channels
     for link, end in attached if port.via == "dram" else attached[:1]:
         if port.via == "dram":
             pattern = end.pattern or linear(size, end.location)
@@ -54,27 +37,35 @@ def wire_port(
             task = Task(tuple(locked(None, transfers, None)), len(transfers))
             actors[end] = wiring.channel(link, end, (Loop(wiring.graph.rounds(link), (task,)),))
         else:
-            actors[end], transfers = _stream_port(port, link, end, size, wiring)
-        moved[actors[end].name] = [(transfer, 1) for transfer in transfers]
-    array = HostArray(
+            actors[end], shares[port.name] = _stream_port(port, link, end, size, wiring)
+    sent = attached[0][0].source.pattern if attached else None
+    array = host_array(port, dtype, size, sent.count if sent else 0)
+    return PortParts(replace(array, shares=shares, once=port in rates.once), actors)
+
+
+def host_array(port: Input | Output, dtype: DType, size: int, block: int = 0) -> HostArray:
+    """`size` includes the port's padding."""
+    file = port.file if isinstance(port, Output) else None
+    return HostArray(
         name=port.name,
         owner=port.name,
         location=port.location,
         dtype=dtype,
         shape=port.shape if isinstance(port, Output) and port.shape else (size - port.pad,),
         nbytes=size * dtype.bytes,
-        shares={
-            name: sum(t.access.words * runs for t, runs in transfers) for name, transfers in moved.items()
-        },
         feed=port.series if isinstance(port, Input) else None,
-        once=port in wiring.graph.rates.once,
-        stamped=isinstance(port, Output)
-        and port.via == "plio"
-        and bool(port.file and port.file.suffix != ".npy"),
+        stamped=port.via == "plio" and file is not None and file.suffix != ".npy",
+        port=port_row(port, block),
     )
-    if isinstance(port, Output) and port.via == "dram" and moved and not wiring.faults.failed:
-        _check_filled(array, [pair for transfers in moved.values() for pair in transfers], wiring)
-    return PortParts(array, actors)
+
+
+def port_row(port: Input | Output, block: int = 0) -> tables.Port:
+    row = tables.Port(via=port.via, bits=port.bits, clock=port.clock, rate=port.rate, pad=port.pad)
+    if isinstance(port, Input):
+        return replace(row, source=port.source)
+    return replace(
+        row, expect=port.expect, tolerance=port.tolerance, file=port.file, print=port.print, block=block
+    )
 
 
 def _output_size(port: Output, attached: list[tuple[Link, End]], wiring: Wiring) -> int:
@@ -103,26 +94,7 @@ def _output_size(port: Output, attached: list[tuple[Link, End]], wiring: Wiring)
     return size or wiring.machine.dma.word
 
 
-def _check_filled(array: HostArray, transfers: list[tuple[Transfer, int]], wiring: Wiring) -> None:
-    word = wiring.machine.dma.word
-    written = sum(transfer.access.words * runs for transfer, runs in transfers) * word // array.dtype.bytes
-    mask = touched([transfer.access for transfer, _ in transfers], array.nbytes // word)
-    size, covered = array.nbytes // array.dtype.bytes, int(mask.sum()) * word // array.dtype.bytes
-    if covered < size:
-        message = f"{covered:,} of the {size:,} elements of `{array.name}` are written; the rest stay zero"
-        wiring.faults.add(
-            Diagnostic("unwritten", message, array.location, size, covered, "elements", "warning")
-        )
-    if written > covered:
-        message = (
-            f"{written:,} elements are written to {covered:,} places in `{array.name}`, so some are lost"
-        )
-        wiring.faults.add(
-            Diagnostic("overwritten", message, array.location, written, covered, "elements", "warning")
-        )
-
-
-def _stream_port(port: Port, link: Link, end: End, size: int, wiring: Wiring) -> tuple[Actor, list[Transfer]]:
+def _stream_port(port: Port, link: Link, end: End, size: int, wiring: Wiring) -> tuple[Actor, int]:
     word, nbytes = wiring.word(link), size * link.dtype.bytes
     if nbytes % word:
         legal = ceil(nbytes / word) * word
@@ -142,7 +114,7 @@ def _stream_port(port: Port, link: Link, end: End, size: int, wiring: Wiring) ->
         ]
         program = Loop(rounds // len(iterations), ops[0]), *ops[1]
     actor = Actor(
-        name=wiring.names[end],
+        name=port.name,
         owner=port.name,
         location=port.location,
         kind="port",
@@ -150,11 +122,11 @@ def _stream_port(port: Port, link: Link, end: End, size: int, wiring: Wiring) ->
         timing=Timing(continuous=True),
         way=way_of(link, end),
     )
-    return actor, [whole]
+    return actor, whole.words
 
 
 def _paused(port: Input, whole: Transfer, word: int, machine: Machine) -> list[list[Op]]:
-    """Each iteration in a traffic file, cut where its STALL rows are."""
+    """Returns each iteration in a traffic file, cut where its STALL rows are."""
     assert port.series.samples
     samples, words = port.series.samples, whole.access.words
     iterations: list[list[Op]] = [[] for _ in range(len(samples.values) // port.size)]

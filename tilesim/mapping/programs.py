@@ -1,58 +1,37 @@
-"""What each core runs: its kernels' acquires, calls and releases."""
+"""Each core runs its kernels' acquires, calls and releases."""
 
 from collections.abc import Mapping
 from itertools import groupby
 
 from tilesim.design import tables
-from tilesim.design.ops import Acquire, Binding, Call, Delay, Loop, Move, Op, Ops, Release, Turn
-from tilesim.design.tables import Actor, Timing
-from tilesim.frontends.workload.links import RECEIVING
-from tilesim.graph.model import Give, Kernel, Repeat, Step, Take, Work
-from tilesim.kernel import schedule
-from tilesim.machine.model import Machine, Tile
+from tilesim.design.builder import Builder
+from tilesim.design.ops import Acquire, Binding, Loop, Op, Ops, Release, Turn, rewrite
+from tilesim.graph.model import Graph, Kernel
+from tilesim.machine.model import Tile
 from tilesim.mapping.blocks import Handle
 from tilesim.mapping.turns import take_turns
-from tilesim.mapping.wiring import Wiring, is_cascade
 
 Handles = Mapping[tuple[Kernel, str], Handle]
 
 
-def core_timing(machine: Machine) -> Timing:
-    locks = machine.locks
-    return Timing(locks.core_latency, locks.core_interval, locks.core_stall, wake=machine.compute.startup)
-
-
 def kernel_row(kernel: Kernel, bindings: Mapping[str, Binding], tile: Tile) -> tables.Kernel:
+    code = kernel.code
     return tables.Kernel(
         name=kernel.name,
         owner=kernel.name,
         location=kernel.location,
         tile=tile,
         bindings=tuple(bindings[name] for name in kernel.operands if name in bindings),
-        program=kernel.code.program if kernel.code else None,
-        schedule=kernel.code.schedule if kernel.code else None,
+        program=code.program if code else None,
+        schedule=code.schedule if code else None,
         cycles=0 if kernel.steps else kernel.cycles,
+        operands=tuple(kernel.operands.values()),
+        definition={"use": code.use, "with": code.arguments} if code else {},
     )
 
 
-def call(kernel: Kernel, wiring: Wiring) -> Call:
-    moves: dict[str, Op] = {}
-    for link, end in wiring.graph.attached[kernel]:
-        assert end.operand
-        words = 1 if is_cascade(link) else max(1, wiring.machine.stream.width // wiring.word(link))
-        moves[end.operand.name] = Move(wiring.streams[link], link.ends.index(end), words, end.operand.name)
-
-    def lowered(step: schedule.Run | schedule.Move | schedule.Repeat) -> Op:
-        if isinstance(step, schedule.Repeat):
-            return Loop(step.count, tuple(map(lowered, step.steps)))
-        # A port with no link is refused elsewhere.
-        return Delay(step.cycles) if isinstance(step, schedule.Run) else moves.get(step.port, Delay(0))
-
-    return Call(kernel.name, tuple(map(lowered, kernel.code.schedule.timeline)) if kernel.code else ())
-
-
-def core_actor(kernels: list[Kernel], tile: Tile, handles: Handles, wiring: Wiring) -> Actor:
-    graph, firings = wiring.graph, {kernel: _Firing(kernel, handles, wiring) for kernel in kernels}
+def core_program(kernels: list[Kernel], handles: Handles, graph: Graph, builder: Builder) -> Ops:
+    firings = {kernel: _Firing(kernel, handles, builder) for kernel in kernels}
 
     def turn(kernel: Kernel, ops: Ops) -> Ops:
         return (Turn(kernel.name), *ops) if len(kernels) > 1 and ops else ops
@@ -62,21 +41,12 @@ def core_actor(kernels: list[Kernel], tile: Tile, handles: Handles, wiring: Wiri
         if batch := [kernel for kernel in kernels if (kernel in graph.rates.once) == once]:
             order, rounds = take_turns(batch, graph)
             program += (op for kernel in batch for op in turn(kernel, firings[kernel].prelude))
-            spells = [(kernel, len(list(run))) for kernel, run in groupby(order)]
+            runs = [(kernel, len(list(run))) for kernel, run in groupby(order)]
             round_ = tuple(
-                op for kernel, n in spells for op in turn(kernel, _repeated(n, firings[kernel].body))
+                op for kernel, n in runs for op in turn(kernel, _repeated(n, firings[kernel].body))
             )
             program += _repeated(rounds * graph.rounds(batch[0]), round_)
-    first = kernels[0]
-    return Actor(
-        name=first.name,
-        owner=first.name,
-        location=first.location,
-        tile=tile,
-        kind="core",
-        program=tuple(program),
-        timing=core_timing(wiring.machine),
-    )
+    return tuple(program)
 
 
 def _repeated(count: int, body: Ops) -> Ops:
@@ -86,19 +56,19 @@ def _repeated(count: int, body: Ops) -> Ops:
 class _Firing:
     """Every block is acquired before the call and released after it, unless a sketch's steps do so."""
 
-    def __init__(self, kernel: Kernel, handles: Handles, wiring: Wiring) -> None:
-        self._binary = wiring.machine.locks.binary
+    def __init__(self, kernel: Kernel, handles: Handles, builder: Builder) -> None:
+        self._binary = builder.machine.locks.binary
         self._handles = {name: handles[kernel, name] for name in kernel.operands if (kernel, name) in handles}
         ports = [
             name for name, handle in self._handles.items() if handle.takes and name not in kernel.stepped
         ]
-        ports.sort(key=lambda name: kernel.operands[name].role not in RECEIVING)
+        ports.sort(key=lambda name: kernel.operands[name].role != "in")
         holds = {name: self._handles[name].binding.hold for name in ports}
         self.prelude = tuple(self._acquire(name) for name, hold in holds.items() if hold is None)
         self.body = (
             *(self._acquire(name, every=hold) for name, hold in holds.items() if hold),
-            *map(self._lowered, kernel.steps),
-            call(kernel, wiring),
+            *rewrite(kernel.steps, self._on_locks),
+            builder.call(kernel.name),
             *(self._release(name, every=hold) for name, hold in holds.items() if hold),
         )
 
@@ -109,13 +79,11 @@ class _Firing:
         handle = self._handles[port]
         return Release(str(handle.gives), count, every, (str(handle.takes), count))
 
-    def _lowered(self, step: Step) -> Op:
-        if isinstance(step, Repeat):
-            return Loop(step.count, tuple(map(self._lowered, step.steps)))
-        if isinstance(step, Work):
-            return Delay(step.cycles)
-        assert isinstance(step, Take | Give)
-        operation = self._acquire if isinstance(step, Take) else self._release
+    def _on_locks(self, step: Op) -> Op:
+        """A sketch's steps name its ports."""
+        if not isinstance(step, Acquire | Release):
+            return step
+        operation = self._acquire if isinstance(step, Acquire) else self._release
         if self._binary and step.count > 1:
-            return Loop(step.count, (operation(step.name),))
-        return operation(step.name, step.count)
+            return Loop(step.count, (operation(step.lock),))
+        return operation(step.lock, step.count)

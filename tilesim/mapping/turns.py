@@ -1,4 +1,4 @@
-"""The order in which kernels that share a core take turns."""
+"""Kernels that share a core take turns in a fixed order."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ MAX_ROUND = 100_000  # firings before the order repeats
 
 
 def take_turns(kernels: list[Kernel], graph: Graph) -> tuple[list[Kernel], int]:
-    """The firings of one round, and the rounds in an iteration.
+    """Returns the firings of one round, and the rounds in an iteration.
 
     A producer fires only when a consumer needs it to, so that the fewest blocks wait between them.
     """

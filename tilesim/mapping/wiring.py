@@ -1,32 +1,33 @@
-"""What every kind of node needs from its links: stream names, descriptor chains and DMA channels."""
+"""Every kind of node gets from its links their connections, descriptor chains and DMA channels."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from tilesim.backend.addresses import with_memory_tile_addresses
+from tilesim.design.builder import Builder, dma_channel, transfers_on, unused
 from tilesim.design.encode import encode
 from tilesim.design.ops import Access, Acquire, Descriptor, Ops, Release, Transfer, contiguous
 from tilesim.design.patterns import Pattern
-from tilesim.design.tables import Actor, Lock, Memory, Timing
-from tilesim.graph.model import End, Graph, Link, Port, has_several
+from tilesim.design.tables import Actor, Connection, Endpoint, Lock, Memory
+from tilesim.graph.model import Buffer, End, Graph, Link, Port, has_several
 from tilesim.machine.model import Dma, DmaDirection, Machine
-from tilesim.spec.diagnostics import Diagnostic, Faults, Location
+from tilesim.spec.diagnostics import Diagnostic, Faults
 
 
 @dataclass(eq=False)
 class Group:
-    """The copies of one buffer, with the locks and channels that must be within reach of them."""
+    """A group is the copies of one buffer, with the locks and channels that must be within reach of them."""
 
     memories: list[Memory]
     locks: list[Lock] = field(default_factory=list)
     channels: dict[End, Actor] = field(default_factory=dict)
 
-    def lock(self, suffix: str, kind: Literal["free", "full"], initial: int) -> str:
+    def lock(self, suffix: str, kind: Literal["free", "full"], initial: int, binary: bool = False) -> str:
         first = self.memories[0]
         name = f"{first.owner}.{suffix}"
-        self.locks.append(
-            Lock(name=name, owner=first.owner, location=first.location, kind=kind, initial=initial)
-        )
+        lock = Lock(name=name, owner=first.owner, location=first.location, kind=kind, initial=initial)
+        self.locks.append(replace(lock, binary=first.owner) if binary else lock)
         return name
 
 
@@ -49,7 +50,7 @@ def is_cascade(link: Link) -> bool:
 def locked(
     acquire: Acquire | None, transfers: Iterable[Transfer], release: Release | None
 ) -> list[Descriptor]:
-    """A chain that acquires before its first word and releases after its last."""
+    """Returns a chain that acquires before its first word and releases after its last."""
     chain = list(transfers)
     last = len(chain) - 1
     return [
@@ -62,26 +63,35 @@ class Wiring:
     def __init__(self, graph: Graph, machine: Machine, faults: Faults, depths: Mapping[str, int]) -> None:
         self.graph, self.machine, self.faults = graph, machine, faults
         self.depths = depths  # that replace the workload's, by the name of a buffer or a kernel's port
+        self.taken = with_memory_tile_addresses(graph.taken or self.new_builder().build(), machine)
+        self.connections = connect_links(graph.links, self.new_builder())
+        self.families = {
+            self.name(link, end): _channel_name(link, end, graph.family)
+            for link in graph.links
+            for end in link.ends
+            if has_several(end.node)
+        }
         self._chains: dict[tuple[Pattern, int, Dma], tuple[Access, ...]] = {}
-        self.streams, self.names = channel_names(graph)
+
+    def new_builder(self) -> Builder:
+        return Builder(self.machine, self.graph.name, self.graph.iterations, self.faults)
+
+    def name(self, link: Link, end: End) -> str:
+        """Returns the name of the actor at an end."""
+        return self.connections[link].ends[link.ends.index(end)].name
 
     def word(self, link: Link) -> int:
-        if is_rtp(link):
-            return link.dtype.bytes
-        return self.machine.core.cascade_bits // 8 if is_cascade(link) else self.machine.dma.word
+        return self.connections[link].word
 
     def blocks(self, link: Link, end: End) -> int:
-        """In the whole run."""
+        """Counts the blocks that pass an end in the whole run."""
         return self.graph.rates.blocks.get(end, 1) * self.graph.rounds(link)
 
     def transfers(self, link: Link, end: End, memory: str, chain: Iterable[Access]) -> list[Transfer]:
-        packet = link.packet if end is link.source else None
-        return [
-            Transfer(self.streams[link], link.ends.index(end), memory, access, packet) for access in chain
-        ]
+        return transfers_on(self.connections[link], link.ends.index(end), memory, chain)
 
     def chain(self, link: Link, end: End, pattern: Pattern, dma: Dma) -> tuple[Access, ...]:
-        """The pattern's descriptors. After a fault, a stand-in lets the other checks go on."""
+        """Returns the pattern's descriptors. After a fault, a stand-in lets the other checks go on."""
         if is_rtp(link):
             return (contiguous(pattern.count, pattern.tilings[0].offset[0]),)
         key = pattern, link.dtype.bytes, dma
@@ -102,64 +112,46 @@ class Wiring:
         return self._chains[key]
 
     def channel(self, link: Link, end: End, program: Ops) -> Actor:
-        """The DMA channel at an end or, for a run-time parameter, the host's write in its place."""
-        dram = isinstance(end.node, Port)
-        return Actor(
-            name=self.names[end],
-            owner=end.node.name,
-            location=end.location,
-            kind="port" if is_rtp(link) else "dma",
-            program=program,
-            timing=dma_timing(self.machine, way_of(link, end), dram),
-            way=way_of(link, end),
-            dram=dram,
+        """Returns the DMA channel at an end or, for a run-time parameter, the host's write in its place."""
+        dram = isinstance(end.node, Port | Buffer) and end.node.via == "dram"
+        row = dma_channel(
+            self.machine, self.name(link, end), end.node.name, end.location, way_of(link, end), dram
         )
-
-    def check_credits(self, owner: str, credits: int, where: Location) -> None:
-        if credits > (limit := self.machine.locks.max_value):
-            message = (
-                f"`{owner}` needs a lock that counts to {credits:,}, and one stops at {limit}; use less depth"
-            )
-            self.faults.add(Diagnostic("lock-value", message, where, credits, limit, "credits"))
+        return replace(row, kind="port" if is_rtp(link) else "dma", program=program)
 
 
-def dma_timing(machine: Machine, way: DmaDirection, dram: bool) -> Timing:
-    timing = Timing(machine.locks.dma_latency, machine.locks.dma_interval, gap=machine.dma.descriptor_gap)
-    if not dram or not (memory := machine.interface.dram):
-        return timing
-    return (
-        timing._replace(start=memory.read_latency)
-        if way == "mm2s"
-        else timing._replace(drain=memory.write_latency)
-    )
-
-
-def channel_names(graph: Graph) -> tuple[dict[Link, str], dict[End, str]]:
-    """What the Design calls each link's stream, and the actor at each end."""
-    streams: dict[Link, str] = {}
-    names: dict[End, str] = {}
+def connect_links(links: tuple[Link, ...], builder: Builder) -> dict[Link, Connection]:
+    """Packets bound for one receiver meet at one arbiter, which the workload may share with others."""
     taken: set[str] = set()
-    merged: dict[str, str] = {}
-    for link in graph.links:
-        name = _unique(link.name, taken)
-        names |= {
-            end: _unique(_channel_name(link, end), taken) if has_several(end.node) else end.name
-            for end in link.ends
-        }
-        receiver = names[link.targets[0]]
-        # Packets to one receiver arrive on one stream.
-        streams[link] = name if link.packet is None else merged.setdefault(receiver, name)
-    return streams, names
+
+    def endpoint(link: Link, end: End) -> Endpoint:
+        if end.operand and not end.operand.in_memory:
+            return Endpoint(end.node.name, end.operand.name)
+        if not has_several(end.node):
+            return Endpoint(end.name)
+        taken.add(name := unused(_channel_name(link, end, str), taken))
+        return Endpoint(name)
+
+    ends = {link: [endpoint(link, end) for end in link.ends] for link in links}
+    arbiters = {ends[link][1]: link.arbiter for link in links if link.arbiter}
+    return {
+        link: builder.connect(
+            link.name,
+            link.location,
+            source,
+            targets,
+            link.dtype,
+            link.packet,
+            arbiters.get(targets[0], link.targets[0].name),
+            "rtp" if is_rtp(link) else "cascade" if is_cascade(link) else "switched",
+        )
+        for link, (source, *targets) in ends.items()
+    }
 
 
-def _channel_name(link: Link, end: End) -> str:
-    return f"{end.name}->{link.targets[0].name}" if end is link.source else f"{end.name}<-{link.source.name}"
-
-
-def _unique(name: str, taken: set[str]) -> str:
-    candidates = (name if n == 1 else f"{name}#{n}" for n in range(1, len(taken) + 2))
-    taken.add(unique := next(candidate for candidate in candidates if candidate not in taken))
-    return unique
+def _channel_name(link: Link, end: End, naming: Callable[[str], str]) -> str:
+    arrow, other = ("->", link.targets[0]) if end is link.source else ("<-", link.source)
+    return f"{end.called(naming)}{arrow}{other.called(naming)}"
 
 
 def _overhang(pattern: Pattern, end: End) -> Diagnostic | None:

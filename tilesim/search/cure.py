@@ -7,7 +7,6 @@ from dataclasses import replace
 from tilesim.analysis.deadlock import Cure, Deadlock, find_cause
 from tilesim.design.tables import Design
 from tilesim.frontends.workload.entries import MAX_DEPTH
-from tilesim.graph.handwritten import Lock
 from tilesim.graph.model import Buffer, Graph
 from tilesim.machine.model import Machine
 from tilesim.mapping.mapper import map_graph
@@ -44,7 +43,7 @@ class _Search:
 
     def __init__(self, design: Design, graph: Graph, machine: Machine) -> None:
         self._graph, self._machine, self._roomy = graph, machine, _roomy(machine)
-        by_hand = {lock.name for lock in graph.every(Lock)}
+        by_hand = graph.taken.locks if graph.taken else {}
         self._owners = [lock.owner for lock in design.locks.values() if lock.name not in by_hand]
         copies = Counter(memory.owner for memory in design.memories.values())
         self._given = {family(owner): copies[owner] for owner in self._owners}
@@ -120,7 +119,7 @@ def _roomy(machine: Machine) -> Machine:
 def describe_cure(cure: Cure | None, deadlock: Deadlock, stuck: Evaluation) -> Diagnostic:
     run, graph = stuck.run, stuck.mapped.graph
     if cure is None:
-        if any(isinstance(graph.nodes.get(owner), Lock) for owner in deadlock.full):
+        if graph.taken and any(owner in graph.taken.locks for owner in deadlock.full):
             why = "the locks in the cycle are hand-written, so their copies and credits are yours to change"
         elif deadlock.full:
             why = f"with up to {MAX_DEPTH:,} copies of each full block, it still sticks"

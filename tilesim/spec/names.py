@@ -83,11 +83,13 @@ class Namespace:
 
     def __init__(self) -> None:
         self.nodes: dict[str, object] = {}
+        self.families: dict[str, str] = {}  # `conv` for `conv[2]`
         self._indices: dict[str, list[tuple[str, ...]]] = {}
 
     def add(self, name: str, node: object) -> None:
         self.nodes[name] = node
         stem, _, index = name.rstrip("]").partition("[")
+        self.families[name] = stem
         self._indices.setdefault(stem, []).append(tuple(index.split(",")) if index else ())
 
     def resolve(self, text: str, scope: Scope, where: Location) -> list[tuple[str, str | None]]:

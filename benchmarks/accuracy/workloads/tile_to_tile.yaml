@@ -17,6 +17,6 @@ cores:
 channels:
   fill: {at: *south, direction: s2mm, descriptors: [{memory: near, release: filled}]}
   send: {at: *south, direction: mm2s, descriptors: [{acquire: filled, memory: near}]}
-  receive: {at: *north, direction: s2mm, descriptors: [{acquire: open, memory: far, release: arrived}]}
+  receive: {at: *north, direction: s2mm, descriptors: [{acquire: open, memory: far}, {release: arrived}]}
   drain: {at: *north, direction: mm2s, descriptors: [{acquire: arrived, memory: far}]}
 links: [x -> fill, send -> receive, drain -> y]

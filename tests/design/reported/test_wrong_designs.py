@@ -76,9 +76,9 @@ def test_three_inputs_to_one_core(folder):
 
     result = check(folder, design("abc"))
     assert errors(result) == ["channels", "channels"]
-    assert [
+    assert sorted(
         (d["message"].split(" needs")[0], d["needed"], d["available"]) for d in found(result, "channels")
-    ] == [
+    ) == [
         ("compute tile (2, 3)", 3, 2),
         ("interface tile (2, 0)", 3, 2),
     ]

@@ -18,8 +18,8 @@ from tilesim.frontends.schemas.fields import (
     named,
     one_or_more,
 )
+from tilesim.frontends.tiles import entries as by_hand
 from tilesim.frontends.workload import entries
-from tilesim.graph import handwritten
 from tilesim.kernel.library import LIBRARY
 from tilesim.kernel.library.accelerators import LIBRARIES
 from tilesim.machine.accelerators import ACCELERATORS
@@ -83,9 +83,9 @@ class _Workload(Fields):
         self.forms[Array] = self.forms[arrays.Source]
 
     def on_array(self) -> Json:
-        rotation = either(self._names, self.of(handwritten.RotationEntry))
-        descriptors = one_or_more(self._repeated("descriptor", handwritten.BdEntry, **self._locking()))
-        task = self._repeated("task", handwritten.ChainEntry, descriptors=descriptors)
+        rotation = either(self._names, self.of(by_hand.RotationEntry))
+        descriptors = one_or_more(self._repeated("descriptor", by_hand.BdEntry, **self._locking()))
+        task = self._repeated("task", by_hand.ChainEntry, descriptors=descriptors)
         host = self._steps("host", push=_TEXT, descriptors=descriptors, wait=_TEXT)
         core = self._steps("core", call=_TEXT, reads=self._names, writes=self._names, every=self._scalar)
         sketch = {"steps": self._steps("sketch"), "memories": named(rotation)}
@@ -100,11 +100,11 @@ class _Workload(Fields):
             links=list_of(
                 either({**_TEXT, "pattern": "->|\u2192"}, self._repeated("link", entries.LinkEntry))
             ),
-            memories=named(self._repeated("memory", handwritten.MemoryEntry)),
-            locks=named(self._repeated("lock", handwritten.LockEntry)),
-            channels=named(self._repeated("channel", handwritten.ChannelEntry, **channel)),
-            cores=named(self._repeated("core", handwritten.CoreEntry, steps=core)),
-            host=self.model(handwritten.HostEntry, steps=host),
+            memories=named(self._repeated("memory", by_hand.MemoryEntry)),
+            locks=named(self._repeated("lock", by_hand.LockEntry)),
+            channels=named(self._repeated("channel", by_hand.ChannelEntry, **channel)),
+            cores=named(self._repeated("core", by_hand.CoreEntry, steps=core)),
+            host=self.model(by_hand.HostEntry, steps=host),
         )
 
     def on_accelerator(self, kind: str) -> Json:

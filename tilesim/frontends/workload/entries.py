@@ -2,14 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, ValidationInfo
+from pydantic import Field
 
 from tilesim.design.patterns import PatternField
 from tilesim.formats.arrays import ArrayField
+from tilesim.frontends.tiles.entries import At, InDram, Reference
 from tilesim.machine.dtypes import DTypeField
-from tilesim.machine.model import Tile, Via
-from tilesim.spec.document import Items, Node
+from tilesim.machine.model import Via
 from tilesim.spec.schema import (
+    Bytes,
     Clock,
     Count,
     Flag,
@@ -18,15 +19,11 @@ from tilesim.spec.schema import (
     OneOrMore,
     Rate,
     Raw,
-    ReadBy,
     Real,
     Schema,
     Words,
     one_of,
     or_word,
-    read,
-    scalar,
-    scope_of,
 )
 
 MAX_ITERATIONS = 10**9
@@ -34,16 +31,8 @@ MAX_DEPTH = 1024
 MAX_PAD = 2**20
 
 
-def _tile(node: Node, info: ValidationInfo) -> Tile:
-    if not isinstance(node, Items) or len(node) != 2:
-        raise ValueError("expected `[column, row]`")
-    return Tile(*(read(Natural, item, scope_of(info), "at") for item in node))
-
-
-At = Annotated[Tile, ReadBy(_tile)]
 Depth = Annotated[Count, Field(le=MAX_DEPTH)]
 Iterations = Annotated[Count, Field(le=MAX_ITERATIONS)]
-Reference = Annotated[str, scalar(lambda text, _: text, "a name")]
 
 
 class NodeEntry(Schema):
@@ -79,6 +68,7 @@ class BufferEntry(NodeEntry):
     size: Count
     depth: Depth = 1
     passes: Count | None = None
+    via: InDram | None = None
 
 
 class SketchPort(Schema):
@@ -95,6 +85,7 @@ class KernelEntry(NodeEntry):
     outputs: dict[str, SketchPort] = Field({}, alias="out")
     steps: Raw | None = None
     memories: dict[str, Raw] | None = None
+    stack: Bytes | None = None
 
 
 class LinkEntry(Schema):

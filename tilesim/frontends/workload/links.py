@@ -1,13 +1,24 @@
 """Reads links, and checks that every port is connected."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from tilesim.design.patterns import PatternEntry, linear
 from tilesim.frontends.workload.entries import LinkEntry
-from tilesim.graph.handwritten import Channel
-from tilesim.graph.model import Buffer, End, Input, Kernel, Link, Node, Output, Port, attachments, has_several
+from tilesim.graph.model import (
+    Buffer,
+    End,
+    Input,
+    Kernel,
+    Link,
+    Node,
+    Output,
+    Port,
+    Terminal,
+    attachments,
+    has_several,
+)
 from tilesim.kernel.ir import Operand
 from tilesim.machine.dtypes import DType, uint32
 from tilesim.spec import document
@@ -27,7 +38,6 @@ RECEIVING = ("in", "stream_in", "cascade_in")
 def read_links(
     written: Iterable[document.Node],
     scope: Scope,
-    nodes: Mapping[str, Node],
     names: Namespace,
     faults: Faults,
 ) -> tuple[Link, ...]:
@@ -41,7 +51,7 @@ def read_links(
     for family in families if budget.holds else ():
         with malformed.gathering():
             for _, node, inner in family:
-                link = _LinkReader(read(LinkEntry, node, inner), inner, nodes, names, faults).link()
+                link = _LinkReader(read(LinkEntry, node, inner), inner, names, faults).link()
                 budget.spend(len(link.targets) - 1, link.location)
                 key = _sender(link)
                 links[key] = _joined(links[key], link) if key in links else link
@@ -69,7 +79,7 @@ def _sender(link: Link) -> object:
     """Links with the same sender are one broadcast. A buffer or a DRAM port has a channel for each link."""
     node = link.source.node
     return (
-        link if has_several(node) else (link.source.name, link.packet if isinstance(node, Channel) else None)
+        link if has_several(node) else (link.source.name, link.packet if isinstance(node, Terminal) else None)
     )
 
 
@@ -85,10 +95,8 @@ def _joined(first: Link, second: Link) -> Link:
 
 
 class _LinkReader:
-    def __init__(
-        self, entry: LinkEntry, scope: Scope, nodes: Mapping[str, Node], names: Namespace, faults: Faults
-    ) -> None:
-        self._entry, self._scope, self._nodes, self._names, self._faults = entry, scope, nodes, names, faults
+    def __init__(self, entry: LinkEntry, scope: Scope, names: Namespace, faults: Faults) -> None:
+        self._entry, self._scope, self._names, self._faults = entry, scope, names, faults
 
     def link(self) -> Link:
         entry = self._entry
@@ -104,7 +112,9 @@ class _LinkReader:
         rtp = isinstance(source.node, Port) and source.node.via == "rtp"
         for end in targets:
             if rtp != (
-                end.node.rtp if isinstance(end.node, Channel) else rtp and end.role == "in" and not end.shaped
+                end.node.rtp
+                if isinstance(end.node, Terminal)
+                else rtp and end.role == "in" and not end.shaped
             ):
                 message = (
                     "only a `via: rtp` input goes to an `rtp` channel, and it fills a kernel's block whole"
@@ -119,15 +129,13 @@ class _LinkReader:
         depth = (self._entry.depth or (DEFAULT_DEPTH,))[0 if sending else -1]
         ends = []
         for name, port in self._names.resolve(text, self._scope, where):
-            node = self._nodes[name]
+            node = self._names.nodes[name]
             if isinstance(node, Kernel):
                 operand = _operand(node, port, sending, where)
                 ends.append(End(node, where, operand, depth=depth, hold=operand.calls))
             elif port:
                 raise invalid("link", f"`{name}` is not a kernel, so it has no port `{port}`", where)
-            elif isinstance(node, Buffer | (Input if sending else Output)) or (
-                isinstance(node, Channel) and (node.direction == "mm2s") == sending
-            ):
+            elif isinstance(node, Buffer | Port | Terminal) and (name, sending) in _terminals(node):
                 ends.append(End(node, where))
             else:
                 raise invalid(
@@ -140,7 +148,7 @@ class _LinkReader:
         stepped = isinstance(end.node, Kernel) and end.operand and end.operand.name in end.node.stepped
         if entry.hold != 1:
             held = isinstance(end.node, Buffer) or (end.role == "in" and not stepped)
-            if not held and not (isinstance(end.node, Channel) and entry.hold is None):
+            if not held and not (isinstance(end.node, Terminal) and entry.hold is None):
                 message = f"`{end.name}` can't `hold`: that is for a buffer, or a block that no step acquires"
                 raise invalid("link", message, entry.where("hold"))
         if entry.overlap:
@@ -200,7 +208,7 @@ def _operand(kernel: Kernel, port: str | None, sending: bool, where: Location) -
 
 def is_linked(kernel: Kernel, operand: Operand) -> bool:
     """Whether an operand gets its data from a link."""
-    by_hand = kernel.rotations is not None and operand.role in ("in", "out")
+    by_hand = kernel.by_hand and operand.role in ("in", "out")
     return operand.role in SENDING + RECEIVING and not by_hand
 
 
@@ -219,7 +227,7 @@ def dtype_of(end: End) -> DType | None:
 
 
 def check_connected(
-    nodes: Mapping[str, Node], links: tuple[Link, ...], driven: set[str], faults: Faults
+    nodes: Mapping[str, Node], links: tuple[Link, ...], driven: Collection[str], faults: Faults
 ) -> None:
     """`driven` names the DRAM ports that hand-written descriptors use."""
     for node, ends in attachments(nodes, links).items():
@@ -244,14 +252,14 @@ def _terminals(node: Node) -> list[tuple[str, bool]]:
         return [(f"{node.name}.{port.name}", port.role in SENDING) for port in ports]
     if isinstance(node, Buffer):
         return [(node.name, False), (node.name, True)]
-    if isinstance(node, Channel):
-        return [(node.name, node.direction == "mm2s")]
+    if isinstance(node, Terminal):
+        return [(node.name, node.sends)]
     return [(node.name, isinstance(node, Input))] if isinstance(node, Port) else []
 
 
 def _check_single(name: str, feeds: list[Link], node: Node, faults: Faults) -> None:
-    merging = isinstance(node, Channel | Output) and all(
-        link.packet is not None and isinstance(link.source.node, Channel) and len(link.targets) == 1
+    merging = isinstance(node, Terminal | Output) and all(
+        link.packet is not None and isinstance(link.source.node, Terminal) and len(link.targets) == 1
         for link in feeds
     )
     if len(feeds) > 1 and not merging:

@@ -4,7 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tilesim.design.builder import Builder
+from tilesim.design.tables import Expectation, Part
 from tilesim.frontends.source import Source
+from tilesim.frontends.tiles import entries as hand
+from tilesim.frontends.tiles.reader import Reader
 from tilesim.frontends.workload.entries import (
     BufferEntry,
     InputEntry,
@@ -17,8 +21,7 @@ from tilesim.frontends.workload.links import check_connected, read_links
 from tilesim.frontends.workload.nodes import make_buffer, make_input, make_kernel, make_output
 from tilesim.frontends.workload.overwrites import check_overwrites
 from tilesim.frontends.workload.supplied import with_inputs
-from tilesim.graph import handwritten as hand
-from tilesim.graph.model import Expectation, Graph, Kernel, Node, Output, leaves
+from tilesim.graph.model import Graph, Kernel, Node, Output
 from tilesim.graph.rates import solve
 from tilesim.machine.device import DATA_KEYS, NOUNS, Device, kind_of
 from tilesim.machine.model import Machine
@@ -45,24 +48,28 @@ def load_workload(
     """A malformed file raises. Reasons to refuse it go to `faults`, so that the mapper can add its own."""
     path, table, scope = open_workload(source, machine, overrides or {})
     entry: WorkloadEntry = read(WorkloadEntry, table, scope)
-    builder = _Nodes(machine, scope, faults)
-    nodes = builder.build(entry)
-    links = read_links(entry.links, scope, nodes, builder.names, faults)
+    name, iterations = entry.name or path.stem, iterations or entry.iterations
+    reading = _Nodes(Builder(machine, name, iterations, faults), scope)
+    nodes, names = reading.build(entry), reading.names
+    links = read_links(entry.links, scope, names, faults)
     if not any(isinstance(node, Output) for node in nodes.values()):
         raise invalid(
             "missing-key", "a workload needs an output, as that is what ends an iteration", table.location
         )
-    check_overwrites(nodes.values())
-    check_connected(nodes, links, set(_driven(nodes)), faults)
+    check_overwrites(names.nodes.values())
+    taken = reading.by_hand.finish(links)
+    check_connected(nodes, links, taken.arrays if taken else (), faults)
     return Graph(
-        name=entry.name or path.stem,
+        name=name,
         location=Location(str(path)),
-        iterations=iterations or entry.iterations,
+        iterations=iterations,
         borrow_neighbours=entry.borrow_neighbours,
         nodes=nodes,
         links=links,
         rates=solve(nodes, links, faults),
         expectations=tuple(Expectation(key, b.min, b.max, b.where()) for key, b in entry.expect.items()),
+        families=names.families,
+        taken=taken,
     )
 
 
@@ -113,17 +120,17 @@ def _params(table: Table, overrides: Mapping[str, Text]) -> dict[str, Text]:
 
 
 class _Nodes:
-    def __init__(self, machine: Machine, scope: Scope, faults: Faults) -> None:
+    def __init__(self, builder: Builder, scope: Scope) -> None:
         self.names = Namespace()
-        self._machine, self._scope, self._faults = machine, scope, faults
-        self._nodes: dict[str, Node] = {}
-        self._functions = Functions(machine.core)
+        self._machine, self._scope, self._faults = builder.machine, scope, builder.faults
+        self._declared: dict[str, Node | Part] = {}
+        self._functions = Functions(self._machine.core)
         self._steps = Budget(MAX_STEPS, "steps and descriptors")
-        self._hand = hand.Reader(self.names, self._steps)
+        self.by_hand = Reader(builder, self.names, self._steps)
         self._malformed = Faults()
 
     def build(self, entry: WorkloadEntry) -> dict[str, Node]:
-        machine, reader = self._machine, self._hand
+        machine, reader = self._machine, self.by_hand
         keys = "inputs", "buffers", "outputs", "memories", "locks", "kernels", "channels", "cores"
         budget = Budget(MAX_NODES, "nodes")
         written = {key: list(self._families(getattr(entry, key), budget)) for key in keys}
@@ -134,8 +141,6 @@ class _Nodes:
         self._add(written["buffers"], BufferEntry, lambda n, at, e, _: make_buffer(n, at, e))
         self._add(written["memories"], hand.MemoryEntry, reader.memory)
         self._add(written["locks"], hand.LockEntry, reader.lock)
-        if written["memories"]:
-            self._malformed.raise_if_failed()  # what follows would stumble on the missing names
         self._add(written["kernels"], KernelEntry, self._kernel)
         self._add(written["outputs"], OutputEntry, lambda n, at, e, _: make_output(n, at, e, machine))
         self._malformed.raise_if_failed()
@@ -145,7 +150,7 @@ class _Nodes:
         if entry.host is not None:
             self._add([[("host", entry.where("host"), entry.host, self._scope)]], hand.HostEntry, reader.host)
         self._malformed.raise_if_failed()
-        return self._nodes
+        return {name: node for name, node in self._declared.items() if isinstance(node, Node)}
 
     def _families(self, section: Mapping[str, document.Node], budget: Budget) -> Iterator[list[Copy]]:
         for name, node in section.items():
@@ -172,30 +177,22 @@ class _Nodes:
         self,
         families: list[list[Copy]],
         schema: type[Schema],
-        make: Callable[[str, Location, Any, Scope], Node],
+        make: Callable[[str, Location, Any, Scope], Node | Part],
     ) -> None:
         for family in families:
             with self._malformed.gathering():
                 for name, where, body, scope in family:
                     check_declared(name, where)
-                    if name in self._nodes:
-                        first = self._nodes[name].location.line
+                    if name in self._declared:
+                        first = self._declared[name].location.line
                         raise invalid("duplicate", f"`{name}` also names the node on line {first}", where)
-                    self._nodes[name] = make(name, where, read(schema, body, scope, name), scope)
-                    self.names.add(name, self._nodes[name])
+                    self._declared[name] = make(name, where, read(schema, body, scope, name), scope)
+                    self.names.add(name, self._declared[name])
 
     def _kernel(self, name: str, where: Location, entry: KernelEntry, scope: Scope) -> Kernel:
-        rotations = None if entry.memories is None else self._hand.rotations(entry.memories, scope)
-        kernel = make_kernel(name, where, entry, scope, self._functions, self._steps, rotations)
+        if entry.memories is not None:
+            self.by_hand.kernel(name, where, entry.memories, scope)
+        kernel = make_kernel(name, where, entry, scope, self._functions, self._steps)
         for warning in kernel.code.schedule.warnings if kernel.code else ():
             self._faults.add(warning)
         return kernel
-
-
-def _driven(nodes: Mapping[str, Node]) -> Iterator[str]:
-    """What hand-written descriptors move data to or from."""
-    for node in nodes.values():
-        chains = list(node.tasks) if isinstance(node, hand.Channel) else []
-        if isinstance(node, hand.Host):
-            chains += [step.chain for step, _ in leaves(node.steps) if isinstance(step, hand.Push)]
-        yield from (bd.memory for chain in chains for bd in chain.descriptors if bd.memory)

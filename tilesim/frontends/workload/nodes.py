@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from math import prod
 from typing import Any
 
+from tilesim.design.ops import Acquire, Loop, Ops, Release
 from tilesim.formats.arrays import Zeros, beside
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
+from tilesim.frontends.tiles.steps import Resolver, delay, lock_verbs, read_steps
 from tilesim.frontends.workload.entries import (
     BufferEntry,
     InputEntry,
@@ -16,8 +18,7 @@ from tilesim.frontends.workload.entries import (
     SketchPort,
 )
 from tilesim.frontends.workload.functions import Functions
-from tilesim.frontends.workload.steps import Resolver, lock_verbs, read_steps, work
-from tilesim.graph.model import Buffer, Give, Input, Kernel, Output, Repeat, Rotation, Stated, Step, Take
+from tilesim.graph.model import Buffer, Input, Kernel, Output, Stated
 from tilesim.kernel.ir import Operand, Role
 from tilesim.machine.device import Accelerator, Device
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused, invalid, listing, suggest
@@ -111,6 +112,7 @@ def make_buffer(name: str, where: Location, entry: BufferEntry) -> Buffer:
         size=entry.size,
         depth=entry.depth,
         passes=_stated(entry, "passes"),
+        via=entry.via,
     )
 
 
@@ -126,9 +128,8 @@ def make_kernel(
     scope: Scope,
     functions: Functions,
     budget: Budget,
-    rotations: Mapping[str, Rotation] | None,
 ) -> Kernel:
-    steps: tuple[Step, ...] = ()
+    steps: Ops = ()
     if entry.use:
         for key, given in ("in", entry.inputs), ("out", entry.outputs), ("steps", entry.steps):
             if given:
@@ -141,7 +142,9 @@ def make_kernel(
     else:
         code, operands = None, _sketch_ports(name, where, entry)
         if entry.steps is not None:
-            steps = read_steps(entry.steps, scope, {"cycles": work, **lock_verbs(_port_in(operands))}, budget)
+            steps = read_steps(
+                entry.steps, scope, {"cycles": delay, **lock_verbs(_port_in(operands))}, budget
+            )
             _check_balanced(name, steps, entry.where("steps"))
     return Kernel(
         name=name,
@@ -152,7 +155,8 @@ def make_kernel(
         cycles=entry.cycles,
         steps=steps,
         firings=_stated(entry, "firings"),
-        rotations=rotations,
+        by_hand=entry.memories is not None,
+        stack=entry.stack,
     )
 
 
@@ -184,8 +188,8 @@ def _port_in(operands: Mapping[str, Operand]) -> Resolver:
     return resolve
 
 
-def _check_balanced(name: str, steps: tuple[Step, ...], where: Location) -> None:
-    change, lowest = _held(steps)
+def _check_balanced(name: str, steps: Ops, where: Location) -> None:
+    change, lowest = _held(steps, where)
     for port in sorted(change):
         if lowest[port] < 0:
             raise Refused(
@@ -199,22 +203,22 @@ def _check_balanced(name: str, steps: tuple[Step, ...], where: Location) -> None
             raise Refused(Diagnostic("steps", message, where, change[port], 0, "blocks"))
 
 
-def _held(steps: tuple[Step, ...]) -> tuple[Counter[str], Counter[str]]:
+def _held(steps: Ops, where: Location) -> tuple[Counter[str], Counter[str]]:
     """For each port: how the steps change the blocks held, and the lowest that this gets."""
     change: Counter[str] = Counter()
     lowest: Counter[str] = Counter()
     for step in steps:
-        if isinstance(step, Take | Give):
-            change[step.name] += step.count if isinstance(step, Take) else -step.count
-            lowest[step.name] = min(lowest[step.name], change[step.name])
-        elif isinstance(step, Repeat):
+        if isinstance(step, Acquire | Release):
+            change[step.lock] += step.count if isinstance(step, Acquire) else -step.count
+            lowest[step.lock] = min(lowest[step.lock], change[step.lock])
+        elif isinstance(step, Loop):
             if step.count is None:
                 raise invalid(
                     "value",
                     "once through a sketch is one firing, so it can't repeat `forever`",
-                    step.location,
+                    where,
                 )
-            inner, dip = _held(step.steps) if step.count else (Counter(), Counter())
+            inner, dip = _held(step.body, where) if step.count else (Counter(), Counter())
             for port, net in inner.items():
                 lowest[port] = min(lowest[port], change[port] + dip[port] + min(0, net * (step.count - 1)))
                 change[port] += net * step.count

@@ -3,13 +3,13 @@
 from pydantic import Field
 
 from tilesim.design.patterns import PatternField
+from tilesim.frontends.tiles.entries import Reference
 from tilesim.frontends.workload.entries import (
     Bounds,
     InputEntry,
     Iterations,
     OutputEntry,
     PortEntry,
-    Reference,
 )
 from tilesim.machine.dtypes import DTypeField
 from tilesim.spec.schema import Count, Flag, Format, Natural, OneOrMore, Raw, Schema, Words

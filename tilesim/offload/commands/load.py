@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from tilesim.design.tables import Expectation
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
 from tilesim.frontends.source import Source
 from tilesim.frontends.workload.functions import Tracer
 from tilesim.frontends.workload.load import MAX_NODES, open_workload
 from tilesim.frontends.workload.nodes import make_input, make_output
 from tilesim.frontends.workload.overwrites import check_overwrites
-from tilesim.graph.model import Expectation, Graph, Input, Node, Output, Rates
+from tilesim.graph.model import Graph, Input, Node, Output, Rates
 from tilesim.kernel.library.accelerators import LIBRARIES
 from tilesim.machine.accelerators import Fpga, Torq
 from tilesim.machine.device import DATA_KEYS, Accelerator

@@ -9,7 +9,6 @@ from tilesim.analysis.critical import Blame, Paths
 from tilesim.analysis.topology import Topology
 from tilesim.design.tables import Design
 from tilesim.frontends.workload.entries import MAX_DEPTH
-from tilesim.graph import handwritten
 from tilesim.graph.model import Node, Port
 from tilesim.machine.model import Machine
 from tilesim.report.layout import scaled
@@ -103,14 +102,15 @@ class Search:
 
     def _addresses(self) -> Iterator[Change]:
         """The mapper keeps apart what a kernel reads in one cycle, but not where the workload gives addresses."""
-        memories = self._mapped.graph.every(handwritten.Memory)
-        freed = {memory: replace(memory, address=None) for memory in memories if memory.address is not None}
-        if freed and self._stalled():
-            yield self._replacing("banks", "other banks: no `address` for", freed)
+        mapped, taken = self._mapped, self._mapped.graph.taken
+        names = [name for name, row in taken.memories.items() if row.address is not None] if taken else []
+        if taken and names and self._stalled():
+            freed = {name: replace(row, address=None) for name, row in taken.memories.items()}
+            graph = replace(mapped.graph, taken=replace(taken, memories=freed))
+            text = f"other banks: no `address` for {listing(map(family, names), 3)}"
+            yield Change("banks", text, names, partial(remapped, replace(mapped, graph=graph), {}, {}))
 
-    def _replacing(
-        self, kind: str, text: str, nodes: Mapping[Port, Port] | Mapping[handwritten.Memory, Node]
-    ) -> Change:
+    def _replacing(self, kind: str, text: str, nodes: Mapping[Port, Port]) -> Change:
         names = [node.name for node in nodes]
         changed = partial(remapped, self._mapped, dict[Node, Node](nodes.items()), {})
         return Change(kind, f"{text} {listing(map(family, names), 3)}", names, changed)

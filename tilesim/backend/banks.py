@@ -1,4 +1,4 @@
-"""Gives addresses in a data memory, keeping apart what a core accesses in the same cycle."""
+"""The allocator gives addresses in a data memory, keeping apart what a core accesses in the same cycle."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -10,23 +10,24 @@ PASSES = 3
 
 class Item(NamedTuple):
     nbytes: int
-    fixed: int | None = None
+    fixed: int | None = None  # its address
+    bank: int | None = None  # the bank pair in which it must start
 
 
 Conflicts = Mapping[tuple[int, int], float]  # cycles lost if two items, by index, share a bank pair
 
 
 def spread(start: int, nbytes: int, size: int) -> dict[int, float]:
-    """The share of some bytes that lies in each bank pair of this `size`."""
+    """Returns the share of some bytes that lies in each bank pair of this `size`."""
     pairs = range(start // size, (start + nbytes - 1) // size + 1)
     return {n: (min(start + nbytes, (n + 1) * size) - max(start, n * size)) / nbytes for n in pairs}
 
 
 def allocate(
-    items: Sequence[Item], conflicts: Conflicts, capacity: int, bank_pair: int
+    items: Sequence[Item], conflicts: Conflicts, capacity: int, bank_pair: int, alignment: int
 ) -> tuple[int, ...] | None:
-    """An address for each item, or None if the fixed ones leave no room."""
-    return _allocate(tuple(items), tuple(conflicts.items()), capacity, bank_pair)
+    """Returns an address for each item, or None if the fixed ones leave no room."""
+    return _allocate(tuple(items), tuple(conflicts.items()), capacity, bank_pair, alignment)
 
 
 @lru_cache(maxsize=256)  # copies of a kernel ask the same question
@@ -35,10 +36,11 @@ def _allocate(
     conflicts: tuple[tuple[tuple[int, int], float], ...],
     capacity: int,
     bank_pair: int,
+    alignment: int,
 ) -> tuple[int, ...] | None:
-    memory = _Memory(items, dict(conflicts), capacity, bank_pair)
+    memory = _Memory(items, dict(conflicts), capacity, bank_pair, alignment)
     loose = [index for index, item in enumerate(items) if item.fixed is None]
-    loose.sort(key=lambda index: -items[index].nbytes)
+    loose.sort(key=lambda index: (items[index].bank is None, -items[index].nbytes))
     # Aligning to banks can leave gaps too small for the rest; end to end always fits.
     if not (memory.fill(loose, apart=True) or memory.fill(loose, apart=False)):
         return None
@@ -49,9 +51,12 @@ def _allocate(
 
 
 class _Memory:
-    def __init__(self, items: Sequence[Item], conflicts: Conflicts, capacity: int, bank_pair: int) -> None:
+    def __init__(
+        self, items: Sequence[Item], conflicts: Conflicts, capacity: int, bank_pair: int, alignment: int
+    ) -> None:
         self.addresses: dict[int, int] = {}
         self._items, self._capacity, self._bank_pair = items, capacity, bank_pair
+        self._alignment = alignment
         self._rivals: dict[int, list[tuple[int, float]]] = {index: [] for index in range(len(items))}
         for (a, b), cycles in conflicts.items():
             self._rivals[a].append((b, cycles))
@@ -63,7 +68,9 @@ class _Memory:
 
     def place(self, index: int, apart: bool) -> bool:
         old = self.addresses.pop(index, None)
-        places = [*([] if old is None else [old]), *self._places(self._items[index].nbytes)]
+        nbytes, _, bank = self._items[index]
+        places = [] if old is None else [old]
+        places += (at for at in self._places(nbytes) if bank in (None, at // self._bank_pair))
         if places:
             self.addresses[index] = min(places, key=lambda at: self._cost(index, at)) if apart else places[0]
         return bool(places)
@@ -71,6 +78,7 @@ class _Memory:
     def _places(self, nbytes: int) -> Iterator[int]:
         taken = sorted((at, at + self._items[index].nbytes) for index, at in self.addresses.items())
         for (_, start), (stop, _) in pairwise([(0, 0), *taken, (self._capacity, 0)]):
+            start, stop = start + -start % self._alignment, min(stop - stop % self._alignment, self._capacity)
             if start + nbytes <= stop:
                 yield start
                 yield from range(start + -start % self._bank_pair, stop - nbytes + 1, self._bank_pair)

@@ -1,11 +1,11 @@
-"""Who uses what on each tile. Taking never fails: what is overdrawn is reported at the end, all at once."""
+"""A ledger records who uses what on each tile. Taking never fails: all that is overdrawn is reported at the end."""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tilesim.design.ops import descriptors_used
-from tilesim.design.tables import Actor, Part, Usage
+from tilesim.design.ops import Descriptor, Ops, Task, walk
+from tilesim.design.tables import Actor, Lock, Memory, Part, Usage
 from tilesim.machine.model import STEPS, DmaDirection, Machine, Tile
 from tilesim.spec.diagnostics import Diagnostic, Location
 
@@ -15,6 +15,7 @@ class Resource(NamedTuple):
     noun: str
     unit: str
     advice: str
+    listed: bool = True  # whether reports show its use
 
 
 MEMORY = Resource("memory", "memory", "bytes", "use smaller blocks")
@@ -29,9 +30,14 @@ CORE_STREAMS = {
     "stream_in": Resource("streams", "core input streams", "streams", "make the other ports buffers"),
     "stream_out": Resource("streams", "core output streams", "streams", "make the other ports buffers"),
 }
+_COLUMNS = "use narrower or fewer ports, or other columns"
 PLIOS = {
-    "mm2s": Resource("port", "PLIO inputs", "ports", "use narrower or fewer ports, or other columns"),
-    "s2mm": Resource("port", "PLIO outputs", "ports", "use narrower or fewer ports, or other columns"),
+    "mm2s": Resource("port", "PLIO inputs", "ports", _COLUMNS),
+    "s2mm": Resource("port", "PLIO outputs", "ports", _COLUMNS),
+}
+SOUTH_PORTS = {
+    way: Resource("port", f"{side} ports for its PLIOs and DMA channels", "ports", _COLUMNS, listed=False)
+    for way, side in (("mm2s", "inbound"), ("s2mm", "outbound"))
 }
 ROUTES = {
     direction: Resource(
@@ -50,7 +56,9 @@ def descriptor_pool(pool: int, pools: int) -> Resource:
 
 
 def _channel(way: DmaDirection, number: int) -> Resource:
-    return Resource("channels", f"{way.upper()} channel {number}", "uses", "give each its own `number`")
+    return Resource(
+        "channels", f"{way.upper()} channel {number}", "uses", "give each its own `number`", False
+    )
 
 
 def _reaching(way: DmaDirection) -> Resource:
@@ -71,7 +79,6 @@ class Ledger:
         self.machine = machine
         self.tiles: dict[Part, Tile] = {}
         self.numbers: dict[Part, int] = {}  # of DMA channels
-        self.spans: dict[Part, bool] = {}  # whether a memory runs on into the tiles to the east
         self._claims: list[Claim] = []
         self._used: Counter[tuple[Tile, Resource]] = Counter()
         self._capacities = [_capacities(machine, Tile(0, row)) for row in range(machine.rows)]
@@ -95,25 +102,41 @@ class Ledger:
         self.tiles[part] = tile
         self.take(tile, resource, amount, part.owner, part.location, depth)
 
-    def put_channel(self, actor: Actor, tile: Tile, reaching: bool = False, depth: int = 1) -> None:
-        """Gives the channel a number, unless it has one, and its descriptors."""
+    def put_memory(self, memory: Memory, tile: Tile, depth: int = 1) -> None:
+        self.put(memory, tile, MEMORY, self.machine.aligned(memory.nbytes, tile), depth)
+
+    def put_lock(self, lock: Lock, tile: Tile) -> None:
+        self.put(lock, tile, LOCKS, hardware_locks(lock), hardware_locks(lock) or 1)
+
+    def put_plio(self, actor: Actor, tile: Tile, bits: int) -> None:
+        assert actor.way and self.machine.interface.plio
+        ports = -(-bits // self.machine.interface.plio.width)
+        self.put(actor, tile, PLIOS[actor.way], ports)
+        self.put(actor, tile, SOUTH_PORTS[actor.way], ports)
+
+    def put_channel(
+        self, actor: Actor, tile: Tile, reaching: bool = False, depth: int = 1, pushed: int = 0
+    ) -> None:
+        """Gives the channel a number, unless it has one, and descriptors for its own and `pushed` tasks."""
         assert actor.way
         self.tiles[actor] = tile
         if actor.kind != "dma":
             return  # the host writes a run-time parameter itself
         way, dma = actor.way, self.machine.kind(tile).dma
         user = actor.name, actor.location
-        # The host rewrites an interface tile's descriptors as they finish.
-        needed = descriptors_used(actor.program) or self.machine.host.task_queue
-        needed = min(needed, self.machine.host.task_queue) if tile.row == 0 else needed
+        needed = descriptors_used(actor.program)
+        if tile.row == 0:  # the host rewrites an interface tile's descriptors as they finish
+            needed = min(needed, self.machine.host.task_queue)
         number = self._best_number(tile, way, reaching) if actor.number is None else actor.number
         self.take(tile, CHANNELS[way], 1, *user)
+        if tile.row == 0 and tile.column in self.machine.columns_with("plio"):
+            self.take(tile, SOUTH_PORTS[way], 1, *user)
         if reaching or (number is not None and number < dma.reaching):
             self.take(tile, _reaching(way), 1, *user)
         if number is not None:
             self.numbers[actor] = number
             self.take(tile, _channel(way, number), 1, *user)
-            self.take(tile, descriptor_pool(number % dma.pools, dma.pools), needed, *user, depth)
+            self.take(tile, descriptor_pool(number % dma.pools, dma.pools), needed + pushed, *user, depth)
 
     def _best_number(self, tile: Tile, way: DmaDirection, reaching: bool) -> int | None:
         dma = self.machine.kind(tile).dma
@@ -144,15 +167,18 @@ class Ledger:
 
     def usage(self) -> Iterator[Usage]:
         for (tile, resource), claims in self._accounts().items():
-            if resource.unit != "uses":
+            if resource.listed:
                 users = tuple(dict.fromkeys(claim.user for claim in claims))
-                yield Usage(
-                    tile, resource.noun, self.used(tile, resource), self.capacity(tile, resource), users
-                )
+                used, available = self.used(tile, resource), self.capacity(tile, resource)
+                yield Usage(tile, resource.noun, used, available, users, resource in ROUTES.values())
 
     def overdrafts(self) -> list[Diagnostic]:
-        accounts = self._accounts().items()
-        return [self._overdraft(*key, claims) for key, claims in accounts if self.free(*key) < 0]
+        short = {key: claims for key, claims in self._accounts().items() if self.free(*key) < 0}
+        for way, ports in SOUTH_PORTS.items():  # too many PLIOs are reported once
+            short = {
+                key: c for key, c in short.items() if key[1] != ports or (key[0], PLIOS[way]) not in short
+            }
+        return [self._overdraft(*key, claims) for key, claims in short.items()]
 
     def _overdraft(self, tile: Tile, resource: Resource, claims: list[Claim]) -> Diagnostic:
         needed, available = self.used(tile, resource), self.capacity(tile, resource)
@@ -169,8 +195,22 @@ class Ledger:
         return Diagnostic(resource.code, message, claims[-1].location, needed, available, resource.unit)
 
 
+def descriptors_used(program: Ops) -> int:
+    """Each place in a chain takes a descriptor, but a later task can reuse an earlier one's, or its ID."""
+    used: Counter[Descriptor] = Counter()
+    for op, _ in walk(program):
+        if isinstance(op, Task):
+            used |= Counter(op.chain[:: op.iterations])
+    return sum(n for bd, n in used.items() if bd.id is None) + len({bd.id for bd in used} - {None})
+
+
+def hardware_locks(lock: Lock) -> int:
+    """Each credit of a pair that stands for binary locks is one of them."""
+    return lock.initial if lock.binary else 1
+
+
 def _shallower(claims: list[Claim], amounts: Counter[str], excess: int) -> str | None:
-    """The least loss of depth that would make room."""
+    """Names the least loss of depth that would make room."""
     depths = {claim.user: claim.depth for claim in claims}
     for user, amount in amounts.most_common():
         fitting = (amount - excess) * depths[user] // amount if amount else 0
@@ -198,5 +238,6 @@ def _capacities(machine: Machine, tile: Tile) -> dict[Resource, int]:
     elif tile.row in machine.memory_rows:
         limits[MEMORY] = machine.memory_tile.memory
     elif plio:
-        limits |= {PLIOS["mm2s"]: plio.inputs, PLIOS["s2mm"]: plio.outputs}
+        for ports in PLIOS, SOUTH_PORTS:
+            limits |= {ports["mm2s"]: plio.inputs, ports["s2mm"]: plio.outputs}
     return limits

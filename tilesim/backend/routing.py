@@ -1,17 +1,16 @@
-"""Routes streams through the switches by negotiated congestion (McMurchie and Ebeling's PathFinder)."""
+"""The router leads streams through the switches by negotiated congestion (McMurchie and Ebeling's PathFinder)."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
 from itertools import chain
 from typing import NamedTuple
 
-from tilesim.machine.model import STEPS, Direction, Machine, Tile
+from tilesim.design.tables import Design, Hop
+from tilesim.machine.model import STEPS, Machine, Tile
 
 ROUNDS = 24
 _TREND = 3  # rounds over which progress is judged
-
-Edge = tuple[Tile, Tile]
 
 
 class Net(NamedTuple):
@@ -20,18 +19,22 @@ class Net(NamedTuple):
     sharers: Hashable  # nets with the same value share their ports, as packets do
 
 
-class Route(NamedTuple):
-    edges: tuple[Edge, ...]
-    hops: tuple[int | None, ...]  # to each target; None if there is no way at all
+def with_routes(design: Design, machine: Machine) -> Design:
+    """A Design that has routes already keeps them. A connection with an end on no tile gets none."""
+    if any(connection.route for connection in design.connections.values()):
+        return design
+    nets = {}
+    for connection in design.connections.values():
+        source, *targets = tiles = [design.tile_of(end) for end in connection.ends]
+        if connection.kind == "switched" and source and all(tiles):
+            nets[connection] = Net(source, tuple(filter(None, targets)), connection.arbiter or connection)
+    routes = zip(nets, route(list(nets.values()), machine), strict=True)
+    routed = {connection.name: replace(connection, route=hops) for connection, hops in routes}
+    return replace(design, connections={**design.connections, **routed})
 
 
-def direction(edge: Edge) -> Direction:
-    step = edge[1].column - edge[0].column, edge[1].row - edge[0].row
-    return next(name for name, offset in STEPS.items() if offset == step)
-
-
-def route(nets: Sequence[Net], machine: Machine) -> list[Route]:
-    """A route for each net. If the ports can't carry them all, the last try is returned, overdrawn."""
+def route(nets: Sequence[Net], machine: Machine) -> list[tuple[Hop, ...]]:
+    """Returns a route for each net. If the ports can't carry them all, the last try is returned, overdrawn."""
     router = _Router(machine)
     trees = [router.add(net) for net in nets]
     excesses = [router.excess()]
@@ -42,11 +45,11 @@ def route(nets: Sequence[Net], machine: Machine) -> list[Route]:
                 router.remove(net, trees[index])
                 trees[index] = router.add(net)
         excesses.append(router.excess())
-    return [_route(net, tree) for net, tree in zip(nets, trees, strict=True)]
+    return [tuple(wire.hop for wire in tree) for tree in trees]
 
 
 def _hopeless(excesses: list[int]) -> bool:
-    """Whether the rounds that are left can't clear the excess, even at twice the recent pace."""
+    """Tells whether the rounds that are left can't clear the excess, even at twice the recent pace."""
     if len(excesses) <= _TREND:
         return False
     left, least = ROUNDS + 1 - len(excesses), min(excesses)
@@ -56,22 +59,15 @@ def _hopeless(excesses: list[int]) -> bool:
 
 @dataclass(eq=False, slots=True)
 class _Wire:
-    """The ports from one switch to a neighbour."""
+    """A wire stands for the ports from one switch to a neighbour."""
 
-    edge: Edge
+    hop: Hop
     start: int
     end: int
     excess: int  # users beyond the ports; negative while some are free
     users: dict[Hashable, int] = field(default_factory=dict)
     history: int = 1  # grows with each round in which it was overdrawn
     price: int = 1  # for one more user
-
-
-def _route(net: Net, tree: list[_Wire]) -> Route:
-    depths = {net.source: 0}
-    for wire in tree:
-        depths[wire.edge[1]] = depths[wire.edge[0]] + 1
-    return Route(tuple(wire.edge for wire in tree), tuple(map(depths.get, net.targets)))
 
 
 class _Router:
@@ -124,7 +120,7 @@ class _Router:
         wire.price = wire.history * (1 + self._pressure * max(0, wire.excess + 1))
 
     def _path(self, tree: list[int], target: Tile, sharers: Hashable) -> list[_Wire]:
-        """The cheapest way from any switch of the tree, by A*. Empty if there is none."""
+        """Finds the cheapest way from any switch of the tree, by A*. It is empty if there is none."""
         if target not in self._distances:
             column, row = target
             self._distances[target] = [abs(c - column) + abs(r - row) for c, r in self._tiles]

@@ -1,16 +1,16 @@
-"""Reads lists of steps: a sketch's, a hand-written core's and the host's."""
+"""A sketch, a hand-written core and the host each have a list of steps, which is read into operations."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated
 
-from tilesim.graph.model import Give, Repeat, Step, Take, Work
+from tilesim.design.ops import Acquire, Delay, Loop, Op, Ops, Release
 from tilesim.spec.diagnostics import Location, invalid, listing, suggest
 from tilesim.spec.document import Items, Node, Table, Text
 from tilesim.spec.names import Budget, copies
 from tilesim.spec.schema import Count, Natural, Raw, Schema, describe, or_word, read
 from tilesim.spec.scope import Scope
 
-Verb = Callable[[Table, Scope], list[Step]]
+Verb = Callable[[Table, Scope], list[Op]]
 Resolver = Callable[[str, Scope, Location], str]
 Times = Annotated[int | None, or_word("forever", least=0)]
 
@@ -24,11 +24,11 @@ class _Cycles(Schema):
     cycles: Natural
 
 
-def read_steps(node: Node, scope: Scope, verbs: Mapping[str, Verb], budget: Budget) -> tuple[Step, ...]:
+def read_steps(node: Node, scope: Scope, verbs: Mapping[str, Verb], budget: Budget) -> Ops:
     """`repeat` keeps a loop; `for` unrolls one, so that its steps can differ."""
     if not isinstance(node, Items):
         raise invalid("value", f"`steps` is a list, not {describe(node)}", node.location)
-    steps: list[Step] = []
+    steps: list[Op] = []
     for item in node:
         for _, table, inner in copies(item, scope, budget):
             if not isinstance(table, Table) or not table:
@@ -38,7 +38,7 @@ def read_steps(node: Node, scope: Scope, verbs: Mapping[str, Verb], budget: Budg
             if "steps" in table or ("repeat" in table and not verbs.keys() & table.keys()):
                 group = read(_Group, table, inner)
                 body = read_steps(group.steps, inner, verbs, budget)
-                steps += body if group.repeat == 1 else [Repeat(table.location, group.repeat, body)]
+                steps += body if group.repeat == 1 else [Loop(group.repeat, body)]
             else:
                 steps += _verb(table, verbs)(table, inner)
     return tuple(steps)
@@ -56,28 +56,31 @@ def _verb(table: Table, verbs: Mapping[str, Verb]) -> Verb:
     return verbs[found[0]]
 
 
-def work(table: Table, scope: Scope) -> list[Step]:
-    return [Work(table.location, read(_Cycles, table, scope).cycles)]
+def delay(table: Table, scope: Scope) -> list[Op]:
+    return [Delay(read(_Cycles, table, scope).cycles)]
 
 
 def lock_verbs(resolve: Resolver, *options: str) -> dict[str, Verb]:
-    """`acquire` and `release`, on whatever `resolve` finds: ports or locks."""
+    """`acquire` and `release` act on whatever `resolve` finds: ports or locks."""
 
-    def verb(word: str, kind: type[Take] | type[Give]) -> Verb:
-        def steps(table: Table, scope: Scope) -> list[Step]:
+    def verb(word: str, kind: type[Acquire] | type[Release]) -> Verb:
+        def steps(table: Table, scope: Scope) -> list[Op]:
             if extra := table.without(word, *options):
                 key = next(iter(extra))
                 raise invalid("unknown-key", f"`{word}` takes no `{key}`", table.where(key))
             every = read(Count, table["every"], scope, "every") if "every" in table else 1
-            return [kind(table.location, *credit, every) for credit in credits(table[word], scope, resolve)]
+            return [
+                kind(*credit, every, location=table.location)
+                for credit in credits(table[word], scope, resolve)
+            ]
 
         return steps
 
-    return {"acquire": verb("acquire", Take), "release": verb("release", Give)}
+    return {"acquire": verb("acquire", Acquire), "release": verb("release", Release)}
 
 
 def credits(node: Node, scope: Scope, resolve: Resolver) -> Iterator[tuple[str, int]]:
-    """Names with counts, from `a`, `[a, b]` or `{a: 2}`."""
+    """Yields names with counts, from `a`, `[a, b]` or `{a: 2}`."""
     if isinstance(node, Text):
         yield resolve(node, scope, node.location), 1
     elif isinstance(node, Items):

@@ -1,4 +1,4 @@
-"""What a core loses to the DMA channels that use its banks, as an expected cost of each call.
+"""A core loses cycles to the DMA channels that use its banks. They are charged as an expected cost of each call.
 
 A channel's accesses fall at times that have nothing to do with the core's bundles. So each meets one of the
 core's with a chance equal to the share of cycles in which the core uses that bank.
@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tilesim.backend.addresses import operand_sets, used_together
+from tilesim.backend.banks import spread
 from tilesim.design.ops import Binding, Transfer
 from tilesim.design.tables import Design, Kernel, Memory
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.model import Machine, Tile
-from tilesim.mapping.banks import spread
-from tilesim.mapping.data_memory import used_together
 
 
 def with_dma_stalls(design: Design, machine: Machine) -> Design:
@@ -21,17 +21,19 @@ def with_dma_stalls(design: Design, machine: Machine) -> Design:
         return design
     moved: dict[Tile | None, list[Memory]] = defaultdict(list)
     for name in dict.fromkeys(op.memory for _, op, _ in design.operations() if isinstance(op, Transfer)):
-        if (memory := design.memories.get(name)) and memory.address is not None:
+        if memory := design.memories.get(name):
             moved[memory.tile].append(memory)
-    rotations = {copy: b for kernel in design.kernels.values() for b in kernel.bindings for copy in b.copies}
+    sets = operand_sets(design)
+    rotations = {copy: binding for _, bindings in sets for binding in bindings for copy in binding.copies}
+    operands = dict(sets)  # the last of a kernel's calls stands for them all
 
     def charged(kernel: Kernel) -> Kernel:
         if not isinstance(schedule := kernel.schedule, Schedule):
             return kernel
-        busy, meetings = schedule.ideal_cost.busy, 0.0
-        for binding, copy in ((b, design.memories[name]) for b in kernel.bindings for name in b.copies):
+        busy, meetings, bindings = schedule.ideal_cost.busy, 0.0, operands.get(kernel, ())
+        for binding, copy in ((b, design.memories[name]) for b in bindings for name in b.copies):
             density = schedule.bank_use(binding.operand) / busy / len(binding.copies)
-            for other, share in _meanwhile(kernel, binding, copy, moved[copy.tile], rotations):
+            for other, share in _meanwhile(bindings, binding, copy, moved[copy.tile], rotations):
                 nbytes = min(other.nbytes * share, busy * machine.stream.width)
                 meetings += density * nbytes / conflict.access * _overlap(copy, other, design.bank_pair)
         stalls = round(meetings * conflict.core_loses)
@@ -41,16 +43,20 @@ def with_dma_stalls(design: Design, machine: Machine) -> Design:
 
 
 def _meanwhile(
-    kernel: Kernel, binding: Binding, copy: Memory, moved: list[Memory], rotations: dict[str, Binding]
+    bindings: tuple[Binding, ...],
+    binding: Binding,
+    copy: Memory,
+    moved: list[Memory],
+    rotations: dict[str, Binding],
 ) -> Iterator[tuple[Memory, float]]:
-    """The memories that channels may move during a call on `copy`, and how much of each, on average."""
+    """Yields the memories that channels may move during a call on `copy`, and how much of each, on average."""
     for other in moved:
         rotation = rotations.get(other.name)
         if rotation is None:
             yield other, 1
         elif rotation.hold is None:
             continue  # it is filled once
-        elif rotation not in kernel.bindings:
+        elif rotation not in bindings:
             yield other, 1 / rotation.hold / len(rotation.copies)
         elif len(rotation.copies) > 1:
             partners = [theirs for ours, theirs in used_together(binding, rotation) if ours == copy.name]
@@ -59,6 +65,6 @@ def _meanwhile(
 
 
 def _overlap(a: Memory, b: Memory, bank_pair: int) -> float:
-    """The chance that an access to each falls in the same bank pair."""
+    """Returns the chance that an access to each falls in the same bank pair."""
     first, second = (spread(memory.address or 0, memory.nbytes, bank_pair) for memory in (a, b))
     return sum(share * second.get(pair, 0) for pair, share in first.items())

@@ -1,8 +1,8 @@
-"""Writes a mapped Design as a workload of memories, locks, descriptor chains and core steps."""
+"""The writer turns a Design into a workload of memories, locks, descriptor chains and core steps."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -17,32 +17,54 @@ from tilesim.design.ops import (
     Delay,
     Descriptor,
     Dimension,
+    LockOp,
     Loop,
+    Move,
     Op,
     Push,
     Release,
     Task,
     Transfer,
+    Turn,
     Wait,
     contiguous,
-    walk,
 )
-from tilesim.design.tables import Actor, Design
+from tilesim.design.tables import Actor, Connection, Design, Endpoint, HostArray, Lock
 from tilesim.formats import arrays
-from tilesim.graph.handwritten import Host, Memory
-from tilesim.graph.model import End, Graph, Input, Kernel, Link, Output, Port
 from tilesim.machine.dtypes import DType
-from tilesim.machine.model import Machine
-from tilesim.mapping.wiring import channel_names
+from tilesim.spec.diagnostics import Diagnostic, Invalid
+from tilesim.spec.text import printable
 
 Entry = dict[str, Any]
 
 
-def emit(design: Design, graph: Graph, machine: Machine, folder: Path | None) -> str:
+def emit(design: Design, folder: Path | None) -> str:
     """Paths are relative to `folder`, or absolute if there is none."""
-    workload = _given(**_Emitter(design, graph, machine, folder).workload())
-    header = f"# `{graph.name}` as mapped to `{machine.name}`, written by `tilesim check --emit`.\n"
+    if faults := list(_inexpressible(design)):
+        raise Invalid(*faults)
+    workload = _given(**_Writer(design, folder).workload())
+    title = printable(f"`{design.name}` as mapped to `{design.machine}`")
+    header = f"# {title}, written by `tilesim check --emit`.\n"
     return header + yaml.dump(workload, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=110)
+
+
+def _inexpressible(design: Design) -> Iterator[Diagnostic]:
+    """A workload has no words for some of what other sources can say."""
+    for actor, op, _ in design.operations():
+        if isinstance(op, Call):
+            kernel = design.kernels[op.kernel]
+            plain = not (op.operands or op.scalars) and bool(kernel.definition or not kernel.program)
+        elif isinstance(op, Acquire | Release):
+            plain = op.computed is None
+        elif isinstance(op, Transfer):
+            plain = not op.pad_value and op.header is None
+        elif isinstance(op, Push):
+            plain = op.token and not op.polls
+        else:
+            plain = isinstance(op, Task | Move | Delay | Turn | Wait | Loop)
+        if not plain:
+            where = getattr(op, "location", None) or design.actors[actor].location
+            yield Diagnostic("unsupported", f"--emit can't write this step of `{actor}` as YAML", where)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -65,51 +87,45 @@ def _count(value: Fraction | int | None, endless: str = "forever") -> int | str:
     return endless if value is None else int(value) if value % 1 == 0 else str(value)
 
 
-class _Emitter:
-    def __init__(self, design: Design, graph: Graph, machine: Machine, folder: Path | None) -> None:
-        self._design, self._graph, self._machine, self._folder = design, graph, machine, folder
-        self._taken = {
-            "host",
-            *(node.name for node in graph.nodes.values() if isinstance(node, Port | Kernel)),
-        }
+class _Writer:
+    def __init__(self, design: Design, folder: Path | None) -> None:
+        self._design, self._folder = design, folder
+        self._kernels = {name: row for name, row in design.kernels.items() if row.owner == name}
+        self._taken = {"host", *design.arrays, *self._kernels}
         self._memories = self._renamed(design.memories) | {name: name for name in design.arrays}
-        self._locks = self._renamed(name for name, lock in design.locks.items() if lock.kind != "arbiter")
+        self._lock_rows = [lock for lock in design.locks.values() if lock.kind != "arbiter"]
+        self._locks = self._renamed(dict.fromkeys(lock.binary or lock.name for lock in self._lock_rows))
         self._channels = self._renamed(
             name
             for name, actor in design.actors.items()
-            if actor.kind == "dma" or any(isinstance(op, Task) for op, _ in walk(actor.program))
+            if actor.kind == "dma" or (actor.kind == "port" and actor.owner not in design.arrays)
         )
-        self._streams, self._ends = channel_names(graph)
 
     def workload(self) -> Entry:
-        design, graph = self._design, self._graph
-        cores = [actor for actor in design.actors.values() if actor.kind == "core"]
+        design, cores = self._design, self._design.actors_of("core")
         core_names = self._renamed(
             f"{core.name}_core" if core.name in design.kernels else core.name for core in cores
         )
         return {
             "format": 1,
-            "name": graph.name,
-            "iterations": graph.iterations,
-            "inputs": {port.name: self._input(port) for port in graph.every(Input)},
-            "outputs": {port.name: self._output(port) for port in graph.every(Output)},
+            "name": design.name,
+            "iterations": design.iterations,
+            "inputs": {name: self._input(array) for name, array in design.arrays.items() if array.feed},
+            "outputs": {array.name: self._output(array) for array in design.outputs},
             "memories": {self._memories[name]: self._memory(row) for name, row in design.memories.items()},
-            "locks": {
-                new: _given(at=_at(design.locks[name]), initial=design.locks[name].initial or None)
-                for name, new in self._locks.items()
-            },
-            "kernels": {kernel.name: self._kernel(kernel) for kernel in graph.every(Kernel)},
+            "locks": self._lock_entries(),
+            "kernels": {name: self._kernel(row) for name, row in self._kernels.items()},
             "channels": {new: self._channel(design.actors[name]) for name, new in self._channels.items()},
             "cores": {
-                new: {"at": _at(core), "steps": self._steps(core.program)}
+                new: _given(at=_at(core), stack=core.stack) | {"steps": self._steps(core.program)}
                 for core, new in zip(cores, core_names.values(), strict=True)
             },
-            "links": [self._link(link) for link in graph.links if self._streams[link] in design.streams],
-            "host": next((self._host(host) for host in graph.every(Host)), None),
+            "links": [self._link(each) for each in design.connections.values() if each.kind != "open"],
+            "host": self._host(),
         }
 
     def _renamed(self, names: Iterable[str]) -> dict[str, str]:
-        """Identifiers for the Design's names: `conv[0].in.1` becomes `conv_0_in_1`."""
+        """Returns identifiers for the Design's names: `conv[0].in.1` becomes `conv_0_in_1`."""
         renamed = {}
         for name in names:
             new = re.sub(r"\W+", "_", name.replace("->", "_to_").replace("<-", "_from_")).strip("_")[:100]
@@ -126,7 +142,7 @@ class _Emitter:
         )
 
     def _value(self, value: object) -> Any:
-        """A kernel's argument, or an array."""
+        """Writes a kernel's argument, or an array."""
         if isinstance(value, arrays.File):
             return _given(file=self._path(value.path), hex=value.hexadecimal or None)
         if isinstance(value, arrays.Random):
@@ -137,10 +153,14 @@ class _Emitter:
             return "ramp" if isinstance(value, arrays.Ramp) else "zeros"
         if isinstance(value, tuple):
             return [self._value(item) for item in value]
+        if isinstance(value, Mapping):
+            return {key: self._value(item) for key, item in value.items()}
+        if isinstance(value, Path):
+            return self._path(value)
         return value.name if isinstance(value, DType) else value
 
-    def _port(self, port: Port) -> Entry:
-        actor = self._design.actors.get(port.name)
+    def _port(self, array: HostArray) -> Entry:
+        port, actor = array.port, self._design.actors.get(array.name)
         clock, rate = (value and f"({value}) Hz" for value in (port.clock, port.rate))
         return _given(
             via=port.via,
@@ -151,71 +171,64 @@ class _Emitter:
             at=actor and _at(actor),
         )
 
-    def _input(self, port: Input) -> Entry:
-        return {
-            "dtype": port.dtype.name,
-            "size": port.size - port.pad,
-            "data": self._value(port.source),
-            **self._port(port),
-        }
+    def _input(self, array: HostArray) -> Entry:
+        return _given(
+            dtype=array.dtype.name, size=array.size, data=self._value(array.port.source)
+        ) | self._port(array)
 
-    def _output(self, port: Output) -> Entry:
-        array = self._design.arrays[port.name]
-        return self._port(port) | _given(
+    def _output(self, array: HostArray) -> Entry:
+        port = array.port
+        return self._port(array) | _given(
             dtype=array.dtype.name,
             shape=list(array.shape),
-            file=port.file and self._path(port.file),
+            file=self._value(port.file),
             expect=self._value(port.expect),
             tolerance=port.tolerance or None,
             print=port.print,
         )
 
     def _memory(self, row: tables.Memory) -> Entry:
-        node = self._graph.nodes.get(row.name)
-        by_hand = node if isinstance(node, Memory) else None
-        data = by_hand and by_hand.source
-        # A sketch's steps say nothing of which copy they touch, so its blocks can't be tracked.
-        stepped = any(
-            row.name in binding.copies
-            for kernel in self._graph.every(Kernel)
-            if kernel.steps
-            for binding in self._design.kernels[kernel.name].bindings
-        )
-        return _given(
-            at=_at(row),
+        return _place(row) | _given(
             dtype=row.dtype.name,
             size=-(-row.nbytes // row.dtype.bytes),
             address=row.address,
             span=row.spans or None,
-            data=self._value(data),
-            hazards=False if stepped or (by_hand and not by_hand.hazards) else None,
+            data=self._value(row.source),
+            hazards=None if row.trackable else False,
         )
 
-    def _kernel(self, kernel: Kernel) -> Entry:
-        row = self._design.kernels[kernel.name]
+    def _lock_entries(self) -> Entry:
+        """A pair that stands for binary locks is written as one lock with `copies`."""
+        entries: Entry = {}
+        for lock in self._lock_rows:
+            entry = entries.setdefault(self._locks[lock.binary or lock.name], _place(lock))
+            if lock.binary:
+                entry["copies"] = entry.get("copies", 0) + lock.initial
+            if lock.initial and not (lock.binary and lock.kind == "free"):
+                entry["initial"] = lock.initial
+        return entries
+
+    def _lock(self, lock: Lock) -> str:
+        return f"{self._locks[lock.binary]}.{lock.kind}" if lock.binary else self._locks[lock.name]
+
+    def _kernel(self, row: tables.Kernel) -> Entry:
+        operands = {operand.name: operand for operand in row.operands}
         memories = {}
         for binding in row.bindings:
             copies = [self._memories[name] for name in binding.copies]
-            overlap = binding.overlap // kernel.operands[binding.operand].dtype.bytes
             extras = _given(
                 hold=_unless(1, _count(binding.hold, "run")),
-                overlap=overlap or None,
+                overlap=binding.overlap // operands[binding.operand].dtype.bytes or None,
                 restart=binding.restart or None,
             )
             memories[binding.operand] = {"copies": copies, **extras} if extras else copies
-        if kernel.code is None:
-            sides = {
-                role: {
-                    o.name: {"dtype": o.dtype.name, "size": o.size}
-                    for o in kernel.operands.values()
-                    if o.role == role
-                }
-                for role in ("in", "out")
+        entry = {key: self._value(value) for key, value in row.definition.items()}
+        if isinstance(entry.get("use"), list):  # a file, and a function in it
+            entry["use"] = ":".join(entry["use"])
+        for role in () if row.program else ("in", "out"):
+            entry[role] = {
+                o.name: {"dtype": o.dtype.name, "size": o.size} for o in row.operands if o.role == role
             }
-            return _given(**sides, cycles=row.cycles) | {"memories": memories}
-        use = kernel.code.use
-        arguments = {name: self._value(value) for name, value in kernel.code.arguments.items()}
-        entry = {"use": use if isinstance(use, str) else f"{self._path(use[0])}:{use[1]}", "with": arguments}
         return _given(**entry, cycles=row.cycles) | {"memories": memories}
 
     def _channel(self, actor: Actor) -> Entry:
@@ -251,7 +264,7 @@ class _Emitter:
         if task.iterations > 1 and (second := task.chain[1].transfer):
             dimensions += (Dimension(task.iterations, second.access.offset - offset),)
         outer_first, entry = dimensions[::-1], {"memory": self._memories[transfer.memory]}
-        row = self._design.memories.get(transfer.memory) or self._design.arrays[transfer.memory]
+        row = self._design.storage(transfer.memory)
         stream = self._design.streams[transfer.stream]
         if Access(offset, dimensions) != contiguous(row.nbytes // stream.word):
             entry |= _given(
@@ -265,8 +278,10 @@ class _Emitter:
             )
         return entry | _given(packet=transfer.packet)
 
-    def _credits(self, op: Acquire | Release) -> str | dict[str, int]:
-        return self._locks[op.lock] if op.count == 1 else {self._locks[op.lock]: op.count}
+    def _credits(self, op: LockOp) -> str | dict[str, int]:
+        assert isinstance(op, Acquire | Release)
+        name = self._lock(self._design.locks[op.lock])
+        return name if op.count == 1 else {name: op.count}
 
     def _steps(self, ops: Iterable[Op]) -> list[Entry]:
         return [step for op in ops if (step := self._step(op))]
@@ -277,7 +292,7 @@ class _Emitter:
             return _given(**{verb: self._credits(op)}, every=_unless(1, op.every))
         if isinstance(op, Loop):
             return {"repeat": _count(op.count), "steps": self._steps(op.body)}
-        if isinstance(op, Call) and op.kernel in self._graph.nodes:
+        if isinstance(op, Call) and op.kernel in self._kernels:
             return {"call": op.kernel}
         if isinstance(op, Call):
             work = self._design.kernels[op.kernel]
@@ -291,22 +306,27 @@ class _Emitter:
             return {"wait": self._channels[op.channel]}
         return {"cycles": op.cycles} if isinstance(op, Delay) else None
 
-    def _link(self, link: Link) -> Entry:
-        def name(end: End) -> str:
-            return self._channels.get(self._ends[end], end.name)
+    def _link(self, connection: Connection) -> Entry:
+        def name(end: Endpoint) -> str:
+            return f"{end.name}.{end.operand}" if end.operand else self._channels.get(end.name, end.name)
 
-        once = (
-            link in self._graph.rates.once
-            and isinstance(link.source.node, Input)
-            and link.source.node.via != "dram"
+        source, *targets = connection.ends
+        array = self._design.arrays.get(source.name)
+        return _given(
+            **{"from": name(source), "to": [name(end) for end in targets]},
+            hold="run" if array and array.once else None,
+            packet=connection.packet,
+            arbiter=connection.arbiter,
         )
-        entry = {"from": name(link.source), "to": [name(end) for end in link.targets]}
-        return _given(**entry, hold="run" if once else None, packet=link.packet, arbiter=link.arbiter)
 
-    def _host(self, host: Host) -> Entry:
-        actor = self._design.actors.get(host.name)
-        steps = self._steps(actor.program)[0]["steps"] if actor else None
-        return _given(watchdog=host.watchdog and f"({host.watchdog}) s", steps=steps)
+    def _host(self) -> Entry:
+        watchdog = self._design.watchdog
+        steps = [step for host in self._design.actors_of("host") for step in self._steps(host.launch)]
+        return _given(watchdog=watchdog and f"({watchdog.seconds}) s", steps=steps)
+
+
+def _place(part: tables.Part) -> Entry:
+    return {"at": _at(part)} if part.tile else {"via": "dram"}
 
 
 def _at(part: tables.Part) -> list[int] | None:
