@@ -35,6 +35,11 @@ core:
     accumulate: {bits: 2048}
     accumulate_float: {bits: 2048}
     clear: {bits: 2048}
+    exp2: {slots: move, latency: 2, bits: 512}   # assumed; aie_api gives 16 bfloat16 results an instruction
+    tanh: {slots: move, latency: 2, bits: 512}   # assumed: as exp2
+    float_sqrt: {latency: 4, routine: false}          # assumed; aie_api has an instruction for each of these three
+    float_inverse: {latency: 4, routine: false}       # assumed
+    float_inverse_sqrt: {latency: 4, routine: false}  # assumed
   multiplier:                  # documented: aie_api. The shapes of `npu1` remain, for kernels written for it.
     int8_int8:
       matrix: {8x8x8: acc32}
@@ -59,6 +64,8 @@ core:
       elementwise: {16x1: cacc64}               # inferred: twice the lanes
     cint32_cint32:
       elementwise: {16x1: cacc64}               # inferred: twice the lanes
+    bfp16_bfp16:
+      matrix: {8x8x8: accfloat}
     bfloat16_bfloat16:
       matrix_passes: 4                          # assumed: built from elementwise products, 64 at a time
       matrix: {4x8x4: null, 4x8x8: accfloat}

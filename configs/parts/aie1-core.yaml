@@ -111,6 +111,21 @@ core:
       matrix: {4x4x2: cacc64}
       elementwise: {4x2: cacc64}
       sliding: {4x2: cacc64}
+    cint16_int16:
+      elementwise: {8x2: cacc64}
+      sliding: {8x2: cacc64, 4x4: cacc64}
+    int16_cint16:
+      sliding: {8x2: cacc64, 4x4: cacc64}
+    cint16_int32:
+      elementwise: {4x2: cacc64}
+      sliding: {4x2: cacc64}
+    cint32_int16:
+      elementwise: {4x2: cacc64}
+      sliding: {4x2: cacc64}
+    cint32_int32:
+      accumulator_bits: 80
+      elementwise: {4x1: cacc64}
+      sliding: {4x1: cacc64}
     cint32_cint16:
       elementwise: {4x1: cacc64}
       sliding: {4x1: cacc64}
@@ -123,3 +138,10 @@ core:
       matrix: {4x2x2: accfloat, 2x2x4: accfloat}
       elementwise: {8x1: accfloat}
       sliding: {8x1: accfloat}
+    cfloat_float32:
+      elementwise: {4x1: caccfloat}
+      sliding: {4x1: caccfloat}
+    cfloat_cfloat:
+      passes: 2
+      elementwise: {4x1: caccfloat}
+      sliding: {4x1: caccfloat}

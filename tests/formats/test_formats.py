@@ -63,7 +63,7 @@ def test_text_in_each_of_amds_layouts(name, bits, tmp_path):
 
 
 def assert_as_listed(path, entry):
-    pairs = entry["dtype"] == "cfloat"  # the chip has no such type
+    pairs = entry["dtype"] == "cfloat"  # read here as its parts
     dtype = DTYPES["float32" if pairs else entry["dtype"] or "int32"]
     samples = read_samples(path, dtype, hexadecimal="hex" in entry["kind"])
     values = samples.values.reshape(-1, 2) if pairs else samples.values

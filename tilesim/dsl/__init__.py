@@ -25,12 +25,14 @@ from tilesim.kernel.elements import (
     acc64,
     accfloat,
     cacc64,
+    caccfloat,
     int4,
     uint4,
 )
 from tilesim.machine.dtypes import (
     DType,
     bfloat16,
+    cfloat,
     cint16,
     cint32,
     float32,
@@ -70,6 +72,8 @@ __all__ = [
     "accfloat",
     "bfloat16",
     "cacc64",
+    "caccfloat",
+    "cfloat",
     "cint16",
     "cint32",
     "concat",

@@ -1,6 +1,6 @@
 """Operations that change a value's type, and the constants that they and others need."""
 
-from numbers import Integral, Real
+from numbers import Complex, Integral, Real
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,13 @@ from tilesim.kernel.elements import (
     acc64,
     accfloat,
     cacc64,
+    caccfloat,
     float64,
     limits,
     mask,
 )
 from tilesim.kernel.ir import Register, Shifting
-from tilesim.machine.dtypes import DType, bfloat16, float32, int32
+from tilesim.machine.dtypes import DType, bfloat16, int32
 from tilesim.spec.diagnostics import listing, suggest
 
 Shift = int | Register
@@ -43,11 +44,11 @@ def constant(rec: Recorder, number: object, dtype: DType, lanes: int, scalar: bo
 def _bit_patterns(number: object, dtype: DType) -> tuple[int, ...]:
     if dtype == float64 and isinstance(number, Real):
         return (int(np.array([number], np.float64).view(np.uint64)[0]),)
-    if dtype.is_float and isinstance(number, Real):
+    if dtype.is_float and isinstance(number, Complex if dtype.is_complex else Real):
         with np.errstate(over="ignore"):
-            value = np.array([number], np.float32)
+            value = np.array([complex(number).real, complex(number).imag][: dtype.parts], np.float32)
         rounded = bfloat16.unpack(bfloat16.pack(value)) if dtype == bfloat16 else value
-        return (int(rounded.view(np.uint32)[0]),)
+        return tuple(rounded.view(np.uint32).tolist())
     low, high = limits(dtype)
     if dtype.is_complex and isinstance(number, complex):
         if all(part.is_integer() and low <= part <= high for part in (number.real, number.imag)):
@@ -115,7 +116,7 @@ def cast(rec: Recorder, source: Register, dtype: DType) -> Register:
 
 def accumulator_for(dtype: DType) -> DType:
     if dtype.is_float:
-        return accfloat
+        return caccfloat if dtype.is_complex else accfloat
     return cacc64 if dtype.is_complex else acc32 if dtype.bits <= 16 else acc64
 
 
@@ -154,15 +155,22 @@ def narrow(
     _check_path(source.dtype, dtype, shift)
     inputs, detail = _shifting(rec, shift, rounding, saturation)
     holds_all = limits(dtype) == limits(source.dtype)
-    if holds_all and shift == 0 and saturation == "saturate" and rec.on_core and rec.core.accumulator_bits:
+    has_guard_bits = rec.on_core and rec.core.accumulator_bits and not dtype.is_float
+    if has_guard_bits and holds_all and shift == 0 and saturation == "saturate":
         return rec.compute("narrow", (source, *inputs), (dtype, source.lanes, False), ("move",), detail)
     unclamped = saturation == "none" or (holds_all and saturation != "symmetric")
-    if dtype == float32 or (dtype.bits == source.dtype.bits and shift == 0 and unclamped):
+    if dtype.bits == source.dtype.bits and shift == 0 and (unclamped or dtype.is_float):
         return view(rec, source, dtype)
     instructions: tuple[str, ...] = ("narrow_float",) if dtype.is_float else ("narrow",)
     if not _is_direct(rec, source.dtype, dtype):
         instructions = ("narrow", "widen", "narrow")
     return rec.compute("narrow", (source, *inputs), (dtype, source.lanes, False), instructions, detail)
+
+
+def pack(rec: Recorder, source: Register, dtype: DType, saturation: Saturation | Register | None) -> Register:
+    """An integer vector in a narrower type, with no accumulator between."""
+    inputs, detail = _shifting(rec, 0, "floor", saturation)
+    return rec.compute("narrow", (source, *inputs), (dtype, source.lanes, False), ("narrow",), detail)
 
 
 def _check_path(accumulator: DType, vector: DType, shift: Shift) -> None:

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from tilesim.dsl import convert, floats, scalars
 from tilesim.dsl.recorder import Recorder, mistyped, unsupported
 from tilesim.dsl.shuffle import broadcast, describe, is_scalar
-from tilesim.kernel.elements import ACCUMULATORS, accfloat, mask
+from tilesim.kernel.elements import ACCUMULATORS, mask
 from tilesim.kernel.ir import Register
 from tilesim.machine.dtypes import DType, float32, int32, uint32
 
@@ -53,7 +53,7 @@ def _summand(rec: Recorder, operand: Operand) -> Operand:
     """Only the accumulator adds floats."""
     if not (isinstance(operand, Register) and operand.dtype.is_float and operand.file == "vector"):
         return operand
-    return convert.widen(rec, operand, accfloat)
+    return convert.widen(rec, operand, None)
 
 
 def alike(rec: Recorder, a: Operand, b: Operand) -> tuple[Register, Register]:

@@ -5,20 +5,32 @@ from functools import cache
 from itertools import product
 from math import prod
 from numbers import Integral
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from tilesim.dsl import convert
+from tilesim.dsl import convert, shuffle
 from tilesim.dsl.recorder import mistyped, unsupported
 from tilesim.dsl.shuffle import is_scalar
-from tilesim.dsl.value import Value, concat, recorder_of
-from tilesim.kernel.elements import ACCUMULATORS, Accuracy, accfloat, signed
+from tilesim.dsl.value import Value, concat, recorder_of, select
+from tilesim.kernel.elements import (
+    ACCUMULATORS,
+    Accuracy,
+    accfloat,
+    bfp16,
+    cacc64,
+    caccfloat,
+    real_part,
+    signed,
+)
 from tilesim.kernel.ir import Term
 from tilesim.machine.core import Core, Form, Mode, Pair
-from tilesim.machine.dtypes import DType, bfloat16, float32
+from tilesim.machine.dtypes import DType, bfloat16, cfloat, float32, uint32
 from tilesim.spec.diagnostics import listing, suggest
 
 Factor = Value | complex
 Shape = tuple[int, int, int]
+Layout = Form | Literal["transposed"]  # a matrix product whose second tile is column-major
+
+_VECTORS = {accfloat: float32, caccfloat: cfloat}  # as which a float accumulator can be a factor
 
 # Products of the bfloat16 pieces of two float32 numbers, from the largest down.
 _PIECES = sorted(product(range(3), repeat=2), key=lambda pair: (sum(pair), max(pair)))
@@ -59,14 +71,15 @@ def _spell(shape: tuple[int, ...]) -> str:
 
 
 def _pair(core: Core, a: DType, b: DType) -> Pair | None:
-    return core.multiplier.get("_".join(signed(float32 if t == accfloat else t).name for t in (a, b)))
+    return core.multiplier.get("_".join(signed(_VECTORS.get(t, t)).name for t in (a, b)))
 
 
 def _plan(core: Core, a: DType, b: DType, accuracy: Accuracy = "fast", commutes: bool = False) -> _Plan:
     name = f"{a} x {b}"
     if pair := _pair(core, a, b) or (commutes and _pair(core, b, a)):
         return _Plan(name, pair, None)
-    if a.is_float and b.is_float and core.float32_products and (pair := _pair(core, bfloat16, bfloat16)):
+    are_reals = {a, b} <= {bfloat16, float32, accfloat}
+    if are_reals and core.float32_products and (pair := _pair(core, bfloat16, bfloat16)):
         if accuracy not in core.float32_products:
             raise mistyped(f"`{accuracy}` is not an accuracy{suggest(str(accuracy), core.float32_products)}")
         wanted = _PIECES[: core.float32_products[accuracy]]
@@ -123,6 +136,15 @@ def mmul(acc: Value | None, a: Value, b: Value, shape: Shape, *, accuracy: Accur
     return _issue(acc, [_Product(a, b)], plan, "matrix", mode, rows * columns)
 
 
+def mmul_blocks(acc: Value | None, a: Value, b: Value, shape: Shape) -> Value:
+    """`acc + a @ b.T` for bfp16 tiles, as the lanes that share an exponent run along the inner axis."""
+    plan = _plan(recorder_of(a).core, bfp16, bfp16)
+    mode = plan.mode("matrix", _type_of(acc), shape)
+    rows, inner, columns = mode.shape
+    _check_lanes(f"a {_spell(shape)} multiply", a=(a, rows * inner), b=(b, inner * columns))
+    return _issue(acc, [_Product(a, b)], plan, "transposed", mode, rows * columns)
+
+
 def sliding_mac(acc: Value | None, data: Value, taps: Value, lanes: int) -> Value:
     """`acc[i] + sum(data[i + j] * taps[j])` for `lanes` values of i, in a native shape. `acc` may be None."""
     plan = _plan(recorder_of(data).core, data.dtype, taps.dtype)
@@ -161,7 +183,7 @@ def _vector(factor: Factor, other: Factor) -> Value:
     if isinstance(factor, Value):
         return factor.broadcast(lanes) if is_scalar(factor._register) else factor
     assert isinstance(other, Value)
-    dtype = float32 if other.dtype == accfloat else other.dtype
+    dtype = _VECTORS.get(other.dtype, other.dtype)
     if isinstance(factor, Integral) and int(factor) < 0:
         dtype = signed(dtype)
     return Value(recorder, convert.constant(recorder, factor, dtype, lanes))
@@ -175,7 +197,10 @@ def _elementwise(
         _check_lanes("this multiply", a=(a, first.a.lanes), b=(b, first.a.lanes))
         if (a.dtype, b.dtype) != (first.a.dtype, first.b.dtype):
             raise mistyped("products that are added together must have the same types")
-    plan = _plan(first.a._recorder.core, first.a.dtype, first.b.dtype, accuracy, commutes=True)
+    core, types = first.a._recorder.core, (first.a.dtype, first.b.dtype)
+    if any(each.is_complex for each in types) and not (_pair(core, *types) or _pair(core, *types[::-1])):
+        return _by_parts(acc, products, conjugate, accuracy)
+    plan = _plan(core, *types, accuracy, commutes=True)
     mode = plan.mode("elementwise", into)
     width, together = mode.shape
     lanes = first.a.lanes
@@ -193,11 +218,44 @@ def _elementwise(
     return concat(total.grow(sums[0].lanes) for total in sums).extract(0, lanes)
 
 
+def _by_parts(acc: Value | None, products: list[_Product], conjugate: bool, accuracy: Accuracy) -> Value:
+    """Complex products that the multiplier lacks are real ones of twice the lanes, after shuffles."""
+    dtype = caccfloat if products[0].a.dtype.is_float else cacc64
+    real: list[_Product] = []
+    for a, b, sign in products:
+        if not (a.dtype.is_complex and b.dtype.is_complex):
+            b = _negated(_parts(b, 0, 1), 1) if conjugate and b.dtype.is_complex else _parts(b, 0, 1)
+            real.append(_Product(_parts(a, 0, 1), b, sign))
+        else:  # (p + qj)(r + sj) is p * (r, s) + q * (-s, r)
+            straight, crossed = _parts(b, 0, 1), _parts(b, 1, 0)
+            straight, crossed = (
+                (_negated(straight, 1), crossed) if conjugate else (straight, _negated(crossed, 0))
+            )
+            real += _Product(_parts(a, 0, 0), straight, sign), _Product(_parts(a, 1, 1), crossed, sign)
+    total = None if acc is None else acc.view(real_part(acc.dtype))
+    return _elementwise(total, real_part(dtype), real, False, accuracy).view(dtype)
+
+
+def _parts(factor: Value, first: int, second: int) -> Value:
+    """Two real lanes for each lane: these parts of a complex number, or a real number twice."""
+    real, parts = factor.view(real_part(factor.dtype)), factor.dtype.parts
+    lanes = [lane * parts + part % parts for lane in range(factor.lanes) for part in (first, second)]
+    return real._with(shuffle.permute(real._recorder, [real._read()], lanes))
+
+
+def _negated(pairs: Value, which: int) -> Value:
+    """The floats with one of each pair negated. The least integer has no negative, so integers are refused."""
+    if not pairs.dtype.is_float:
+        raise unsupported(f"the core cannot take this product of complex {pairs.dtype}")
+    bits = pairs.view(uint32)
+    return select([lane % 2 == which for lane in range(pairs.lanes)], bits + 2**31, bits).view(pairs.dtype)
+
+
 def _issue(
     acc: Value | None,
     products: list[_Product],
     plan: _Plan,
-    form: Form,
+    form: Layout,
     mode: Mode,
     lanes: int,
     conjugate: bool = False,
@@ -207,7 +265,8 @@ def _issue(
     if acc is not None:
         _check_lanes("this multiply", acc=(acc, lanes))
     shape = (lanes,) if form == "elementwise" else mode.shape
-    terms = _terms(form, shape, tuple(sign for *_, sign in products), dtype.is_complex, conjugate)
+    are_complex = products[0].a.dtype.is_complex, products[0].b.dtype.is_complex
+    terms = _terms(form, shape, tuple(sign for *_, sign in products), are_complex, conjugate)
     instructions = ("mac_float" if dtype.is_float else "mac",) * mode.passes
     macs = prod(shape) * len(products)
     recorder.work[plan.peak] += macs * recorder.region.runs
@@ -246,7 +305,11 @@ def _piece(number: Value, index: int) -> Value:
 
 @cache
 def _terms(
-    form: Form, shape: tuple[int, ...], signs: tuple[int, ...], is_complex: bool, conjugate: bool
+    form: Layout,
+    shape: tuple[int, ...],
+    signs: tuple[int, ...],
+    are_complex: tuple[bool, bool],
+    conjugate: bool,
 ) -> tuple[Term, ...]:
     """Factors are the operation's inputs in pairs; an input after them is the accumulator."""
     terms = [
@@ -254,10 +317,12 @@ def _terms(
         for index, sign in enumerate(signs)
         for a_lanes, b_lanes in _meetings(form, shape)
     ]
-    return tuple(part for term in terms for part in _complex(term, conjugate)) if is_complex else tuple(terms)
+    if not any(are_complex):
+        return tuple(terms)
+    return tuple(part for term in terms for part in _complex(term, are_complex, conjugate))
 
 
-def _meetings(form: Form, shape: tuple[int, ...]) -> list[tuple[Sequence[int], Sequence[int]]]:
+def _meetings(form: Layout, shape: tuple[int, ...]) -> list[tuple[Sequence[int], Sequence[int]]]:
     """For each product that a result lane adds, in order: the lanes of `a` and of `b`."""
     if form == "elementwise":
         return [(range(shape[0]), range(shape[0]))]
@@ -266,17 +331,26 @@ def _meetings(form: Form, shape: tuple[int, ...]) -> list[tuple[Sequence[int], S
         return [(range(tap, tap + lanes), [tap] * lanes) for tap in range(taps)]
     rows, inner, columns = shape
     cells = list(product(range(rows), range(columns)))
-    return [([i * inner + k for i, _ in cells], [k * columns + j for _, j in cells]) for k in range(inner)]
+    down, across = (1, inner) if form == "transposed" else (columns, 1)
+    return [
+        ([i * inner + k for i, _ in cells], [k * down + j * across for _, j in cells]) for k in range(inner)
+    ]
 
 
-def _complex(term: Term, conjugate: bool) -> tuple[Term, Term]:
+def _complex(term: Term, are_complex: tuple[bool, bool], conjugate: bool) -> tuple[Term, ...]:
     """(p + qj)(r + sj) is p * (r, s) + q * (-s, r)."""
 
     def parts(lanes: tuple[int, ...], first: int, second: int) -> tuple[int, ...]:
         return tuple(2 * lane + part for lane in lanes for part in (first, second))
 
     (sign,) = term.signs
-    sign_of_s = -sign if conjugate else sign
+    sign_of_s = -sign if conjugate and are_complex[1] else sign
+    if not all(are_complex):
+        a_lanes, b_lanes = (
+            parts(lanes, 0, 1) if is_complex else tuple(lane for lane in lanes for _ in range(2))
+            for lanes, is_complex in zip((term.a_lanes, term.b_lanes), are_complex, strict=True)
+        )
+        return (Term(term.a, a_lanes, term.b, b_lanes, (sign, sign_of_s)),)
     return (
         Term(term.a, parts(term.a_lanes, 0, 0), term.b, parts(term.b_lanes, 0, 1), (sign, sign_of_s)),
         Term(term.a, parts(term.a_lanes, 1, 1), term.b, parts(term.b_lanes, 1, 0), (-sign_of_s, sign)),

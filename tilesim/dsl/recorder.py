@@ -128,6 +128,7 @@ class Recorder:
         self.regions = [Region(location)]
         self.producer: dict[Register, Op] = {}
         self.work: Tally[int] = Tally()  # multiply-accumulates in a call, by their operand pair's peak rate
+        self.notes: dict[str, None] = {}  # for the report, of what is modelled only roughly
         self.precisions: dict[Register, int] = {}  # of the multiplier's results, where the core says
         self.epoch = 0  # advances wherever paths of control part or meet
         self._home: dict[Register, Region] = {}
@@ -278,7 +279,7 @@ class Recorder:
         return Program(
             name=name,
             operands=(*operands, *self.internal),
-            notes=tuple(notes),
+            notes=(*notes, *self.notes),
             body=body,
             location=top.location,
             from_library=from_library,

@@ -18,7 +18,7 @@ def is_scalar(register: Register) -> bool:
     return register.file == "scalar" and register.dtype is not mask
 
 
-def _permute(
+def permute(
     rec: Recorder, sources: Sequence[Register], lanes: Sequence[int], scalar: bool = False
 ) -> Register:
     """`lanes` number the lanes of all `sources` in a row."""
@@ -42,7 +42,7 @@ def extract(rec: Recorder, source: Register, start: int, lanes: int, scalar: boo
     if lanes == source.lanes and scalar == is_scalar(source):
         return source
     origin, offset = _sliced_from(rec, source)
-    return _permute(rec, [origin], range(offset + start, offset + start + lanes), scalar)
+    return permute(rec, [origin], range(offset + start, offset + start + lanes), scalar)
 
 
 def _sliced_from(rec: Recorder, source: Register) -> tuple[Register, int]:
@@ -58,7 +58,7 @@ def _sliced_from(rec: Recorder, source: Register) -> tuple[Register, int]:
 def grow(rec: Recorder, source: Register, lanes: int) -> Register:
     if lanes < source.lanes:
         raise mistyped(f"{describe(source)} cannot grow to {lanes}")
-    return _permute(rec, [source], [*range(source.lanes), *[JUNK] * (lanes - source.lanes)])
+    return permute(rec, [source], [*range(source.lanes), *[JUNK] * (lanes - source.lanes)])
 
 
 def broadcast(rec: Recorder, source: Register, lanes: int) -> Register:
@@ -67,7 +67,7 @@ def broadcast(rec: Recorder, source: Register, lanes: int) -> Register:
     origin, offset = _sliced_from(rec, source)
     if offset % source.lanes:  # one instruction extracts and broadcasts, but only an aligned group
         origin, offset = source, 0
-    return _permute(rec, [origin], [*range(offset, offset + source.lanes)] * (lanes // source.lanes))
+    return permute(rec, [origin], [*range(offset, offset + source.lanes)] * (lanes // source.lanes))
 
 
 def concat(rec: Recorder, pieces: Sequence[Register]) -> Register:
@@ -78,13 +78,13 @@ def concat(rec: Recorder, pieces: Sequence[Register]) -> Register:
     odd = len(pieces) > 1 and first.lanes.bit_count() != 1
     if odd and rec.on_core and first.bits % rec.core.access_bits:
         raise mistyped(f"`concat` cannot join pieces of {first.lanes} lanes; `grow` them to a power of two")
-    return _permute(rec, pieces, range(first.lanes * len(pieces)))
+    return permute(rec, pieces, range(first.lanes * len(pieces)))
 
 
 def transpose(rec: Recorder, source: Register, rows: int, columns: int) -> Register:
     if source.lanes.bit_count() != 1 or min(rows, columns) < 1 or source.lanes % (rows * columns):
         raise mistyped(f"{describe(source)} is no {rows} x {columns} matrix with powers of two for sides")
-    return _permute(rec, [source], _transposed(source.lanes, rows, columns))
+    return permute(rec, [source], _transposed(source.lanes, rows, columns))
 
 
 @cache
@@ -97,7 +97,7 @@ def _transposed(lanes: int, rows: int, columns: int) -> tuple[int, ...]:
 def swap_pairs(rec: Recorder, source: Register) -> Register:
     if source.lanes % 2:
         raise mistyped(f"{describe(source)} is not made of pairs")
-    return _permute(rec, [source], [lane ^ 1 for lane in range(source.lanes)])
+    return permute(rec, [source], [lane ^ 1 for lane in range(source.lanes)])
 
 
 def gather(rec: Recorder, source: Register, indices: Register) -> Register:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.machine.dtypes import DType
+from tilesim.machine.dtypes import DType, float32
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location
 
 MAX_ELEMENTS = 2**28
@@ -74,7 +74,8 @@ def check_pairs(count: int, dtype: DType, end: Location) -> None:
 def converted(numbers: NDArray[Any], dtype: DType, place: Callable[[int], Location]) -> NDArray[Any]:
     """Each number becomes an element of `dtype`, or one part of a complex element."""
     with np.errstate(all="ignore"):
-        values = dtype.unpack(dtype.pack(numbers)) if dtype.is_float else numbers.astype(dtype.array)
+        part = float32 if dtype.is_complex else dtype
+        values = part.unpack(part.pack(numbers)) if dtype.is_float else numbers.astype(dtype.array)
         wrong = np.isinf(values) & np.isfinite(numbers) if dtype.is_float else values != numbers
     if wrong.any():
         index = int(wrong.argmax())

@@ -3,25 +3,35 @@
 from dataclasses import replace
 from typing import Literal, get_args
 
-from tilesim.machine.dtypes import DType, cint16, cint32, int8, int16, int32
+from tilesim.machine.dtypes import DTYPES, DType, cfloat, cint16, cint32, float32, int8, int16, int32
 
 int4 = DType("int4", 4, "int8")
 uint4 = DType("uint4", 4, "uint8")
 int64 = DType("int64", 64, "int64")
 uint64 = DType("uint64", 64, "uint64")
 float64 = DType("float64", 64, "float64")
+# Block floating point. In memory each BLOCK lanes are a byte of exponent, and then a byte of mantissa each.
+bfp16 = DType("bfp16", 8, "float32")
+BLOCK = 8
 mask = DType("mask", 1, "uint8")
 
 acc32 = DType("acc32", 32, "int32")
 acc64 = DType("acc64", 64, "int64")
 cacc64 = DType("cacc64", 128, "int64", parts=2)
 accfloat = DType("accfloat", 32, "float32")
+caccfloat = DType("caccfloat", 64, "float32", parts=2)
 
 # AIE1's accumulators. Each is equal to the type that it stands for, and fixes the precision of its sum.
 acc48, acc80 = (replace(acc64, precision=bits) for bits in (48, 80))
 cacc48, cacc80 = (replace(cacc64, precision=bits) for bits in (48, 80))
 
-ACCUMULATORS = {dtype.name: dtype for dtype in (acc32, acc64, cacc64, accfloat)}
+ACCUMULATORS = {dtype.name: dtype for dtype in (acc32, acc64, cacc64, accfloat, caccfloat)}
+REGISTER_TYPES = {
+    **DTYPES,
+    **ACCUMULATORS,
+    **{dtype.name: dtype for dtype in (int4, uint4, int64, uint64, float64, bfp16, mask)},
+    **{"acc48": acc48, "acc80": acc80, "cacc48": cacc48, "cacc80": cacc80},
+}
 
 Rounding = Literal[
     "floor",
@@ -42,7 +52,7 @@ Accuracy = Literal["low", "fast", "safe"]
 Mode = Literal["rounding", "saturation"]
 MODES: dict[Mode, tuple[str, ...]] = {"rounding": get_args(Rounding), "saturation": get_args(Saturation)}
 
-_REAL_PART = {cint16: int16, cint32: int32, cacc64: acc64}
+_REAL_PART = {cint16: int16, cint32: int32, cacc64: acc64, cfloat: float32, caccfloat: accfloat}
 _SIGNED = {4: int4, 8: int8, 16: int16, 32: int32, 64: int64}
 
 
@@ -66,4 +76,10 @@ def limits(dtype: DType) -> tuple[int, int]:
 
 def lane_bits(dtype: DType) -> int:
     """The width of the host's integer that holds one part of an element."""
+    if dtype == bfp16:
+        return 16  # its mantissa, and its block's exponent
     return max(8, 1 << ((dtype.precision or dtype.bits // dtype.parts) - 1).bit_length())
+
+
+def stored_bytes(dtype: DType, lanes: int) -> int:
+    return lanes * dtype.bits // 8 + (lanes // BLOCK if dtype == bfp16 else 0)

@@ -30,7 +30,7 @@ Width = Annotated[Count, AfterValidator(_width)]
 Cycles = Annotated[Natural, Field(le=1000)]
 Precision = Annotated[Count, Field(ge=32, le=128)]
 Steps = Annotated[Count, Field(le=1000)]
-Accumulator = Annotated[str, one_of("acc32", "acc64", "cacc64", "accfloat", "null")]
+Accumulator = Annotated[str, one_of("acc32", "acc64", "cacc64", "accfloat", "caccfloat", "null")]
 # A machine that extends another takes a shape away with `null`.
 Shapes = Annotated[
     dict[str, Accumulator],

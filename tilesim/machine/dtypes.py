@@ -11,7 +11,7 @@ from tilesim.spec.schema import choose
 
 @dataclass(frozen=True)
 class DType:
-    """In arrays, a complex integer is a last axis of 2 and bfloat16 is float32."""
+    """In arrays, a complex number is a last axis of 2 and bfloat16 is float32."""
 
     name: str
     bits: int  # of a whole element, both parts of a complex one
@@ -65,16 +65,17 @@ cint16 = DType("cint16", 32, "int16", parts=2)
 cint32 = DType("cint32", 64, "int32", parts=2)
 bfloat16 = DType("bfloat16", 16, "float32")
 float32 = DType("float32", 32, "float32")
+cfloat = DType("cfloat", 64, "float32", parts=2)
 
 DTYPES = {
     dtype.name: dtype
-    for dtype in (int8, uint8, int16, uint16, int32, uint32, cint16, cint32, bfloat16, float32)
+    for dtype in (int8, uint8, int16, uint16, int32, uint32, cint16, cint32, bfloat16, float32, cfloat)
 }
-ALIASES = {"bf16": bfloat16, "float": float32, "fp32": float32}
+ALIASES = {"bf16": bfloat16, "float": float32, "fp32": float32, "cfloat32": cfloat, "complex64": cfloat}
 
 # AMD's tools have these types too. None is a misspelling of one of ours.
 _UNMODELLED = {
-    **dict.fromkeys(("cfloat", "cfloat32", "complex64", "cbfloat16"), "hold its two parts as floats in turn"),
+    "cbfloat16": "hold its two parts as `bfloat16` in turn",
     **dict.fromkeys(("bfp16", "bfp16ebs8", "bfp16ebs16", "mx4", "mx6", "mx9"), "hold its blocks as `uint8`"),
     **dict.fromkeys(
         ("float16", "fp16", "half", "float8", "bfloat8", "fp8"), "convert it to `bfloat16` first"

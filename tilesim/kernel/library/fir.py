@@ -15,9 +15,11 @@ from tilesim.dsl import (
     Saturation,
     Stream,
     Value,
+    cfloat,
     cint16,
     cint32,
     concat,
+    float32,
     int8,
     int16,
     int32,
@@ -64,7 +66,7 @@ def fir(
     target = k.output("out", dtype, size) if io == "buffer" else k.stream_out("out", dtype)
     # Real taps filter the two parts of complex samples apart.
     is_split = dtype.is_complex and not dtype_taps.is_complex
-    plane_type = {cint16: int16, cint32: int32}[dtype] if is_split else dtype
+    plane_type = {cint16: int16, cint32: int32, cfloat: float32}[dtype] if is_split else dtype
     narrow = Narrowing(plane_type, shift, rounding, saturation)
     weights = _Taps(k, plane_type, dtype_taps, taps.read(dtype_taps, (length,)))
     span, past = weights.span, ceil_div(length, weights.span) * weights.span

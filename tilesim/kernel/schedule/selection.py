@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import islice, product
 
+from tilesim.kernel.elements import bfp16
 from tilesim.kernel.ir import JUNK, Affine, File, Op, Program, Register, Shifting, operations, reads, walk
 from tilesim.kernel.schedule.code import Base, Instruction, Part, Parts, Touch, timing_of
 from tilesim.machine.core import Core
@@ -287,7 +288,7 @@ class Selector:
         assert op.access
         operand, nbytes = op.access.operand, op.access.nbytes
         is_last = op.access.fixed == Affine(self._operands[operand].nbytes - nbytes)
-        return nbytes % self.core.alignment(1) != 0 and not is_last
+        return nbytes % self.core.alignment(1) != 0 and not is_last and op.inputs[0].dtype != bfp16
 
     def _offset(self, op: Op, index: Sequence[Parts]) -> Parts:
         """An index of elements is scaled for each access. One of bytes goes to an offset register once."""
@@ -315,7 +316,7 @@ class Selector:
         word, short = self.core.access_bits // 8, self.core.short_access_bits // 8
         data = op.inputs[0] if writes else op.result
         assert data
-        if data.file == "scalar":
+        if data.file == "scalar" or data.dtype == bfp16:  # blocks go through a FIFO that realigns them
             return [whole], True
         if nbytes <= short and alignment % (least := self.core.alignment(nbytes)) == 0:
             return [whole._replace(nbytes=max(least, nbytes))], True

@@ -2,11 +2,13 @@
 
 from llvmlite import ir
 
-from tilesim.kernel.elements import MODES, Mode, is_unsigned, limits
+from tilesim.kernel.elements import BLOCK, MODES, Mode, bfp16, is_unsigned, limits
 from tilesim.kernel.vector.registers import (
     BIT,
+    BLOCK_FRACTION_BITS,
     DOUBLE,
     FLOAT,
+    FRACTION_BITS,
     SHORT,
     WORD,
     Lanes,
@@ -51,8 +53,11 @@ class Conversions(Writer):
     def _narrow(self, source: Lanes, *settings: Lanes) -> Llvm:
         shift, rounding, saturation = self._settings(settings)
         if source.dtype.is_float:
-            return self._to_bfloat16(self._real(source), rounding)
-        value = self._rounded(self._wrapped(source), self._amount(shift, source.value.type), rounding)
+            return (self._to_blocks if self._dtype == bfp16 else self._to_bfloat16)(
+                self._real(source), rounding
+            )
+        whole = self._longs(source) if is_unsigned(source.dtype) else self._wrapped(source)
+        value = self._rounded(whole, self._amount(shift, whole.type), rounding)
         return self._resized(self._saturated(value, saturation), self._type.element)
 
     def _convert(self, source: Lanes) -> Llvm:
@@ -142,3 +147,20 @@ class Conversions(Writer):
         return self._resized(
             b.lshr(b.select(b.fcmp_unordered("uno", value, value), nan, kept), sixteen), SHORT
         )
+
+    def _to_blocks(self, value: Llvm, rounding: Setting) -> Llvm:
+        """A block takes the greatest exponent of its lanes. A mantissa that rounds up too far is held at its limit."""
+        b, words = self._b, like(value, WORD)
+        bits, one = b.bitcast(value, words), full(words, 1 << FRACTION_BITS)
+        shared = own = b.and_(b.lshr(bits, full(words, FRACTION_BITS)), full(words, 0xFF))
+        for step in range(BLOCK.bit_length() - 1):
+            shared = self._intrinsic(
+                "umax", shared, self._shuffled(shared, [n ^ 1 << step for n in range(words.count)])
+            )
+        magnitude = b.or_(b.and_(bits, b.sub(one, full(words, 1))), one)
+        magnitude = b.select(b.icmp_unsigned("==", own, full(words, 0)), full(words, 0), magnitude)
+        whole = b.select(b.icmp_signed("<", bits, full(words, 0)), b.neg(magnitude), magnitude)
+        shift = b.add(b.sub(shared, own), full(words, FRACTION_BITS - BLOCK_FRACTION_BITS))
+        rounded = self._rounded(whole, self._intrinsic("umin", shift, full(words, WORD.width - 2)), rounding)
+        mantissas = b.and_(self._intrinsic("smin", rounded, full(words, 0x7F)), full(words, 0xFF))
+        return self._resized(b.or_(b.shl(shared, full(words, 8)), mantissas), SHORT)

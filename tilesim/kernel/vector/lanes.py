@@ -5,7 +5,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from tilesim.kernel.elements import is_unsigned, mask
+from tilesim.kernel.elements import BLOCK, bfp16, is_unsigned, mask, stored_bytes
 from tilesim.kernel.ir import JUNK
 from tilesim.kernel.vector.arithmetic import Arithmetic
 from tilesim.kernel.vector.registers import BIT, BYTE, DOUBLE, LONG, WORD, Lanes, Llvm, full, like
@@ -78,6 +78,10 @@ class Emitter(Arithmetic):
         b, value = self._b, lanes.value
         if lanes.dtype.precision:
             return self._resized(self._wrapped(lanes), ir.IntType(lanes.dtype.bits // lanes.dtype.parts))
+        if lanes.dtype == bfp16:
+            blocks = range(0, 2 * value.type.count, 2 * BLOCK)
+            order = [byte for first in blocks for byte in (first + 1, *range(first, first + 2 * BLOCK, 2))]
+            return self._shuffled(b.bitcast(value, ir.VectorType(BYTE, 2 * value.type.count)), order)
         if lanes.dtype == mask:
             return b.trunc(value, like(value, BIT))
         if lanes.dtype.bits == 4:
@@ -90,14 +94,18 @@ class Emitter(Arithmetic):
             return ir.VectorType(ir.IntType(self._dtype.bits // self._dtype.parts), self._type.count)
         if self._dtype == mask:
             return ir.VectorType(BIT, self._type.count)
-        if self._dtype.bits == 4:
-            return ir.VectorType(BYTE, self._type.count // 2)
+        if self._dtype.bits == 4 or self._dtype == bfp16:
+            return ir.VectorType(BYTE, stored_bytes(self._dtype, self._type.count))
         return self._type
 
     def _from_stored(self, value: Llvm) -> Llvm:
         b = self._b
         if self._dtype.precision:
             return self._resized(value, self._type.element)
+        if self._dtype == bfp16:
+            blocks = range(0, value.type.count, 1 + BLOCK)
+            order = [byte for first in blocks for lane in range(BLOCK) for byte in (first + 1 + lane, first)]
+            return b.bitcast(self._shuffled(value, order), self._type)
         if self._dtype == mask:
             return b.zext(value, self._type)
         if self._dtype.bits == 4:

@@ -50,13 +50,11 @@ class Multiplier(Writer):
     def _add_one(self, total: Llvm, inputs: Sequence[Lanes], terms: Sequence[Term]) -> Llvm:
         b, (term,) = self._b, terms
         left, right = self._factor(inputs[term.a], term.a_lanes), self._factor(inputs[term.b], term.b_lanes)
+        signs = ir.Constant(self._type, list(term.signs) * (self._type.count // len(term.signs)))
         if self._dtype.is_float:
-            return self._intrinsic("fma", b.fneg(left) if term.signs == (-1,) else left, right, total)
+            return self._intrinsic("fma", b.fmul(left, signs) if -1 in term.signs else left, right, total)
         products = b.mul(left, right)
-        if -1 in term.signs:
-            signs = list(term.signs) * (self._type.count // len(term.signs))
-            products = b.mul(products, ir.Constant(self._type, signs))
-        return self._add_integers(total, products)
+        return self._add_integers(total, b.mul(products, signs) if -1 in term.signs else products)
 
     def _factor(self, source: Lanes, lanes: Sequence[int]) -> Llvm:
         if not source.dtype.is_float:

@@ -11,22 +11,13 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from tilesim.kernel.elements import (
-    ACCUMULATORS,
-    float64,
-    int4,
-    int64,
-    is_unsigned,
-    lane_bits,
-    mask,
-    uint4,
-    uint64,
-)
-from tilesim.machine.dtypes import DTYPES, DType, bfloat16
+from tilesim.kernel.elements import REGISTER_TYPES, bfp16, float64, is_unsigned, lane_bits, mask
+from tilesim.machine.dtypes import DType, bfloat16
 
-_TYPES = DTYPES | ACCUMULATORS | {dtype.name: dtype for dtype in (int4, uint4, int64, uint64, float64, mask)}
 BYTE, SHORT, WORD, LONG = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 BIT, FLOAT, DOUBLE = ir.IntType(1), ir.FloatType(), ir.DoubleType()
+
+FRACTION_BITS, BLOCK_FRACTION_BITS = 23, 6  # of a float32, and of a bfp16
 
 Llvm = Any
 
@@ -37,12 +28,12 @@ class Kind(NamedTuple):
 
     @classmethod
     def named(cls, name: str, lanes: int, precision: int | None = None) -> "Kind":
-        return cls(replace(_TYPES[name], precision=precision), lanes)
+        return cls(replace(REGISTER_TYPES[name], precision=precision), lanes)
 
     @property
     def llvm(self) -> Llvm:
         dtype = self.dtype
-        if dtype.is_float and dtype != bfloat16:
+        if dtype.is_float and dtype not in (bfloat16, bfp16):
             element = DOUBLE if dtype == float64 else FLOAT
         else:
             element = ir.IntType(lane_bits(dtype))
@@ -93,11 +84,22 @@ class Writer:
         return value if have == want else change(value, like(value, element))
 
     def _real(self, source: Lanes) -> Llvm:
-        """A float as a type that LLVM computes with: a bfloat16 becomes a float32."""
+        """A float as a type that LLVM computes with: a bfloat16 or a bfp16 becomes a float32."""
+        if source.dtype == bfp16:
+            return self._from_blocks(source.value)
         if source.dtype != bfloat16:
             return source.value
         words = self._resized(source.value, WORD, unsigned=True)
         return self._b.bitcast(self._b.shl(words, full(words.type, 16)), like(words, FLOAT))
+
+    def _from_blocks(self, shorts: Llvm) -> Llvm:
+        """Each lane has a float32's exponent in its high byte, and in its low byte a mantissa in which 64 is 1."""
+        b, floats, words = self._b, like(shorts, FLOAT), like(shorts, WORD)
+        exponents = b.shl(b.zext(b.lshr(shorts, full(shorts.type, 8)), words), full(words, FRACTION_BITS))
+        mantissas = b.sitofp(self._resized(shorts, BYTE), floats)
+        return b.fmul(
+            b.fmul(mantissas, full(floats, 2.0**-BLOCK_FRACTION_BITS)), b.bitcast(exponents, floats)
+        )
 
     def _intrinsic(self, name: str, *values: Llvm) -> Llvm:
         """One of LLVM's own functions of vectors, whose result is of the type of its first argument."""
