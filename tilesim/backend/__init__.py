@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from tilesim.backend.addresses import with_addresses
 from tilesim.backend.contention import with_dma_stalls
+from tilesim.backend.feedback import with_feedback_in_order
 from tilesim.backend.numbering import with_channel_numbers, with_ids
 from tilesim.backend.routing import with_routes
 from tilesim.backend.streams import with_streams
@@ -24,6 +25,7 @@ def finish(design: Design, machine: Machine, faults: Faults) -> Design:
     ledger = account(design, machine)
     faults.diagnostics += verify(design, machine, ledger)
     faults.raise_if_failed()
+    design = with_feedback_in_order(design)
     design = with_dma_stalls(with_streams(with_ids(design, machine), machine), machine)
     found = dict.fromkeys([*faults.diagnostics, *remarks(design)])
     return replace(design, usage=tuple(ledger.usage()), remarks=tuple(found))

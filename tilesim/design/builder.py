@@ -1,7 +1,7 @@
 """Every front end makes its Design with a Builder. The backend then fills in what was left open."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import count
@@ -190,30 +190,33 @@ class Builder:
             raise invalid("link", message, bd.location)
         return found[0]
 
-    def move(self, end: Endpoint, sending: bool | None = None) -> Move:
-        """A core moves one value of the cascade, or one beat of a stream."""
+    def move(self, end: Endpoint, sending: bool | None = None, nbytes: int | None = None) -> Move:
+        """A core moves `nbytes` of a stream or the cascade. By default that is one word of it."""
+        where = (self.kernels.get(end.name) or self.actors[end.name]).location
         fitting = [pair for pair in self._attached[end] if sending in (None, pair[1] == 0)]
         if not fitting:
-            where = (self.kernels.get(end.name) or self.actors[end.name]).location
             raise Refused(Diagnostic("link", f"nothing is connected to `{end.operand or end.name}`", where))
         connection, number = fitting[-1]
-        words = 1 if connection.kind == "cascade" else max(1, self.machine.stream.width // connection.word)
+        words, rest = divmod(nbytes or connection.word, connection.word)
+        if rest:
+            message = f"a stream carries words of {connection.word} B, but `{end.operand}` moves {nbytes} B at a time"
+            raise Refused(Diagnostic("alignment", message, where, connection.word, nbytes, "bytes"))
         return Move(connection.stream, number, words, end.operand or end.name)
 
     def call(self, kernel: str, where: Location | None = None) -> Call:
         """A call of a kernel with stream ports holds its moves, and the delays between them."""
 
-        def lowered(step: schedule.Run | schedule.Move | schedule.Repeat) -> Op:
-            if isinstance(step, schedule.Repeat):
-                return Loop(step.count, tuple(map(lowered, step.steps)))
-            if isinstance(step, schedule.Run):
-                return Delay(step.cycles)
-            port = Endpoint(kernel, step.port)
-            return Delay(0) if self.faults.failed and not self._attached[port] else self.move(port)
+        def move(name: str, nbytes: int) -> Op:
+            port = Endpoint(kernel, name)
+            return (
+                Delay(0)
+                if self.faults.failed and not self._attached[port]
+                else self.move(port, nbytes=nbytes)
+            )
 
         cost = self.kernels[kernel].schedule
         timeline = cost.timeline if isinstance(cost, schedule.Schedule) else ()
-        return Call(kernel, tuple(map(lowered, timeline)), location=where)
+        return Call(kernel, call_body(timeline, move), location=where)
 
     def build(self) -> Design:
         """Within a cycle the host wakes first, then the ports, the channels and the cores."""
@@ -282,6 +285,17 @@ class Builder:
             return op
 
         return replace(actor, program=rewrite(actor.program, paired))
+
+
+def call_body(timeline: Sequence[schedule.Step], move: Callable[[str, int], Op]) -> Ops:
+    """`move` gives the operation that moves so many bytes through one of the kernel's ports."""
+
+    def lowered(step: schedule.Step) -> Op:
+        if isinstance(step, schedule.Repeat):
+            return Loop(step.count, tuple(map(lowered, step.steps)))
+        return Delay(step.cycles) if isinstance(step, schedule.Run) else move(step.port, step.nbytes)
+
+    return tuple(map(lowered, timeline))
 
 
 def dma_channel(
