@@ -57,7 +57,7 @@ def found(result, code):
 def without_notes(report):
     """Without what it says of how it was run."""
     kept = [each for each in report["diagnostics"] if each["code"] not in ("engine", "fast-forward")]
-    return report | {"diagnostics": kept}
+    return report | {"diagnostics": kept, "engine": None}
 
 
 def errors(result):

@@ -2,14 +2,30 @@
 
 It shares nothing with tilesim.sim but the Design, and it fails on an operation that it doesn't know. A cycle has
 as many ticks as make every port's period whole. Within a tick, actors act in their order in the Design.
+With `values`, each word is read as it is sent and written as it arrives. Kernels compute nothing.
 """
 
+import operator
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from fractions import Fraction
-from math import ceil, inf, lcm
+from itertools import product
+from math import ceil, inf, lcm, trunc
+
+import numpy as np
 
 from tilesim.design import ops
+
+OPERATORS = {
+    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "min": min, "max": max},
+    **{"&": operator.and_, "|": operator.or_, "^": operator.xor},
+    **{"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le},
+    **{">": operator.gt, ">=": operator.ge},
+    "/": lambda a, b: trunc(Fraction(a, b)),
+    "%": lambda a, b: a - b * trunc(Fraction(a, b)),
+    "<<": lambda a, b: a * 2 ** (b & 63),
+    ">>": lambda a, b: a // 2 ** (b & 63),
+}
 
 
 class Fifo:
@@ -18,6 +34,7 @@ class Fifo:
     def __init__(self, depth):
         self.arrivals = deque()
         self.places = deque([0] * depth)
+        self.words = deque()
 
 
 @dataclass(eq=False)
@@ -25,6 +42,9 @@ class Request:
     """An acquire is promised its credits first, and may use them once the last of them has been released."""
 
     count: int
+    equal: bool = False
+    issue: int = 0
+    latency: int = 0
     released: float | None = None
 
 
@@ -34,24 +54,39 @@ class Lock:
     def __init__(self, initial):
         self.credits = [-inf] * initial  # the cycle of each one's release
         self.requests = []
+        self.changed = -inf  # the cycle in which its value last did
 
     def serve(self):
-        for request in list(self.requests):
-            if request.count <= len(self.credits):
-                request.released = max(self.credits[: request.count], default=-inf)
-                del self.credits[: request.count]
-                self.requests.remove(request)
+        while request := next(filter(self.passes, self.requests), None):
+            self.requests.remove(request)
+            if request.equal:
+                request.released = self.changed
+                continue
+            request.released = max(self.credits[: request.count], default=-inf)
+            del self.credits[: request.count]
+            self.changed = max(self.changed, request.issue, request.released + request.latency)
+
+    def passes(self, request):
+        return request.count == len(self.credits) or (request.count < len(self.credits) and not request.equal)
 
 
 @dataclass
 class Queue:
-    tasks: list = field(default_factory=list)  # the running one is the first
+    pushes: list = field(default_factory=list)  # the running one is the first
+    running: bool = False
     tokens: list = field(default_factory=list)  # the cycle in which each reaches the host
 
 
 class Stepper:
-    def __init__(self, design):
-        self.design = design
+    def __init__(self, design, values=False):
+        self.design, self.values = design, values
+        self.memories = {
+            name: bytearray((row.initial or b"").ljust(row.nbytes, b"\0"))
+            for name, row in design.memories.items()
+        }
+        self.host_arrays = {}  # by name and iteration
+        self.descriptors = {}  # what the host last wrote, by tile and ID
+        self.polls, self.rewrites = {}, {}  # the cycle of the first of each
         self.per_cycle = lcm(*(end.period.denominator for s in design.streams.values() for end in s.ends))
         self.tick = self.last_change = 0
         self.end = inf  # the run's last cycle
@@ -91,6 +126,14 @@ class Stepper:
                 place += 1
             elif self.signalled:
                 place, self.signalled = 0, False
+
+    def host_array(self, name, iteration):
+        if (name, iteration) not in self.host_arrays:
+            row, data = self.design.arrays[name], b""
+            if row.feed and self.values:
+                data = row.dtype.pack(row.feed.take(iteration * row.size, row.size)).tobytes()
+            self.host_arrays[name, iteration] = bytearray(data.ljust(row.nbytes, b"\0"))
+        return self.host_arrays[name, iteration]
 
     def try_word(self, name, end):
         stream, fifos = self.design.streams[name], self.fifos[name]
@@ -143,7 +186,8 @@ class _Actor:
         self.free_from = 0  # the cycle after the last word of its last transfer
         self.times = Counter()  # that it has come to each lock operation, or has called each kernel
         self.delayed = 0  # cycles, in all of its delays so far
-        self.written = Counter()  # words of each output
+        self.moved = Counter()  # words of each host array
+        self.registers = Counter()
         self.burst = self.acquiring = None
         self.word_ticks = []  # of its latest move or burst
         self.steps, self.awaited = self.program(), 0
@@ -184,10 +228,10 @@ class _Actor:
         for op in program:
             yield from getattr(self, f"on_{type(op).__name__}")(op) or ()
 
-    def laps(self, count, body):
+    def laps(self, count, body, condition=lambda: True):
         for _ in range(count or 0):
             yield from body()
-        while count is None:
+        while count is None and condition():
             yield from body()
             if self.last_lap == self.cycle:  # A lap of an endless loop takes at least a cycle.
                 yield from self.until(self.cycle + 1, "idle")
@@ -196,6 +240,30 @@ class _Actor:
 
     def on_Loop(self, op):
         return self.laps(op.count, lambda: self.execute(op.body))
+
+    def on_While(self, op):
+        return self.laps(None, lambda: self.execute(op.body), lambda: self.value(op.condition))
+
+    def on_If(self, op):
+        return self.execute(op.body if self.value(op.condition) else op.otherwise)
+
+    def value(self, scalar):
+        return self.registers[scalar] if isinstance(scalar, ops.Register) else scalar
+
+    def on_Compute(self, op):
+        result = int(OPERATORS[op.operator](self.value(op.left), self.value(op.right))) % 2**64
+        self.registers[op.target] = result - 2**64 * (result >= 2**63)
+
+    def on_Load(self, op):
+        memory, offset = self.stepper.memories[op.memory], self.value(op.offset)
+        signed = np.dtype(op.dtype.array).kind == "i"
+        self.registers[op.target] = int.from_bytes(memory[offset:][: op.dtype.bytes], "little", signed=signed)
+
+    def on_Store(self, op):
+        offset, value = self.value(op.offset), self.value(op.value) % 2**op.dtype.bits
+        self.stepper.memories[op.memory][offset : offset + op.dtype.bytes] = value.to_bytes(
+            op.dtype.bytes, "little"
+        )
 
     def on_Delay(self, op):
         self.delayed += op.cycles
@@ -208,32 +276,51 @@ class _Actor:
     def lock_stall(self, op):
         kind = self.design.locks[op.lock].kind
         if self.row.kind == "core":
-            return "lock_input" if (kind == "full") != isinstance(op, ops.Release) else "lock_output"
+            return (
+                "lock_input"
+                if (kind == "full") != isinstance(op, ops.Release | ops.SetLock)
+                else "lock_output"
+            )
         return self.stream_stall if kind == "arbiter" and self.row.kind != "host" else "lock"
 
     def on_Acquire(self, op):
         self.times[op] += 1
-        if (self.times[op] - 1) % op.every:
-            return
-        lock, request = self.stepper.locks[op.lock], Request(op.count)
-        latency = self.design.locks[op.lock].latency or self.timing.lock_latency
-        issue = max(self.cycle, self.next_lock_op)
+        count = self.value(op.computed) if op.computed else op.count
+        if (self.times[op] - 1) % op.every == 0 and (count > 0 or not op.computed):
+            yield from self.request(op, Request(count))
+
+    def on_AcquireEqual(self, op):
+        return self.request(op, Request(op.value, equal=True))
+
+    def request(self, op, request):
+        lock = self.stepper.locks[op.lock]
+        request.latency = self.design.locks[op.lock].latency or self.timing.lock_latency
+        request.issue = max(self.cycle, self.next_lock_op)
         lock.requests.append(request)
         lock.serve()
-        self.reason, self.acquiring = self.lock_stall(op), (op.lock, issue)
+        self.reason, self.acquiring = self.lock_stall(op), (op.lock, request.issue)
+        self.stepper.signalled = True
         if request.released is None:
             yield lambda: request.released is not None
-        yield from self.until(max(issue, request.released + latency), self.reason)
+        yield from self.until(max(request.issue, request.released + request.latency), self.reason)
         self.acquiring = None
         yield from self.after_lock_op()
 
     def on_Release(self, op):
         self.times[op] += 1
-        if self.times[op] % op.every:
-            return
+        count = self.value(op.computed) if op.computed else op.count
+        if self.times[op] % op.every == 0 and (count > 0 or not op.computed):
+            yield from self.give(op, count)
+
+    def on_SetLock(self, op):
+        self.stepper.locks[op.lock].credits.clear()
+        return self.give(op, op.value)
+
+    def give(self, op, count):
         stepper, lock = self.stepper, self.stepper.locks[op.lock]
         issue = max(self.cycle, self.next_lock_op)
-        lock.credits += [issue] * op.count
+        lock.credits += [issue] * count
+        lock.changed = max(lock.changed, issue)
         lock.serve()
         stepper.signalled = True
         if len(lock.credits) > self.design.lock_limit:
@@ -254,27 +341,32 @@ class _Actor:
 
     def on_Move(self, op):
         self.reason = "cascade" if self.design.streams[op.stream].cascade else "stream"
-        yield from self.move(op, op.words)
+        yield from self.move(op, op.words, iter(()))
         yield self.cycle * self.stepper.per_cycle
 
     def on_Call(self, op):
         kernel, before = self.design.kernels[op.kernel], self.delayed
         yield from self.execute(op.body)
-        busy, memory = (kernel.cycles, 0) if kernel.cycles is not None else self.cost(kernel)
+        busy, memory = (kernel.cycles, 0) if kernel.cycles is not None else self.cost(kernel, op)
         self.times[op.kernel] += 1
         self.stepper.calls[self.account] += 1
         yield from self.until(self.cycle + busy - (self.delayed - before), "busy")
         yield from self.until(self.cycle + memory, "memory")
 
-    def cost(self, kernel):
+    def cost(self, kernel, op):
         calls, layout, carrying = self.times[kernel.name], {}, 0
         tiles = []
-        for binding in kernel.bindings:
+        for binding in kernel.bindings + op.operands:
             block = calls // binding.hold if binding.hold else 0
+            block = self.value(binding.index) if binding.index else block
             memory = self.design.memories[binding.copies[block % len(binding.copies)]]
             tiles += [memory.tile] if memory.tile not in tiles else []
             start = (memory.address or 0) + 10**6 * self.design.bank_pair * tiles.index(memory.tile)
-            layout[binding.operand] = range(start, start + memory.nbytes)
+            view = start + (binding.offset if isinstance(binding.offset, int) else 0)
+            stop = (
+                view + binding.nbytes if binding in op.operands and binding.nbytes else start + memory.nbytes
+            )
+            layout[binding.operand] = range(view, stop)
             last_call = binding.hold and (calls + 1) % binding.hold == 0
             if binding.overlap and last_call and not (binding.restart and (block + 1) % binding.restart == 0):
                 carrying += binding.overlap_cycles
@@ -304,17 +396,19 @@ class _Actor:
         if arbiter:
             yield from self.on_Acquire(ops.Acquire(arbiter))
         setup, left = self.timing.gap + (stream.header if op.end == 0 else 0), op.access.words
+        left += op.header is not None
+        carrier, whole = self.carry(op, stream.word) if self.stepper.values else iter(()), left
         most = max(1, self.design.dram.burst // stream.word) if self.row.dram and self.design.dram else left
         while left:
             words = min(left, most)
-            yield from self.send_burst(op, stream, words, setup)
+            yield from self.send_burst(op, stream, words, setup, carrier)
             setup, left = 0, left - words
-        if op.end and op.memory in self.design.arrays:
-            self.deliver(self.design.arrays[op.memory], op.access.words, self.free_from + self.timing.drain)
+        if op.memory in self.design.arrays:
+            self.deliver(self.design.arrays[op.memory], whole, self.free_from + self.timing.drain)
         if arbiter:
             yield from self.on_Release(ops.Release(arbiter))
 
-    def send_burst(self, op, stream, words, setup):
+    def send_burst(self, op, stream, words, setup, carrier):
         burst = Burst(self.cycle, setup, stream.ends[op.end].period, words)
         self.burst, self.word_ticks = burst, []
         if not self.timing.continuous:
@@ -322,7 +416,7 @@ class _Actor:
             if self.row.dram and self.design.dram:
                 burst.dram_wait = self.dram_start(start, words * stream.word, words * burst.period) - start
             yield from self.until(start + burst.dram_wait, self.stream_stall)
-        yield from self.move(op, words)
+        yield from self.move(op, words, carrier)
         self.free_from = self.cycle + 1
         if not self.timing.continuous:
             yield from self.until(self.free_from, self.stream_stall)
@@ -345,40 +439,95 @@ class _Actor:
         spent[self.stream_stall] -= busy + dram
         self.stepper.words[self.account] += moved
 
-    def move(self, op, words):
+    def move(self, op, words, carrier):
         for _ in range(words):
             yield lambda: self.stepper.try_word(op.stream, op.end)
             self.word_ticks.append(self.stepper.tick)
+            next(carrier, None)
+
+    def carry(self, op, size):
+        """Moves the data of one word at each step."""
+        fifos = self.stepper.fifos[op.stream]
+        memory = self.stepper.memories.get(op.memory) or self.iteration_of(op.memory)
+        outer_first = op.access.dimensions[::-1]
+        if op.header is not None:
+            yield [fifo.words.append(op.header.to_bytes(size, "little")) for fifo in fifos]
+        for place in product(*(range(-d.before, d.wrap + d.after) for d in outer_first)):
+            axes = list(zip(place, outer_first, strict=True))
+            start = size * (op.access.offset + sum(index * d.step for index, d in axes))
+            if op.end:
+                memory[start : start + size] = fifos[op.end - 1].words.popleft()
+            else:
+                inside = all(0 <= index < d.wrap for index, d in axes)
+                for fifo in fifos:
+                    fifo.words.append(
+                        memory[start : start + size] if inside else op.pad_value.to_bytes(size, "little")
+                    )
+            yield
+
+    def iteration_of(self, array):
+        return self.stepper.host_array(
+            array, self.moved[array] // self.design.arrays[array].shares[self.row.name]
+        )
 
     def deliver(self, array, words, cycle):
-        self.written[array.name] += words
-        if self.written[array.name] % array.shares[self.row.name] == 0:
+        self.moved[array.name] += words
+        if not array.feed and self.moved[array.name] % array.shares[self.row.name] == 0:
             self.stepper.arrive(array.name, self.row.name, cycle)
 
     def serve(self):
         queue = self.stepper.queues[self.row.name]
         while True:
-            self.reason = "idle"
-            if not queue.tasks:
-                yield lambda: queue.tasks
-            yield from self.on_Task(queue.tasks[0])
-            del queue.tasks[0]
-            queue.tokens.append(self.cycle + self.timing.drain)
+            self.reason, queue.running = "idle", False
+            if not queue.pushes:
+                yield lambda: queue.pushes
+            queue.running = True
+            yield from self.on_Task(queue.pushes[0].task)
+            if queue.pushes.pop(0).token:
+                queue.tokens.append(self.cycle + self.timing.drain)
             self.stepper.signalled = True
 
     # The host
 
     def on_Push(self, op):
-        queue = self.stepper.queues[op.channel]
-        if len(queue.tasks) < self.design.task_queue:
-            queue.tasks.append(op.task)
+        stepper, queue = self.stepper, self.stepper.queues[op.channel]
+        if op.polls and len(queue.pushes) == self.design.task_queue:
+            stepper.polls.setdefault(op.channel, self.cycle)
+            self.reason = "idle"
+            yield lambda: len(queue.pushes) < self.design.task_queue
+        if len(queue.pushes) < self.design.task_queue:
+            self.write_descriptors(op)
+            queue.pushes.append(op)
         else:
-            self.stepper.drops.append((op.channel, self.cycle))
-        self.stepper.signalled = True
+            stepper.drops.append((op.channel, self.cycle))
+        stepper.signalled = True
         yield from self.until(self.cycle + self.timing.lock_interval, "busy")
+
+    def write_descriptors(self, op):
+        stepper, tile = self.stepper, self.design.actors[op.channel].tile
+        queues = [queue for name, queue in stepper.queues.items() if self.design.actors[name].tile == tile]
+        unstarted = {
+            d.id for queue in queues for push in queue.pushes[queue.running :] for d in push.task.chain
+        }
+        for descriptor in (each for each in op.task.chain if each.id is not None):
+            if descriptor.id in unstarted and stepper.descriptors[tile, descriptor.id] != descriptor:
+                stepper.rewrites.setdefault((op.channel, descriptor.id), self.cycle)
+            stepper.descriptors[tile, descriptor.id] = descriptor
 
     def on_Wait(self, op):
         queue, self.reason = self.stepper.queues[op.channel], "idle"
         if not queue.tokens:
             yield lambda: queue.tokens
         yield from self.until(queue.tokens.pop(0), "idle")
+
+    def on_Copy(self, op):
+        array, memory, data = (
+            self.design.arrays[op.array],
+            self.stepper.memories[op.memory],
+            self.iteration_of(op.array),
+        )
+        if array.feed:
+            memory[: len(data)] = data
+        else:
+            data[:] = memory[: len(data)]
+        self.deliver(array, array.shares[self.row.name], self.cycle)

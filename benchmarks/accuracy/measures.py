@@ -1,11 +1,11 @@
 """Runs a case, and takes each figure from the run in the way that its source did."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean, median
 
 from benchmarks.accuracy.cases import Case, Figure
+from tilesim.analysis.recording import Recording, Span
 from tilesim.analysis.timing import KernelTime, measure
 from tilesim.design.ops import Loop, Transfer, contiguous
 from tilesim.design.tables import Actor
@@ -13,7 +13,6 @@ from tilesim.kernel.schedule import Schedule
 from tilesim.kernel.schedule.segments import Segment, segments
 from tilesim.search.candidate import prepare
 from tilesim.sim.engine import simulate
-from tilesim.sim.observe import Interval, LockEvent
 
 
 class Trace:
@@ -21,22 +20,17 @@ class Trace:
 
     def __init__(self, case: Case) -> None:
         mapped = prepare(case.machine, case.workload, case.settings)
-        self.machine, self.intervals = mapped.machine, defaultdict[str, list[Interval]](list)
+        self.machine = mapped.machine
         actors = {name: _first_word_apart(actor) for name, actor in mapped.design.actors.items()}
         self.design = replace(mapped.design, actors=actors)
-        run = simulate(self.design, values=False, sink=self)
+        run = simulate(self.design, values=False, sink=(recording := Recording(self.design)))
+        self.intervals = {name: list(recording.spans(name)) for name in actors}
         assert run.finished, f"{case.name} deadlocks"
         self.timing, self.clock = measure(run), float(self.design.clock)
 
-    def interval(self, interval: Interval) -> None:
-        self.intervals[interval.actor].append(interval)
-
-    def lock(self, event: LockEvent) -> None:
-        """No figure needs these."""
-
-    def transfers(self, actor: str) -> list[Interval]:
+    def transfers(self, actor: str) -> list[Span]:
         """A DRAM channel has one for each burst."""
-        return [each for each in self.intervals[actor] if isinstance(each.line, Transfer)]
+        return [each for each in self.intervals[actor] if isinstance(each.activity.line, Transfer)]
 
     def first_words(self, way: str) -> list[int]:
         """The cycle of each steady iteration's first word, at the first port that runs this way."""
@@ -173,9 +167,9 @@ def task_cycles(trace: Trace, figure: Figure) -> float:
     return last.end + timing.drain - trace.transfers(sender)[0].start
 
 
-def _sends_on(op: object, interval: Interval) -> bool:
-    assert isinstance(interval.line, Transfer)
-    return isinstance(op, Transfer) and op.stream == interval.line.stream and op.end == 0
+def _sends_on(op: object, interval: Span) -> bool:
+    assert isinstance(interval.activity.line, Transfer)
+    return isinstance(op, Transfer) and op.stream == interval.activity.line.stream and op.end == 0
 
 
 @_measure
@@ -201,8 +195,8 @@ def hop_latency(trace: Trace, figure: Figure) -> float:
 def gap_cycles(trace: Trace, figure: Figure) -> float:
     """What the last descriptor of a chain takes beyond its words."""
     last = trace.transfers(figure.of)[-1]
-    assert isinstance(last.line, Transfer)
-    return last.end - last.start - last.line.access.words
+    assert isinstance(last.activity.line, Transfer)
+    return last.end - last.start - last.activity.line.access.words
 
 
 @_measure
@@ -213,6 +207,11 @@ def backpressure_delay(trace: Trace, figure: Figure) -> float:
         trace.transfers("receive")[0],
         trace.machine.stream,
     )
-    assert isinstance(sent.line, Transfer)
+    assert isinstance(sent.activity.line, Transfer)
     afterwards = sent.end - received.start - trace.machine.dma.descriptor_gap - 1
-    return sent.line.access.words - afterwards - _hops(trace, figure) * switch.hop_beats - switch.local_beats
+    return (
+        sent.activity.line.access.words
+        - afterwards
+        - _hops(trace, figure) * switch.hop_beats
+        - switch.local_beats
+    )

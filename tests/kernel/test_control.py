@@ -11,8 +11,7 @@ from tilesim.dsl import Value, acc32, control, convert, int16, int32, mul
 from tilesim.dsl.ports import Buffer
 from tilesim.kernel.ir import Access, Affine, Operand
 from tilesim.kernel.schedule.loops import loops
-from tilesim.kernel.vector import faults
-from tilesim.kernel.vector.source import CORE_WORDS
+from tilesim.kernel.vector import CoreState, faults
 from tilesim.spec.diagnostics import Invalid, Rejected
 
 
@@ -261,7 +260,7 @@ def test_modes_last_from_one_kernel_to_the_next_on_a_core():
         first.view(np.int32)[: len(data)] = data
         bench.compiled.bind(list(bench.memories.values()), state)()
 
-    setter, user, state = Bench(sets), Bench(narrows), np.zeros(CORE_WORDS, np.int64)
+    setter, user, state = Bench(sets), Bench(narrows), CoreState()
     validate(setter)
     validate(user)
     x = np.r_[-16:16, random(int32, 32, most=2**18)]

@@ -1,6 +1,6 @@
 """The compiled engine and fast-forward change no figure. The reference is SimPy, run through every cycle."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import pytest
 
@@ -8,19 +8,23 @@ import tilesim
 from benchmarks.regression import cases
 from tests.helpers import found, run, succeeded, without_notes
 from tests.random_designs import random_design, random_workload
+from tests.sim.steered_designs import steered_design
 from tests.sim.wild_designs import wild_design
+from tilesim.analysis.recording import Recording
+from tilesim.search.candidate import prepare
+from tilesim.sim import forward
 from tilesim.sim.compiled.engine import CompiledEngine
 from tilesim.sim.engine import ENGINES, simulate
-from tilesim.sim.forward import search
 from tilesim.sim.reference import SimPyEngine
+from tilesim.spec.diagnostics import Invalid, invalid
 
 BUNDLED = {name: (machine, path) for name, machine, path in cases()}
 
 
 def figures(run):
-    return {
-        field.name: getattr(run, field.name) for field in fields(run) if field.name not in ("design", "notes")
-    }
+    kept = (field.name for field in fields(run) if field.name not in ("design", "notes", "engine", "outputs"))
+    outputs = {name: rows.tobytes() for name, rows in (run.outputs or {}).items()}
+    return {name: getattr(run, name) for name in kept} | {"outputs": outputs}
 
 
 def skipped(run):
@@ -28,7 +32,7 @@ def skipped(run):
 
 
 def fell_back(run):
-    return any(note.code == "engine" for note in run.notes)
+    return run.engine != "compiled"
 
 
 def compare(design):
@@ -41,11 +45,16 @@ def compare(design):
     return runs
 
 
+def compare_values(design):
+    simpy, compiled = (simulate(design, engine=engine) for engine in ENGINES)
+    assert figures(compiled) == figures(simpy) and not fell_back(compiled)
+
+
 @pytest.fixture
 def eager(monkeypatch):
     """Skips even where it doesn't pay, so that short runs test it."""
-    monkeypatch.setattr(search, "_LEAST_GAIN", 1)
-    monkeypatch.setattr(search, "_THRIFT", 0.2)
+    monkeypatch.setattr(forward, "_LEAST_GAIN", 1)
+    monkeypatch.setattr(forward, "_THRIFT", 0.2)
     monkeypatch.setattr(SimPyEngine, "snapshot_cost", 0.01)
     monkeypatch.setattr(CompiledEngine, "pause_cost", 5)
     monkeypatch.setattr(CompiledEngine, "snapshot_cost", 5)
@@ -55,23 +64,31 @@ def eager(monkeypatch):
 def test_bundled_workloads_give_one_report(name, monkeypatch):
     machine, path = BUNDLED[name]
     reports = [tilesim.run(machine, path, timing_only=True, engine=engine).report for engine in ENGINES]
-    monkeypatch.setattr(search.Search, "plan", lambda *_: None)
+    monkeypatch.setattr(forward.FastForward, "plan", lambda *_: None)
     full = tilesim.run(machine, path, timing_only=True).report
-    assert full == without_notes(full)
-    assert [without_notes(report) for report in reports] == [full, full]
-    assert "engine" not in [found["code"] for found in reports[1]["diagnostics"]]
+    assert full["diagnostics"] == without_notes(full)["diagnostics"]
+    assert [without_notes(report) for report in reports] == [without_notes(full)] * 2
+    assert [report["engine"] for report in reports] == [*ENGINES]
+
+
+@pytest.mark.parametrize("name", BUNDLED)
+def test_bundled_workloads_give_the_same_bytes(name):
+    simpy, compiled = (tilesim.run(*BUNDLED[name], engine=each, values=True).report for each in ENGINES)
+    assert without_notes(simpy) == without_notes(compiled)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_mapped_random_designs(seed, tmp_path, eager):
-    assert not fell_back(compare(random_design(seed, tmp_path))["compiled"])
+    design = random_design(seed, tmp_path)
+    assert not fell_back(compare(design)["compiled"])
+    compare_values(design)
 
 
 @pytest.mark.parametrize("first", range(0, 120, 30))
 def test_wild_random_designs(first, eager):
     runs = [compare(wild_design(seed)) for seed in range(first, first + 30)]
     # Agreement would mean little if the paths under test were seldom taken.
-    assert sum(not fell_back(each["compiled"]) for each in runs) >= 20
+    assert not any(fell_back(each["compiled"]) for each in runs)
     assert all(sum(skipped(each[engine]) for each in runs) >= 5 for engine in ENGINES)
     assert {each["simpy"].finished for each in runs} == {True, False}
 
@@ -87,20 +104,65 @@ def test_a_million_iterations_are_the_first_twenty_and_a_period_for_each_of_the_
     assert "were skipped" in found(many, "fast-forward")[0]["message"]
 
 
-def test_the_compiled_engine_says_that_it_computes_no_values(tmp_path):
+@pytest.mark.parametrize("first", range(0, 60, 30))
+def test_designs_that_follow_their_data(first, eager):
+    for seed in range(first, first + 30):
+        compare_values(steered_design(seed))
+    runs = [compare(steered_design(seed, iterations=60, on_data=False)) for seed in range(first, first + 15)]
+    assert all(sum(skipped(each[engine]) for each in runs) >= 5 for engine in ENGINES)
+
+
+def test_both_engines_find_the_same_hazards(eager):
+    runs = [compare(wild_design(seed, watched=True))["compiled"] for seed in range(10)]
+    assert any(run.hazards for run in runs) and not any(map(fell_back, runs))
+
+
+def test_both_engines_record_the_same_trace():
+    designs = [each for seed in range(15) for each in (wild_design(seed, brief=True), steered_design(seed))]
+    for design in designs:
+        traces = []
+        for engine in ENGINES:
+            simulate(design, values=False, sink=(recording := Recording(design)), engine=engine)
+            changes = [[*recording.changes(lock, actor)] for lock in design.locks for actor in design.actors]
+            traces.append(([[*recording.spans(actor)] for actor in design.actors], changes))
+        assert traces[0] == traces[1]
+
+
+def test_the_compiled_engine_alone_says_that_it_is_timing_only(tmp_path):
     result = succeeded(run(tmp_path, random_workload(1)[0], engine="compiled"))
-    assert "timing-only" in found(result, "engine")[0]["message"]
+    assert "timing-only" in found(result, "engine")[0]["message"] and not result.outputs
 
 
-def test_a_trace_goes_to_simpy_with_a_warning(tmp_path):
-    result = succeeded(tilesim.run("aie", "sketch", engine="compiled", trace=True, out=tmp_path))
-    assert "records no trace" in found(result, "engine")[-1]["message"]
-    assert (tmp_path / "trace.json").stat().st_size
+def test_values_and_timing_only_exclude_each_other():
+    assert found(tilesim.run("aie", "sketch", timing_only=True, values=True), "option")
 
 
-def test_a_design_with_possible_hazards_goes_to_simpy():
-    runs = compare(wild_design(3, watched=True))
-    assert "data hazards" in runs["compiled"].notes[0].message
+def test_auto_takes_simpy_for_the_main_job_and_compiles_a_long_run():
+    engines = [tilesim.run("aie", "cnn", iterations=n, timing_only=True).report["engine"] for n in (None, 40)]
+    assert engines == ["simpy", "compiled"]
+
+
+def test_a_count_past_64_bits_goes_to_simpy_with_a_warning():
+    design = wild_design(0, brief=True)
+    late = {name: replace(row, timing=row.timing._replace(wake=2**62)) for name, row in design.actors.items()}
+    run = simulate(replace(design, actors=late), values=False, engine="compiled")
+    assert run.engine == "simpy" and "64 bits" in run.notes[0].message and run.cycles > 2**62
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_exception_leaves_the_engine_whole(engine):
+    class Full:
+        def intervals(self, *_):
+            def write(page):
+                raise invalid("write", "the disk is full")
+
+            return write
+
+        lock_events = intervals
+
+    with pytest.raises(Invalid) as raised:
+        simulate(prepare("aie", "conv_pool").design, values=False, sink=Full(), engine=engine)
+    assert raised.value.diagnostics[0].message == "the disk is full"
 
 
 def test_an_unknown_engine_is_refused():

@@ -3,34 +3,42 @@
 from dataclasses import replace
 from fractions import Fraction
 from random import Random
+from typing import get_args
 
 import numpy as np
 import pytest
 
 from tests.helpers import write
 from tests.random_designs import WORDS, random_design
+from tests.sim.steered_designs import steered_design
 from tests.sim.wild_designs import wild_design
 from tests.stepper import Stepper
 from tilesim.analysis.outputs import arrays_of
 from tilesim.design.jitter import jittered
+from tilesim.design.ops import Op
 from tilesim.design.tables import StreamEnd
 from tilesim.search.candidate import prepare
 from tilesim.sim.engine import simulate
 from tilesim.sim.flow import ClosedForm, Recurrence
 
 
-def assert_agrees(design):
-    run, stepper = simulate(design, values=False), Stepper(design)
-    stuck = not (run.finished or run.overflows)
+def assert_agrees(design, values=False):
+    run, stepper = simulate(design, values), Stepper(design, values)
+    arrived = design.iterations - 1 in run.ends
+    stuck = not (arrived or run.overflows)
     ends = stepper.run(until=run.cycles) if stuck else stepper.run()
     assert stepper.end == run.cycles
-    assert run.finished == (len(ends) == design.iterations)
-    if run.finished:
+    assert arrived == (len(ends) == design.iterations)
+    if arrived:
         assert run.ends == {n: ends[n] for n in run.ends}
     if stuck:
-        assert len(Stepper(design).run(until=run.cycles + 3000)) < design.iterations
+        assert len(Stepper(design, values).run(until=run.cycles + 3000)) < design.iterations
     assert [(drop.push.channel, drop.cycle) for drop in run.drops] == stepper.drops
     assert [overflow[:3] for overflow in run.overflows] == stepper.overflows
+    assert {poll.push.channel: poll.cycle for poll in run.polls} == stepper.polls
+    assert {(each.push.channel, each.id): each.cycle for each in run.rewrites} == stepper.rewrites
+    for name, rows in run.outputs.items() if values and arrived else ():
+        assert [bytes(row) for row in rows] == [stepper.host_array(name, n) for n in range(len(rows))]
     for actor, accounts in run.accounts.items():
         for name, account in accounts.items() if not design.actors[actor].timing.continuous else ():
             assert working(account.cycles) == working(stepper.spent[name]), name
@@ -56,8 +64,18 @@ def test_every_cycle_agrees(seed, tmp_path):
 def test_designs_that_no_mapper_would_write_agree(first):
     designs = [wild_design(seed, brief=True) for seed in range(first, first + 40)]
     assert {assert_agrees(design).finished for design in designs} == {True, False}
-    used = {type(op) for design in designs for _, op, _ in design.operations()}
-    assert len(used) >= 11
+
+
+@pytest.mark.parametrize("first", range(0, 60, 30))
+def test_designs_that_follow_their_data_agree(first):
+    runs = [assert_agrees(steered_design(seed), values=True) for seed in range(first, first + 30)]
+    assert {run.finished for run in runs} == {True, False}
+    assert any(run.polls for run in runs) and any(run.rewrites for run in runs)
+
+
+def test_the_random_designs_have_every_operation():
+    designs = [each for seed in range(30) for each in (wild_design(seed, brief=True), steered_design(seed))]
+    assert {type(op) for design in designs for _, op, _ in design.operations()} == set(get_args(Op))
 
 
 @pytest.mark.parametrize("machine", ["npu1", "npu2"])

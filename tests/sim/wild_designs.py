@@ -28,21 +28,12 @@ class ByAddress:
         return Cost(self.busy, sum(span.start for span in layout.values()) % 3, 7, 0)
 
 
-class _Builder:
-    def __init__(self, seed, watched, brief):
-        self.random = random = Random(seed)
-        self.watched = watched
-        self.words = random.choice([12, 48, 240])  # that every stream carries in an iteration
-        self.iterations = (
-            random.choice([1, 2, 5]) if random.random() < 0.3 else random.randint(600, 1500) // self.words
-        )
-        self.words *= 4 if self.iterations < 6 else 1
-        if brief:
-            self.words, self.iterations = min(self.words, 48), min(self.iterations, 4)
+class Rows:
+    """This gathers a Design's rows, and gives each actor a random timing."""
+
+    def __init__(self, seed):
+        self.random = Random(seed)
         self.tables = {name: {} for name in ("memories", "arrays", "locks", "streams", "kernels", "actors")}
-        self.pushes, self.waits = [], []
-        self.faulty = random.random() < 0.2
-        self.arbiter = self.lock("arbiter", 1, latency=1)
 
     def add(self, table, row, **fields):
         name = f"{table}{len(self.tables[table])}"
@@ -59,6 +50,27 @@ class _Builder:
         )
         timing = tables.Timing(continuous=True) if kind == "port" else timing
         return self.add("actors", tables.Actor, kind=kind, program=program, timing=timing, **more)
+
+    def finished(self, iterations, dram):
+        limits = {"word": 4, "bank_pair": 64, "lock_limit": 7, "task_queue": 4}
+        return tables.Design("wild", Fraction(10**9), iterations, **self.tables, **limits, dram=dram)
+
+
+class _Builder(Rows):
+    def __init__(self, seed, watched, brief):
+        super().__init__(seed)
+        random = self.random
+        self.watched = watched
+        self.words = random.choice([12, 48, 240])  # that every stream carries in an iteration
+        self.iterations = (
+            random.choice([1, 2, 5]) if random.random() < 0.3 else random.randint(600, 1500) // self.words
+        )
+        self.words *= 4 if self.iterations < 6 else 1
+        if brief:
+            self.words, self.iterations = min(self.words, 48), min(self.iterations, 4)
+        self.pushes, self.waits = [], []
+        self.faulty = random.random() < 0.2
+        self.arbiter = self.lock("arbiter", 1, latency=1)
 
     def block(self):
         return self.random.choice(
@@ -196,8 +208,7 @@ class _Builder:
         dram = tables.Dram(
             Fraction(random.randint(4, 24), random.choice([1, 2, 3])), random.choice([16, 40, 256])
         )
-        limits = {"word": 4, "bank_pair": 64, "lock_limit": 7, "task_queue": 4}
-        return tables.Design("wild", Fraction(10**9), self.iterations, **self.tables, **limits, dram=dram)
+        return self.finished(self.iterations, dram)
 
 
 def wild_design(seed, watched=False, brief=False):

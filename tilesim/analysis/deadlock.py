@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tilesim.design.ops import Acquire, Move, Transfer, Wait
+from tilesim.design.ops import Acquire, AcquireEqual, Located, Move, Push, Transfer, Wait, While
 from tilesim.sim.run import Blocked, Run
 from tilesim.spec.diagnostics import Diagnostic, Location, listing
 
@@ -38,14 +38,7 @@ class Cure:
 
 
 def find_cause(run: Run) -> Deadlock:
-    design = run.design
-    whole = {
-        array.name: design.iterations * sum(array.shares.values()) * design.word for array in design.outputs
-    }
-    owed = min(design.outputs, key=lambda array: run.delivered[array.name] / whole[array.name])
-    current: str | None = min(
-        owed.shares, key=lambda name: run.accounts[name][name].words / owed.shares[name]
-    )
+    current: str | None = _furthest_behind(run)
     trail: list[str] = []
     while current and current not in trail:
         trail.append(current)
@@ -60,9 +53,23 @@ def find_cause(run: Run) -> Deadlock:
     return Deadlock("cycle" if current else "finished", hops[0], hops[1], full)
 
 
+def _furthest_behind(run: Run) -> str:
+    """Returns the writer that owes most of an output or, if all have arrived, the host that is stuck."""
+    design = run.design
+    if _all_arrived(run):
+        return next(name for name in run.blocked if design.actors[name].kind == "host")
+    whole = {array.name: sum(array.shares.values()) for array in design.outputs}
+    owed = min(design.outputs, key=lambda array: run.delivered[array.name] / whole[array.name])
+    return min(owed.shares, key=lambda name: run.accounts[name][name].words / owed.shares[name])
+
+
+def _all_arrived(run: Run) -> bool:
+    return run.design.iterations - 1 in run.ends
+
+
 def _awaited(name: str, run: Run) -> str | None:
     """Whom an actor waits for: one who still could help, or else one who has finished."""
-    if name not in run.blocked:
+    if name not in run.blocked or not run.blocked[name].needs:
         return None
     wait = run.blocked[name]
     need = min(wait.needs, key=lambda need: bool(need.able))
@@ -98,7 +105,9 @@ def _hop(name: str, run: Run) -> Hop:
             f", after {calls:,} calls" if calls else f", after {nbytes:,} bytes" if nbytes else ""
         )
     label = "the host" if actor.kind == "host" else f"{_NOUNS[actor.kind]}`{name}`"
-    return Hop(name, f"{label} {state}", actor.location.file, actor.location.line)
+    op = run.blocked[name].op if name in run.blocked else None
+    where = (isinstance(op, Located | Push) and op.location) or actor.location
+    return Hop(name, f"{label} {state}", where.file, where.line)
 
 
 def _waiting(name: str, wait: Blocked, run: Run) -> str:
@@ -118,11 +127,16 @@ def _waiting(name: str, wait: Blocked, run: Run) -> str:
         return f"has received {amount} for `{memory.owner}`, and {reason}"
     if isinstance(op, Move):
         return f"waits at its port `{op.operand}` for {whom}"
-    return (
-        f"waits for `{op.channel}` to finish a task"
-        if isinstance(op, Wait)
-        else "waits for the host to push a task"
-    )
+    if isinstance(op, AcquireEqual):
+        wanted = f"waits for the lock `{op.lock}` to be {op.value}, and it is {run.locks[op.lock].value}"
+        return wanted + (f"; {whom} could change it" if other else "; nothing ever changes it")
+    if isinstance(op, While):
+        return "goes round a loop for ever, as nothing changes its condition"
+    if isinstance(op, Push):
+        return f"waits for room in the queue of `{op.channel}`"
+    if isinstance(op, Wait):
+        return f"waits for `{op.channel}` to finish a task"
+    return "waits for the host to push a task"
 
 
 def _on_lock(name: str, op: Acquire, other: str | None, run: Run) -> str:
@@ -156,9 +170,10 @@ def describe_deadlock(deadlock: Deadlock, run: Run) -> Diagnostic:
     short = [name for name, (got, wanted) in counts.items() if got < wanted] or list(counts)
     got, wanted = (sum(counts[name][n] for name in short) for n in (0, 1))
     opening = "Each of these waits for the next:" if deadlock.kind == "cycle" else "The waits end here:"
-    lines = [
-        f"deadlock in cycle {run.cycles:,}: {got:,} of the {wanted:,} elements of {listing(short)} arrived. {opening}"
-    ]
+    arrived = f"{got:,} of the {wanted:,} elements of {listing(short)} arrived"
+    if _all_arrived(run):
+        arrived = "every output arrived, but the host never gets to the end of its last launch"
+    lines = [f"deadlock in cycle {run.cycles:,}: {arrived}. {opening}"]
     lines += [f"  {hop.text}" for hop in deadlock.cause]
     if deadlock.victims:
         lines += ["Stuck behind that:", *(f"  {hop.text}" for hop in deadlock.victims[:_SHOWN_VICTIMS])]

@@ -37,6 +37,7 @@ class Findings:
     resources: Resources | None = None
     uses: list[Use] = field(default_factory=list)
     nodes: dict[str, Placed] = field(default_factory=dict)
+    engine: str | None = None
     timing: Timing | None = None
     outputs: dict[str, OutputSummary] = field(default_factory=dict)
     expectations: list[Outcome] = field(default_factory=list)
@@ -69,6 +70,7 @@ def of_run(run: Run, arrays: Arrays, expected: Expected | None, graph: Graph, ma
     findings, timing = of_design(run.design, graph, machine), measure(run)
     findings = replace(
         findings,
+        engine=run.engine,
         timing=timing,
         outputs=summarise(run, arrays, graph),
         verdict=judge(run, graph),

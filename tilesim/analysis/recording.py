@@ -1,28 +1,17 @@
-"""A sink that keeps every interval and lock event in a temporary file, so memory doesn't grow with the run."""
+"""A recording keeps every interval and lock event in a temporary file, so memory doesn't grow with the run."""
 
 import weakref
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from tilesim.design.tables import Design
-from tilesim.sim.code import Line
-from tilesim.sim.observe import Interval, LockEvent
+from tilesim.sim.trace import INTERVAL_WIDTH, LOCK_EVENT_WIDTH, Activity
 from tilesim.spec.diagnostics import invalid
-
-_PAGE = 256  # rows that a track gathers before they go to the file
-
-
-class Activity(NamedTuple):
-    """What many intervals have in common."""
-
-    account: str
-    line: Line | None
-    reason: str
-    pacers: tuple[str, ...]
 
 
 class Span(NamedTuple):
@@ -39,7 +28,7 @@ class _Spool:
         self._file = TemporaryFile()  # noqa: SIM115 (it lives as long as the recording)
         weakref.finalize(self, self._file.close)
 
-    def put(self, values: "array[int]") -> int:
+    def put(self, values: memoryview) -> int:
         try:
             offset = self._file.seek(0, 2)
             self._file.write(values)
@@ -56,108 +45,93 @@ class _Spool:
         return values
 
 
-class _Track:
-    """Rows of `width` integers, in the order of their first."""
+class _Table:
+    """A table has rows of `width` integers, in the order of their first."""
 
     def __init__(self, spool: _Spool, width: int) -> None:
-        self._spool, self._width = spool, width
-        self._open = array("q")
-        self._offsets, self._lasts = array("q"), array("q")  # of each page in the file
-        self._cached = -1, self._open
+        self._spool, self._width, self.count = spool, width, 0
+        self._offsets, self._sizes, self._lasts = array("q"), array("q"), array("q")  # of each page
+        self._cached = -1, array("q")
 
-    def __len__(self) -> int:
-        return len(self._offsets) * _PAGE + len(self._open) // self._width
-
-    def append(self, row: tuple[int, ...]) -> None:
-        self._open.extend(row)
-        if len(self._open) == _PAGE * self._width:
-            self._offsets.append(self._spool.put(self._open))
-            self._lasts.append(row[0])
-            self._open = array("q")
+    def extend(self, page: memoryview) -> None:
+        self._offsets.append(self._spool.put(page))
+        self._sizes.append(len(page))
+        self._lasts.append(page[-self._width])
+        self.count += len(page) // self._width
 
     def rows(self, since: int = 0) -> Iterator[tuple[int, ...]]:
-        """From the first row whose key is `since` or more."""
+        """Yields the rows from the first whose key is `since` or more."""
         first = bisect_left(self._lasts, since)
-        for number in range(first, len(self._offsets) + 1):
+        for number in range(first, len(self._offsets)):
             page = self._page(number)
             skipped = self._place(page, since) if number == first else 0
             yield from zip(*[iter(page[skipped:])] * self._width, strict=True)
 
-    def find(self, key: int) -> "array[int]":
-        """The first row whose key is `key` or more; empty if there is none."""
+    def find(self, key: int) -> "array[int] | None":
+        """Returns the first row whose key is `key` or more."""
+        if key > self.last():
+            return None
         page = self._page(bisect_left(self._lasts, key))
         place = self._place(page, key)
         return page[place : place + self._width]
 
     def last(self) -> int:
-        return self._open[-self._width] if self._open else self._lasts[-1] if self._lasts else 0
+        return self._lasts[-1] if self._lasts else 0
 
     def _place(self, page: "array[int]", key: int) -> int:
         return self._width * bisect_left(range(0, len(page), self._width), key, key=page.__getitem__)
 
     def _page(self, number: int) -> "array[int]":
-        if number == len(self._offsets):
-            return self._open
         if self._cached[0] != number:
-            self._cached = number, self._spool.get(self._offsets[number], _PAGE * self._width)
+            self._cached = number, self._spool.get(self._offsets[number], self._sizes[number])
         return self._cached[1]
 
 
 class Recording:
     def __init__(self, design: Design) -> None:
-        self._spool = spool = _Spool()
-        self._actors = list(design.actors)
-        self._ranks = {name: rank for rank, name in enumerate(self._actors)}
-        self._intervals = {name: _Track(spool, 7) for name in self._actors}
+        self._spool, self._actors = _Spool(), list(design.actors)
+        self._intervals: dict[str, _Table] = {}
+        self._activities: dict[str, Callable[[int], Activity]] = {}
         # A lock's events come out of order, but each actor's own are in order.
-        self._locks: dict[str, dict[str, _Track]] = defaultdict(dict)
-        self._activities: list[Activity] = []
-        self._numbers: dict[tuple[object, ...], int] = {}
+        self._locks: dict[str, dict[str, _Table]] = defaultdict(dict)
 
-    def interval(self, interval: Interval) -> None:
-        actor, account, line, start, end, busy, reason, cause, dram = interval
-        pacers = cause.pacers if cause else ()
-        key = account, id(line), reason, pacers  # a line is slow to hash
-        if (number := self._numbers.get(key)) is None:
-            number = self._numbers[key] = len(self._activities)
-            self._activities.append(Activity(account, line, reason, pacers))
-        rank, cycle = (self._ranks.get(cause.actor, -1), cause.cycle) if cause else (-1, 0)
-        self._intervals[actor].append((end, start, busy, dram, number, rank, cycle))
+    def intervals(self, actor: str, activity: Callable[[int], Activity]) -> Callable[[memoryview], None]:
+        self._intervals[actor], self._activities[actor] = _Table(self._spool, INTERVAL_WIDTH), cache(activity)
+        return self._intervals[actor].extend
 
-    def lock(self, event: LockEvent) -> None:
-        tracks = self._locks[event.lock]
-        if event.actor not in tracks:
-            tracks[event.actor] = _Track(self._spool, 3)
-        tracks[event.actor].append((event.cycle, event.change, event.ends is not None))
+    def lock_events(self, lock: str, actor: str) -> Callable[[memoryview], None]:
+        self._locks[lock][actor] = _Table(self._spool, LOCK_EVENT_WIDTH)
+        return self._locks[lock][actor].extend
 
     @property
     def events(self) -> int:
-        locks = (track for tracks in self._locks.values() for track in tracks.values())
-        return sum(map(len, (*self._intervals.values(), *locks)))
+        locks = (table for tables in self._locks.values() for table in tables.values())
+        return sum(table.count for table in (*self._intervals.values(), *locks))
 
     def count(self, actor: str) -> int:
-        return len(self._intervals[actor])
+        return self._intervals[actor].count
 
     def spans(self, actor: str, since: int = 0) -> Iterator[Span]:
-        """Those that end in cycle `since` or later."""
-        return (self._span(*row) for row in self._intervals[actor].rows(since))
+        """Yields those that end in cycle `since` or later."""
+        return (self._span(actor, *row) for row in self._intervals[actor].rows(since))
 
     def span_before(self, actor: str, cycle: int) -> Span | None:
-        """What the actor was doing just before `cycle`; None if it had finished."""
+        """Returns what the actor was doing just before `cycle`, or None if it had finished."""
         row = self._intervals[actor].find(cycle)
-        return self._span(*row) if row else None
+        return self._span(actor, *row) if row else None
 
     def finished(self, actor: str) -> int:
         return self._intervals[actor].last()
 
     def users(self, lock: str) -> list[str]:
-        return list(self._locks[lock])
+        return [actor for actor, table in self._locks[lock].items() if table.count]
 
     def changes(self, lock: str, actor: str) -> Iterator[tuple[int, ...]]:
-        """The cycle, the change in value, and whether it is a release that ends a hold."""
-        track = self._locks[lock].get(actor)
-        return track.rows() if track else iter(())
+        """Yields the cycle, the change in value, and whether it is a release that ends a hold."""
+        table = self._locks[lock].get(actor)
+        return table.rows() if table else iter(())
 
-    def _span(self, end: int, start: int, busy: int, dram: int, number: int, rank: int, cycle: int) -> Span:
+    def _span(self, actor: str, *row: int) -> Span:
+        end, start, busy, dram, activity, rank, cycle = row
         cause = (self._actors[rank], cycle) if rank >= 0 else None
-        return Span(start, end, busy, dram, self._activities[number], cause)
+        return Span(start, end, busy, dram, self._activities[actor](activity), cause)

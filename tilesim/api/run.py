@@ -10,7 +10,7 @@ from tilesim.frontends.source import Options
 from tilesim.report.files import write_arrays, write_outputs, write_report
 from tilesim.search.candidate import Candidate, Settings, build
 from tilesim.search.diagnose import diagnose
-from tilesim.search.evaluate import FAILURES, Progress, evaluate, findings_of, verify
+from tilesim.search.evaluate import FAILURES, Progress, asked_values, evaluate, findings_of, verify
 from tilesim.spec.document import Document
 
 if TYPE_CHECKING:
@@ -38,7 +38,8 @@ def run(
     set: Settings | None = None,
     iterations: int | None = None,
     timing_only: bool = False,
-    engine: str = "simpy",
+    engine: str = "auto",
+    values: bool = False,
     jitter: int | None = None,
     out: str | PathLike[str] | None = None,
     trace: bool = False,
@@ -60,7 +61,7 @@ def run(
             traces = Traces(mapped.design, out, trace_window, trace_nodes)
         done = evaluate(
             mapped,
-            values=not timing_only,
+            values=asked_values(timing_only, values),
             expect=True,
             engine=engine,
             jitter=jitter,

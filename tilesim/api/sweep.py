@@ -11,6 +11,7 @@ from tilesim.formats.files import replacing
 from tilesim.frontends.source import Options
 from tilesim.kernel.vector.cache import folder as cache_folder
 from tilesim.search.candidate import Candidate, Settings
+from tilesim.search.evaluate import asked_values
 from tilesim.search.sweep import running, tables
 from tilesim.search.sweep.plan import make_plan
 from tilesim.search.sweep.plot import KINDS, write_plot
@@ -55,7 +56,8 @@ def sweep(
     set: Settings | None = None,
     iterations: int | None = None,
     timing_only: bool = False,
-    engine: str = "simpy",
+    engine: str = "auto",
+    values: bool = False,
     rate: str | float | None = None,
     samples: str | int | None = None,
     csv: str | PathLike[str] | None = None,
@@ -75,7 +77,7 @@ def sweep(
     """
     try:
         candidate = Candidate.of(machine, workload, set, iterations, options)
-        plan = make_plan(candidate, vary, timing_only, engine)
+        plan = make_plan(candidate, vary, asked_values(timing_only, values), engine)
         goal = read_goal(rate, samples, plan.scope({}))
         launch = running.launcher(jobs, scheduler, timeout)
         if plot is not None and Path(plot).suffix.lower() not in KINDS:

@@ -17,7 +17,7 @@ from tilesim.report.files import write_report
 from tilesim.report.text import diagnostics_text
 from tilesim.search.candidate import Candidate
 from tilesim.search.evaluate import FAILURES, findings_of
-from tilesim.sim.engine import ENGINES
+from tilesim.sim.engine import AUTO, ENGINES
 from tilesim.spec.diagnostics import Rejected, invalid
 
 _QUIET_SECONDS = 1.0  # a shorter run shows no progress bar
@@ -69,7 +69,8 @@ def add_run_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--iterations", metavar="N", help="instead of the workload's own number")
     add("--timing-only", action="store_true", help="skip the values, and count the same cycles")
-    add("--engine", choices=ENGINES, default="simpy", help="`compiled` is faster, and gives timing only")
+    add("--engine", choices=(AUTO, *ENGINES), default=AUTO, help="`auto` takes the one that is quicker")
+    add("--values", action="store_true", help="compute values on `--engine compiled` too")
 
 
 def assignment(text: str) -> tuple[str, str]:

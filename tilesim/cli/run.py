@@ -31,6 +31,7 @@ def execute(options: Namespace) -> Result:
             iterations=options.iterations,
             timing_only=options.timing_only,
             engine=options.engine,
+            values=options.values,
             jitter=options.jitter,
             out=options.out,
             trace=options.trace,

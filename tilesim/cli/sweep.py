@@ -56,6 +56,7 @@ def execute(options: Namespace) -> Result:
             iterations=options.iterations,
             timing_only=options.timing_only,
             engine=options.engine,
+            values=options.values,
             rate=options.rate,
             samples=options.samples,
             csv=None if options.csv == "-" else options.csv,

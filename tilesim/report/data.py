@@ -29,6 +29,7 @@ def as_data(findings: Findings) -> dict[str, Any]:
         "workload": findings.workload,
         "clock_hz": findings.clock and float(findings.clock),
         "iterations": findings.iterations,
+        "engine": findings.engine,
         "diagnostics": [_diagnostic(diagnostic) for diagnostic in findings.diagnostics],
         "expectations": findings.expectations,
         "resources": findings.resources,

@@ -10,7 +10,6 @@ from tilesim.analysis.timelines import Timelines
 from tilesim.analysis.topology import Topology
 from tilesim.design.ops import Call, Transfer
 from tilesim.design.tables import Actor
-from tilesim.sim.code import Return
 
 FORMAT = 1
 
@@ -107,9 +106,9 @@ def _descriptor_ends(actor: Actor, timelines: Timelines) -> Iterator[int]:
 def _core_marks(actor: Actor, timelines: Timelines) -> Iterator[tuple[str, int]]:
     """By convention, events 0 and 1 bracket a kernel's call."""
     for span in timelines.spans(actor):
-        if isinstance(span.activity.line, Call):
-            yield "INSTR_EVENT_0", span.start
-        if isinstance(span.activity.line, Call | Return):
+        if isinstance(call := span.activity.line, Call):
+            if not call.body:
+                yield "INSTR_EVENT_0", span.start
             yield "INSTR_EVENT_1", span.end
 
 

@@ -1,7 +1,7 @@
 """`evaluate` builds a candidate and simulates it, in memory. Every command and every search runs through it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tilesim.analysis.expectations import Expected, read_expected
@@ -10,10 +10,10 @@ from tilesim.analysis.outputs import Arrays, arrays_of
 from tilesim.design.jitter import jittered
 from tilesim.design.tables import Design
 from tilesim.search.candidate import Candidate, Mapped, build
-from tilesim.sim.engine import simulate
-from tilesim.sim.observe import Sink
+from tilesim.sim.engine import AUTO, simulate
 from tilesim.sim.run import Run
-from tilesim.spec.diagnostics import Diagnostic, Invalid, Rejected
+from tilesim.sim.trace import Sink
+from tilesim.spec.diagnostics import Diagnostic, Invalid, Rejected, invalid
 
 MAX_OUTPUT_BYTES = 2**31
 FAILURES = Rejected, MemoryError  # `findings_of` reports these, and they don't reach the user as exceptions
@@ -41,20 +41,36 @@ class Evaluation:
 def evaluate(
     candidate: Candidate | Mapped,
     *,
-    values: bool = False,
+    values: bool | None = False,
     expect: bool = False,
-    engine: str = "simpy",
+    engine: str = AUTO,
     jitter: int | None = None,
     sink: Sink | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
-    """Times the design. It computes values and checks `expect` only if asked. Raises Rejected."""
+    """Times the design. It computes values and checks `expect` only if asked. Raises Rejected.
+
+    `values` of None leaves it to the engine: the compiled one, when it is named, gives timing only.
+    """
     mapped = build(candidate) if isinstance(candidate, Candidate) else candidate
     expected = read_expected(mapped.graph, mapped.design) if expect else None
-    if values and engine != "compiled":
+    notes = []
+    if values is None and engine == "compiled":
+        message = "`--engine compiled` alone is timing-only; `--values` adds the values"
+        notes.append(Diagnostic("engine", message, severity="note"))
+    values = engine != "compiled" if values is None else values
+    if values:
         _check_output_size(mapped.design)
     design = mapped.design if jitter is None else jittered(mapped.design, jitter)
-    return Evaluation(mapped, simulate(design, values, progress, sink, engine=engine), expected)
+    run = simulate(design, values, progress, sink, engine=engine)
+    return Evaluation(mapped, replace(run, notes=(*notes, *run.notes)), expected)
+
+
+def asked_values(timing_only: bool, values: bool) -> bool | None:
+    """Returns what the two flags ask `evaluate` for."""
+    if timing_only and values:
+        raise invalid("option", "--timing-only leaves out what --values asks for; give one of them")
+    return False if timing_only else values or None
 
 
 def verify(mapped: Mapped) -> Findings:

@@ -1,272 +1,209 @@
-"""What all actors share: running straight code, using locks, and giving each cycle a reason."""
+"""An actor is a core, a DMA channel, a port or the host. It runs instructions, and gives each cycle a reason."""
 
 from collections import defaultdict
-from collections.abc import Callable, Generator
-from functools import cached_property, partial
-
-from simpy import Environment, Event
-from simpy.events import EventPriority
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from tilesim.design import tables
-from tilesim.design.ops import Acquire, Delay, Release
-from tilesim.sim.clock import BLOCKED, FINISHED, Alarm
-from tilesim.sim.code import Again, Line, assemble
-from tilesim.sim.lock import Claim, Semaphore
-from tilesim.sim.run import Account, Overflow
-from tilesim.sim.tally import (
-    BACKPRESSURE,
-    BUSY,
-    CALLS,
-    IDLE,
-    LOCK,
-    MACS,
-    PEAK,
-    REASONS,
-    SIZE,
-    STARVED,
-    WORDS,
-    Tally,
+from tilesim.design.ops import Op
+from tilesim.sim.run import Account
+from tilesim.sim.state import LONG_AGO, NEVER, Cycle, Exact, Period, Record, Total
+
+if TYPE_CHECKING:
+    from tilesim.sim.trace import Track
+    from tilesim.sim.world import World
+
+# An actor is due in a cycle, or else it is one of these.
+BLOCKED = -1  # Only another actor can say when it wakes.
+FINISHED = -2
+
+# An account is a row of totals: the cycles spent for each reason, then the work that was done.
+REASONS = (
+    "idle",
+    "busy",
+    "lock",
+    "lock_input",
+    "lock_output",
+    "memory",
+    "stream",
+    "cascade",
+    "starved",
+    "backpressure",
 )
-from tilesim.sim.world import World
-
-Step = Callable[[], bool | None]
-
-_SIMPY_RANKS = 2  # that SimPy keeps for its own events
-
-
-class Counter:
-    """Counts a loop's laps, or the turns of a line that acts only now and then. It is never reset."""
-
-    def __init__(self, limit: int, total: int = 0) -> None:
-        self.limit, self.total = limit, total
-        self.mark = -1  # the total at which the run pauses
-
-    def wraps(self, world: World) -> bool:
-        self.total += 1
-        if self.total == self.mark:
-            world.until = min(world.until, world.now)
-        return self.total % self.limit == 0
+IDLE, BUSY, LOCK, LOCK_INPUT, LOCK_OUTPUT, MEMORY, STREAM, CASCADE, STARVED, BACKPRESSURE = range(
+    len(REASONS)
+)
+CALLS, WORDS, MACS, PEAK, ROW = range(len(REASONS), len(REASONS) + 5)
 
 
-class Actor:
-    """A step does one line of code, and returns True if the actor now sleeps.
+class Event(NamedTuple):
+    """An event is something that one actor does and another may wait for."""
 
-    Between steps an actor is only integers, so a run can be taken up by another engine, or at a later cycle.
-    Within a cycle, actors wake in the order of their `rank`: their order in the Design.
-    """
+    kind: str
+    name: str  # of the lock, stream or channel
+    end: int | None = None  # of the stream
 
-    delay_reason = IDLE
-    tail = 0  # cycles from a transfer's last word until the actor goes on
 
-    def __init__(self, row: tables.Actor, rank: int, world: World) -> None:
+class Instruction(Record):
+    """An operation of the Design is assembled into one or more instructions."""
+
+    def __init__(self, op: Op | None) -> None:
+        self.op = op
+
+    def execute(self, actor: "Actor") -> bool:
+        """Returns True if the actor now sleeps. Its `pc` already points to the next instruction."""
+        raise NotImplementedError
+
+    def grant(self, actor: "Actor") -> bool:
+        """Wakes an actor that waits here for a lock, if the lock now lets it through."""
+        return False
+
+    def blame(self, actor: "Actor", track: "Track", cycle: int) -> None:
+        """Tells the trace who ended the actor's sleep on this instruction."""
+
+    def stop(self, actor: "Actor", cycle: int) -> None:
+        """Accounts for work that the end of the run cuts short."""
+
+    def successors(self, pc: int) -> Iterable[int]:
+        """Returns where the actor may go on, if `pc` is the next instruction's place."""
+        return (pc,)
+
+    def provides(self) -> list[Event]:
+        return []
+
+    def awaits(self) -> list[Event]:
+        """Returns all that must happen before an actor that is blocked here can go on."""
+        return []
+
+    def moved(self, actor: "Actor") -> int:
+        """Returns the words that an actor which is blocked here has moved."""
+        return 0
+
+
+class Actor(Record):
+    """Within a cycle, actors wake in the order of their `rank`, which is their order in the Design."""
+
+    world: "World"
+    code: list[Instruction]
+    rank: int
+    lock_interval: int
+    lock_stall: int
+    tail: int  # cycles from a transfer's last word until the actor goes on
+    stream_reason: int
+    dram_reason: int
+    track: "Track | None"
+
+    pc: Exact
+    retry: Exact  # 1 if it sleeps before its instruction, to try that again, and not after it
+    registers: list[Exact]
+    now: Cycle
+    due: Cycle
+    next_lock_op: Cycle
+    ready: Cycle  # since when a port that never pauses has had words to move
+    last_lap: Cycle  # when a loop with no count last came round
+    began: Cycle  # when its latest call with a body began
+    turns: Total  # its calls, and its transfers on watched memories
+    left: Total  # words of a transfer that DRAM has yet to grant
+
+    # The first `work` cycles of a sleep are busy, the next `dram_wait` are for DRAM, and the rest have `reason`.
+    reason: Exact
+    work: Exact
+    dram_wait: Exact
+    totals: list[Total]  # a row for each account; a shared core has one for each kernel
+    account: Exact  # where the current row starts
+
+    def __init__(self, row: tables.Actor, rank: int, world: "World") -> None:
         self.row, self.name, self.rank, self.world = row, row.name, rank, world
-        self.code = assemble(row, world.design, world.addressed)
-        self.pc = self.now = 0
-        self.due = row.timing.wake
-        self.reason, self.work = IDLE, 0  # of the sleep: its first `work` cycles are busy
-        self.dram_wait = 0  # and so many of the rest are for DRAM
-        self.left = 0  # words of a transfer that DRAM has yet to grant
-        self.retry = 0  # 1 if it sleeps before its line, to try that again, and not after it
-        self.ready = row.timing.wake  # since when a continuous port has had words to move
-        self.next_lock_op = 0
-        self.last_lap = -1  # the cycle in which an endless loop last came round
+        self.code, self.registers, self.track = [], [], None
         self.lock_interval, self.lock_stall = row.timing.lock_interval, row.timing.lock_stall
-        self.drain, self.continuous = row.timing.drain, row.timing.continuous
-        self.stream_reason, self.dram_reason = (BACKPRESSURE, STARVED)[:: 1 if row.way == "mm2s" else -1]
-        self.tally: Tally = [0] * SIZE
-        self.tallies = {row.name: self.tally}  # on a shared core, one for each kernel
-        self.peak_scale = 1  # of `PEAK`, to keep it whole
-        self.counters: dict[int, Counter] = {}  # by line
-        self.claims: dict[int, Claim] = {}  # likewise
-        self._index_lines()
+        self.tail = int(row.kind != "core")
+        sending = row.way == "mm2s"
+        self.stream_reason, self.dram_reason = (BACKPRESSURE, STARVED) if sending else (STARVED, BACKPRESSURE)
+        self.pc = self.retry = self.now = self.next_lock_op = self.turns = self.left = 0
+        self.due = self.ready = row.timing.wake
+        self.last_lap = self.began = LONG_AGO
+        self.reason, self.work, self.dram_wait = IDLE, 0, 0
+        self.account_names, self.totals, self.account = [row.name], [0] * ROW, 0
+        self.peak_scale = 1  # `PEAK` counts in such fractions of a cycle
 
-    def _index_lines(self) -> None:
-        # Equal lines count together, as a kernel that shares a core may have several turns in a round.
-        shared: dict[Line, Counter] = {}
-        for index, line in enumerate(self.code):
-            if isinstance(line, Again) and line.count:
-                self.counters[index] = Counter(line.count)
-            elif isinstance(line, Acquire | Release):
-                self.claims[index] = self.world.locks[line.lock].claim(self.row)
-                if line.every > 1:
-                    first = line.every - 1 if isinstance(line, Acquire) else 0
-                    self.counters[index] = shared.setdefault(line, Counter(line.every, first))
-
-    def start(self, env: Environment) -> None:
-        """Goes on, as a process of `env`, from wherever it is."""
-        self._alarm, self._priority = Alarm(env), EventPriority(self.rank + _SIMPY_RANKS)
-        self._schedule = env.schedule
-        env.process(self._process())
-        if self.due >= 0:
-            self.ring(self.due)
-
-    def _process(self) -> Generator[Event, None, None]:
-        world, alarm, steps = self.world, self._alarm, self._steps
+    def resume(self) -> None:
+        """The actor wakes, and runs until it sleeps again."""
+        self.world.now = cycle = self.due
+        if self.track:
+            self.track.slept(self, cycle)
+        self.settle(cycle)
+        self.due = BLOCKED
+        code = self.code
         while True:
-            yield alarm
-            alarm.callbacks = []
-            world.now = cycle = self.due
-            if world.observer:
-                self._observe(cycle)
-            self.settle(self.tally, cycle)
-            self.due = BLOCKED
-            while True:
-                pc = self.pc
-                self.pc = pc + 1
-                if steps[pc]():
-                    break
+            pc = self.pc
+            self.pc = pc + 1
+            if code[pc].execute(self):
+                break
 
-    def ring(self, cycle: int) -> bool:
-        """Sets the cycle in which the actor wakes."""
+    def wake_at(self, cycle: int) -> bool:
         self.due = cycle
-        self._schedule(self._alarm, self._priority, cycle - self.world.now)
+        self.world.agenda.add(self, cycle)
         return True
-
-    def settle(self, tally: Tally, cycle: int) -> None:
-        """Accounts for the sleep up to `cycle`."""
-        stalled = cycle - self.now
-        self.now = cycle
-        if self.work:
-            busy = self.work if self.work < stalled else stalled
-            tally[BUSY] += busy
-            stalled -= busy
-        if self.dram_wait:
-            waited = min(self.dram_wait, stalled)
-            tally[self.dram_reason] += waited
-            stalled -= waited
-        tally[self.reason] += stalled
-        self.work = self.dram_wait = 0
-
-    def _observe(self, cycle: int) -> None:
-        if self.world.observer and cycle > self.now:
-            account = next(name for name, tally in self.tallies.items() if tally is self.tally)
-            span = self.now, cycle, min(self.work, cycle - self.now), REASONS[self.reason]
-            self.world.observer.slept(self.name, account, self.line, *span, self.due == cycle)
-
-    @property
-    def line(self) -> Line | None:
-        """The one on which it sleeps; None before it starts."""
-        return self.code[self.pc + self.retry - 1] if self.pc or self.retry else None
-
-    def stop(self, cycle: int) -> None:
-        """The run ends at `cycle`, whatever the actor is doing."""
-        if self.due != FINISHED and cycle > self.now:
-            self._observe(cycle)
-            self.settle(self.tally, cycle)
-
-    def accounts(self) -> dict[str, Account]:
-        return {
-            name: Account(
-                name,
-                defaultdict(int, zip(REASONS, tally, strict=False)),
-                *(tally[CALLS], tally[WORDS], tally[MACS], tally[PEAK] / self.peak_scale),
-            )
-            for name, tally in self.tallies.items()
-        }
-
-    @cached_property
-    def _steps(self) -> list[Step]:
-        return [*(self.step(line, index) for index, line in enumerate(self.code)), self._finish_program]
-
-    def step(self, line: Line, index: int) -> Step:
-        if isinstance(line, Again):
-            if line.count is None:
-                return partial(self._for_ever, line.start)
-            return partial(self._again, line.start, self.counters[index])
-        if isinstance(line, Delay):
-            return partial(self.delay, line.cycles, self.delay_reason)
-        assert isinstance(line, Acquire | Release)
-        lock, claim, reason = self.world.locks[line.lock], self.claims[index], self.lock_reason(line)
-        if isinstance(line, Acquire):
-            step = partial(self._acquire, lock, claim, line.count, reason)
-        else:
-            step = partial(self._release, lock, claim, line, *self.hold_ended(line), reason)
-        return step if line.every == 1 else partial(self._now_and_then, step, self.counters[index])
-
-    def hold_ended(self, op: Release) -> tuple[Claim | None, int]:
-        """The claim whose hold a release ends, and of how many credits."""
-        return (self.world.locks[op.ends[0]].claims.get(self.name), op.ends[1]) if op.ends else (None, 0)
-
-    def lock_reason(self, op: Acquire | Release) -> int:
-        return LOCK
 
     def delay(self, cycles: int, reason: int) -> bool:
         if not cycles:
             return False
         self.reason, self.ready = reason, self.now + cycles
-        return self.ring(self.ready)
+        return self.wake_at(self.ready)
 
-    def _finish_program(self) -> bool:
-        self.due = FINISHED
+    def block_and_retry(self) -> bool:
+        """The actor idles until another wakes it, and then runs the same instruction again."""
+        self.reason, self.retry = IDLE, 1
+        self.pc -= 1
         return True
 
-    def _again(self, start: int, counter: Counter) -> None:
-        if not counter.wraps(self.world):
-            self.pc = start
-
-    def _for_ever(self, start: int) -> bool:
-        # An endless loop that took no time would never let anyone else run.
-        spinning = self.last_lap == self.now
-        self.pc, self.last_lap = start, self.now
-        return spinning and self.delay(1, IDLE)
-
-    def _now_and_then(self, step: Step, counter: Counter) -> bool | None:
-        return counter.wraps(self.world) and step()
+    def settle(self, cycle: int) -> None:
+        """Accounts for the sleep up to `cycle`."""
+        totals, account, stalled = self.totals, self.account, cycle - self.now
+        self.now = cycle
+        if self.work:
+            busy = self.work if self.work < stalled else stalled
+            totals[account + BUSY] += busy
+            stalled -= busy
+            self.work = 0
+        if self.dram_wait:
+            waited = min(self.dram_wait, stalled)
+            totals[account + self.dram_reason] += waited
+            stalled -= waited
+            self.dram_wait = 0
+        totals[account + self.reason] += stalled
 
     def issued(self) -> int:
-        """The cycle of its next lock operation, or of the acquire that it waits in."""
+        """Returns the cycle of the actor's next lock operation, or of the acquire that it waits in."""
         return self.next_lock_op if self.next_lock_op > self.now else self.now
 
-    def _acquire(self, lock: Semaphore, claim: Claim, count: int, reason: int) -> bool:
-        self.reason = reason
-        if len(lock.credits) < count:
-            claim.wanted = count
-            lock.waiting.append(self.rank)
-            return True
-        resume = self._take(lock, claim, count)
-        return resume > self.now and self.ring(resume)
+    def place(self) -> int:
+        """Returns the place of the instruction on which the actor sleeps, or -1 before it starts."""
+        return self.pc + self.retry - 1
 
-    def _take(self, lock: Semaphore, claim: Claim, count: int) -> int:
-        """Takes credits that are there, and returns the cycle in which the actor goes on."""
-        released = lock.credits.popleft() if count == 1 else lock.newest_of(count)
-        cycle = lock.grant(claim, count, self.issued(), released)
-        if self.world.watch:
-            self.world.watch.acquired(self.row, lock.row.name, count)
-        if self.world.observer:
-            self.world.observer.acquired(self.name, lock.row.name, count, cycle)
-        return self.granted(cycle)
+    def stop(self, cycle: int) -> None:
+        """The run ends at `cycle`, whatever the actor is doing."""
+        if self.place() >= 0:
+            self.code[self.place()].stop(self, cycle)
+        if self.due != FINISHED and cycle > self.now:
+            if self.track:
+                self.track.slept(self, cycle)
+            self.settle(cycle)
 
-    def granted(self, cycle: int) -> int:
-        self.next_lock_op = cycle + self.lock_interval
-        if cycle > self.now:
-            self.ready = cycle
-        return cycle + self.lock_stall
+    def accounts(self) -> dict[str, Account]:
+        rows = (self.totals[start : start + ROW] for start in range(0, len(self.totals), ROW))
+        return {
+            name: Account(
+                name,
+                defaultdict(int, zip(REASONS, row, strict=False)),
+                *(row[CALLS], row[WORDS], row[MACS], row[PEAK] / self.peak_scale),
+            )
+            for name, row in zip(self.account_names, rows, strict=True)
+        }
 
-    def _release(
-        self, lock: Semaphore, claim: Claim, op: Release, held: Claim | None, ended: int, reason: int
-    ) -> bool:
-        world, issued, count = self.world, self.issued(), op.count
-        self.next_lock_op = issued + self.lock_interval
-        if held:
-            held.lock.end_hold(held, ended, issued)
-        if world.watch:
-            world.watch.released(self.name, op.lock, count)
-        if world.observer:
-            world.observer.released(self.name, op, issued)
-        lock.count_release(claim, count, issued)
-        lock.credits.extend((issued,) * count)
-        if lock.waiting:
-            self._serve_waiters(lock)
-        if len(lock.credits) > lock.limit:
-            world.overflow(Overflow(op.lock, self.name, issued, len(lock.credits)))
-        self.reason = reason
-        return issued + self.lock_stall > self.now and self.ring(issued + self.lock_stall)
-
-    def _serve_waiters(self, lock: Semaphore) -> None:
-        """In the order in which they came."""
-        for rank in tuple(lock.waiting):
-            waiter = self.world.actors[rank]
-            claim = waiter.claims[waiter.pc - 1]
-            if len(lock.credits) >= claim.wanted:
-                lock.waiting.remove(rank)
-                waiter.ring(waiter._take(lock, claim, claim.wanted))
+    def laps(self, before: Self, period: Period) -> int:
+        if before.due == self.due >= 0:  # It slept through the period.
+            return (self.due - 1 - period.now) // period.cycles
+        if granted := before.left - self.left:  # It must be in one transfer still, short of its last burst.
+            return max(0, self.left - 1) // granted if before.totals[WORDS] == self.totals[WORDS] else 0
+        return NEVER

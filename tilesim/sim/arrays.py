@@ -1,29 +1,66 @@
-"""The host's side of the ports: inputs made an iteration at a time, and outputs as they arrive."""
+"""The host makes its inputs an iteration at a time, and takes the outputs as they arrive."""
 
-from collections import Counter
-from fractions import Fraction
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
 from tilesim.design.tables import Design, HostArray
-from tilesim.sim.stream import Bytes
+from tilesim.sim.primitives import Bytes, address_of
+from tilesim.sim.state import (
+    NEVER,
+    Cycle,
+    Exact,
+    Other,
+    Period,
+    Record,
+    Total,
+    interpreted,
+    laps_before_multiple,
+)
 
 NOT_YET = -1
 
 
-class Feeds:
+class Share(Record):
+    """A share is one actor's part in a host array."""
+
+    share: int  # words in an iteration
+    moved: Total
+    iteration: Other  # the one that is at `address`
+    address: Other
+
+    def __init__(self, share: int, data: Callable[[int], Bytes]) -> None:
+        self.share, self._data = share, data
+        self.moved, self.iteration, self.address = 0, NOT_YET, 0
+
+    def current(self) -> int:
+        """Returns the address of the iteration that holds the actor's next words."""
+        if self.moved // self.share != self.iteration:
+            self.iteration = self.moved // self.share
+            self.address = self.fetch(self.iteration)
+        return self.address
+
+    @interpreted
+    def fetch(self, iteration: int) -> int:
+        self._held = self._data(iteration)
+        return address_of(self._held)
+
+
+class Inputs(Record):
+    first: Exact  # the cycle in which an input of each iteration first sent a word
+
     def __init__(self, design: Design) -> None:
-        self.first = NOT_YET  # the cycle in which a per-iteration input first sent a word
-        self._moved: Counter[tuple[str, str]] = Counter()
+        self.first = NOT_YET
+        self._readers: dict[tuple[str, str], Share] = {}
         # The channels of one DRAM input run at about the same pace.
         self._iteration = lru_cache(maxsize=2 * len(design.arrays))(_iteration)
 
-    def take(self, array: HostArray, actor: str, words: int) -> Bytes:
-        """The iteration that holds the actor's next words."""
-        number = self._moved[array.name, actor] // array.shares[actor]
-        self._moved[array.name, actor] += words
-        return self._iteration(array, number)
+    def reader(self, array: HostArray, actor: str) -> Share:
+        if (array.name, actor) not in self._readers:
+            self._readers[array.name, actor] = Share(array.shares[actor], lambda n: self._iteration(array, n))
+        return self._readers[array.name, actor]
 
     def sent(self, start: int) -> None:
         if self.first == NOT_YET or start < self.first:
@@ -32,46 +69,61 @@ class Feeds:
 
 def _iteration(array: HostArray, number: int) -> Bytes:
     assert array.feed
-    data = array.dtype.pack(array.feed.take(number * array.size, array.size))
+    data = np.ascontiguousarray(array.dtype.pack(array.feed.take(number * array.size, array.size)))
     return np.pad(data, (0, array.nbytes - len(data))) if len(data) < array.nbytes else data
 
 
-class Writer:
-    """One actor's part in an output."""
+class Writer(Share):
+    iterations: int
+    owed: Exact  # 1 until it has written its last iteration
+    closed: Cycle  # when it wrote the end of its latest share
+    first_end: Exact
+    middle_end: Exact
+    last_end: Exact
 
-    def __init__(self, share: int) -> None:
-        self.share = share  # words in an iteration
-        self.moved = 0
-        self.owed = 1  # until it has written its last iteration
-        self.closed = 0  # the cycle of its latest share
+    def __init__(self, share: int, data: Callable[[int], Bytes], iterations: int) -> None:
+        super().__init__(share, data)
+        self.iterations, self.owed, self.closed = iterations, 1, 0
         self.first_end = self.middle_end = self.last_end = NOT_YET
 
+    def laps(self, before: Self, period: Period) -> int:
+        """The ends of the first, the middle and the last iteration are reported, so they are not skipped."""
+        if not self.owed or not (words := self.moved - before.moved):
+            return NEVER
+        ends = (count * self.share for count in (1, self.iterations // 2, self.iterations))
+        reported = min((end for end in ends if end > self.moved), default=0)
+        return min(
+            laps_before_multiple(before.moved, self.moved, self.share), (reported - 1 - self.moved) // words
+        )
 
-class Drains:
+
+class Outputs(Record):
     """An iteration ends when every actor that writes an output has moved its share."""
 
+    owed: Exact  # writers
+    longest: Exact  # iteration
+    last_end: Exact
+
     def __init__(self, design: Design, values: bool) -> None:
-        count = self.iterations = design.iterations
+        count = self._iterations = design.iterations
         self.data = {
             array.name: np.zeros((count, array.nbytes), np.uint8) for array in design.outputs if values
         }
-        self.stamps: dict[str, list[Fraction]] = {array.name: [] for array in design.outputs if array.stamped}
         self.writers = {
-            (array.name, actor): Writer(share)
+            (array.name, actor): Writer(share, self._rows(array), count)
             for array in design.outputs
             for actor, share in array.shares.items()
         }
-        self.owed = len(self.writers)
-        self.longest = 0
-        self.last_end = 0
+        self.owed, self.longest, self.last_end = len(self.writers), 0, 0
 
-    def current(self, array: str, writer: Writer) -> Bytes | None:
-        """None once the actor has written all its iterations."""
-        number = writer.moved // writer.share
-        return self.data[array][number] if number < self.iterations else None
+    def _rows(self, array: HostArray) -> Callable[[int], Bytes]:
+        """What comes after the last iteration is thrown away."""
+        return lambda n: (
+            self.data[array.name][n] if n < self._iterations else np.empty(array.nbytes, np.uint8)
+        )
 
     def received(self, writer: Writer, words: int, cycle: int) -> bool:
-        """Whether that was the last of the run, which then ends at `last_end`."""
+        """Returns whether those were the last words of the run, which then ends at `last_end`."""
         writer.moved += words
         done = writer.moved // writer.share
         if writer.moved % writer.share >= words or not writer.owed:
@@ -80,9 +132,9 @@ class Drains:
         writer.closed = cycle
         if done == 1:
             writer.first_end = cycle
-        if done == self.iterations // 2:
+        if done == writer.iterations // 2:
             writer.middle_end = cycle
-        if done == self.iterations:
+        if done == writer.iterations:
             writer.last_end = cycle
             writer.owed = 0
             self.owed -= 1
@@ -91,6 +143,6 @@ class Drains:
 
     @property
     def ends(self) -> dict[int, int]:
-        numbers = 0, self.iterations // 2 - 1, self.iterations - 1
+        numbers = 0, self._iterations // 2 - 1, self._iterations - 1
         arrivals = zip(*((w.first_end, w.middle_end, w.last_end) for w in self.writers.values()), strict=True)
         return {n: max(cycles) for n, cycles in zip(numbers, arrivals, strict=False) if NOT_YET not in cycles}

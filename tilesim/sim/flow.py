@@ -1,4 +1,4 @@
-"""When each word passes each end of a stream.
+"""A flow knows when each word passes each end of a stream.
 
 With a sender's period ps, and each receiver's period pr, latency L and FIFO depth D, word i is sent at
 s[i] and received at r[i]:
@@ -9,69 +9,56 @@ s[i] and received at r[i]:
 `start` is that of the descriptor which holds word i. Times are in ticks, a whole number to each period.
 """
 
-from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from math import lcm
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 from tilesim.design.tables import StreamEnd
+from tilesim.sim.state import NEVER, Other, Period, Record, Total
 
-KEPT = 16  # descriptors remembered before old ones are looked over
-
-
-def forget(items: list[Any], count: int) -> None:
-    if count > 0:
-        del items[:count]
+_KEPT = 16  # descriptors remembered before old ones are looked over
 
 
-class Origin(NamedTuple):
-    end: int  # whose descriptor started last, for this word's purposes
-    start: int  # that descriptor's tick
-    period: int  # at which the words followed from there
+class Flow(Record):
+    ticks: int  # in a cycle
+    periods: list[int]
+    latencies: list[int]
+    depths: list[int]
+    deepest: int
+    recall: bool  # whether it knows the time of every word of each end's descriptor, or only of recent ones
+    posted: list[Total]  # words that each end's descriptors cover so far
+    reach: list[Total]  # and with the words that its FIFO can take
+    firsts: list[Total]  # word of each end's current descriptor
 
-
-class Flow(ABC):
-    """With `recall`, it knows the time of every word of each end's descriptor; else only of the recent ones."""
+    # `find_origin` sets these.
+    origin_end: Other  # whose descriptor started last, for that word's purposes
+    origin_start: Other  # that descriptor's tick
+    origin_pacer: Other  # an end at whose period the words followed from there
 
     def __init__(self, ends: Sequence[StreamEnd], recall: bool = True) -> None:
-        self.ticks = lcm(*(end.period.denominator for end in ends))  # in a cycle
+        self.ticks = lcm(*(end.period.denominator for end in ends))
         self.periods = [end.period.numerator * self.ticks // end.period.denominator for end in ends]
         self.latencies = [end.latency * self.ticks for end in ends]
         self.depths = [end.depth for end in ends]
-        self.deepest = max(self.depths)
-        self.posted = [0] * len(ends)  # words that each end's descriptors cover so far
-        self.reach = list(self.depths)  # and with the words that its FIFO can take
-        self.firsts = [0] * len(ends)  # word of each end's current descriptor
-        self.recall = recall
-        self.longest = 0  # words of any descriptor
+        self.deepest, self.recall = max(self.depths), recall
+        self.posted, self.reach, self.firsts = [0] * len(ends), list(self.depths), [0] * len(ends)
+        self.origin_end = self.origin_start = self.origin_pacer = 0
 
-    def expect(self, words: int) -> None:
-        """Says beforehand that a descriptor will have so many words."""
-        self.longest = max(self.longest, words)
-
-    @abstractmethod
     def post(self, end: int, words: int, start: int) -> None:
-        """An end's next descriptor, which may move its first word at tick `start`."""
+        """Takes an end's next descriptor, which may move its first word at tick `start`."""
+        raise NotImplementedError
 
-    @abstractmethod
     def time(self, end: int, word: int) -> int:
-        """The tick at which a word passes. It must be from `oldest` on, and below `certain`."""
+        """Returns the tick at which a word passes. The word must be from `oldest` on, and below `certain`."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def origin(self, end: int, word: int) -> Origin:
-        """What decided that word's time."""
-
-    @abstractmethod
-    def outlook(self, word: int, tick: int) -> object:
-        """All that the times still to be asked for depend on, counted from that word and tick."""
-
-    @abstractmethod
-    def shift(self, words: int, ticks: int) -> None:
-        """Moves the times that it remembers on."""
+    def find_origin(self, end: int, word: int) -> None:
+        """Finds what decided a word's time. The flow must recall."""
+        raise NotImplementedError
 
     def certain(self, end: int) -> int:
-        """How many words will pass an end even if no other descriptor ever starts."""
+        """Returns how many words will pass an end even if no other descriptor ever starts."""
         return min(self.posted[end], *self.reach)
 
     def oldest(self, end: int) -> int:
@@ -83,16 +70,34 @@ class Flow(ABC):
         """No time that can still be asked for depends on a word before this."""
         return (min(self.firsts) if self.recall else max(self.firsts) - self.deepest) - 2 * self.deepest
 
+    def gained(self, before: Self) -> int:
+        return max(self.firsts) - max(before.firsts)
+
+    def laps(self, before: Self, period: Period) -> int:
+        """An end may sit out the period in one long descriptor, while the others work through it."""
+        gains = [new - old for old, new in zip(before.posted, self.posted, strict=True)]
+        if not any(gains):
+            return NEVER
+        words, firsts = self.gained(before), zip(before.firsts, self.firsts, strict=True)
+        if not words or gains != [new - old for old, new in firsts] or not set(gains) <= {0, words}:
+            return 0
+        posted = list(zip(self.posted, gains, strict=True))
+        ahead = max(count for count, gain in posted if gain) + 2 * self.deepest + 1
+        return min(((count - ahead) // words for count, gain in posted if not gain), default=NEVER)
+
+    def fingerprint(self, now: int) -> object:
+        return [self.oldest(end) - max(self.firsts) for end in range(len(self.posted))]
+
 
 def flow(ends: Sequence[StreamEnd], recall: bool) -> Flow:
     """The closed form holds if every FIFO is deep enough to cover its round trip."""
     sender, *receivers = ends
     covered = all(end.depth * max(end.period, sender.period) >= end.latency + 1 for end in receivers)
-    return (ClosedForm if covered else _Traced if recall else Recurrence)(ends, recall)
+    return (ClosedForm if covered else Recurrence)(ends, recall)
 
 
 class _Path(NamedTuple):
-    """A way from one end to another that takes `ticks` and `words`, and spends further words at `period`."""
+    """A path from one end to another takes `ticks` and `words`, and spends further words at `period`."""
 
     words: int
     ticks: int
@@ -100,28 +105,39 @@ class _Path(NamedTuple):
 
     def beats(self, other: "_Path") -> bool:
         caught_up = self.ticks + (other.words - self.words) * self.period
-        return self.words <= other.words and self.period >= other.period and caught_up >= other.ticks
+        return self.period >= other.period and caught_up >= other.ticks
 
 
 def _unbeaten(candidates: Iterable[_Path]) -> list[_Path]:
+    """Of the earlier paths with one period, the last that was kept beats all that the others do."""
     paths: list[_Path] = []
-    for path in candidates:
-        if not any(other.beats(path) for other in paths):
-            paths = [other for other in paths if not path.beats(other)] + [path]
+    best: dict[int, _Path] = {}
+    for path in sorted(candidates, key=lambda path: (path.words, -path.period, -path.ticks)):
+        if not any(other.beats(path) for other in best.values()):
+            paths.append(path)
+            best[path.period] = path
     return paths
 
 
-class Starts:
-    """The running maximum of `start - first word * period` over one end's descriptors, where it rises."""
+class Starts(Record):
+    """This is the running maximum of `start - first word * period` over one end's descriptors, where it rises."""
 
-    def __init__(self, end: int, period: int) -> None:
-        self.end, self.period = end, period
-        self.words: list[int] = []
-        self.leads: list[int] = []
+    end: int
+    period: int
+    pacer: int  # an end that has this period
+    words: list[Other]
+    leads: list[Other]
+
+    def __init__(self, end: int, period: int, pacer: int) -> None:
+        self.end, self.period, self.pacer, self.words, self.leads = end, period, pacer, [], []
 
 
-class Term:
-    """A path from the end that has these `starts`."""
+class Term(Record):
+    """A term is a path from the end that has these `starts`."""
+
+    starts: Starts
+    words: int
+    ticks: int
 
     def __init__(self, starts: Starts, words: int, ticks: int) -> None:
         self.starts, self.words, self.ticks = starts, words, ticks
@@ -133,21 +149,23 @@ class ClosedForm(Flow):
     So a word's time takes one term for each end and period, however long the transfer.
     """
 
+    starts: list[list[Starts]]  # by the end that they are of
+    terms: list[list[Term]]  # by the end that they lead to
+
     def __init__(self, ends: Sequence[StreamEnd], recall: bool = True) -> None:
         super().__init__(ends, recall)
         count = len(ends)
-        self.starts: list[list[Starts]] = []  # by the end that they are of
-        self.terms: list[list[Term]] = [[] for _ in ends]  # by the end that they lead to
+        self.starts, self.terms = [], [[] for _ in ends]
         # Only a receiver that is slower than the sender is worth a detour.
         detours = [via for via in range(count) if self.periods[via] > self.periods[0]]
         for origin in range(count):
             starts: dict[int, Starts] = {}
             for end in range(count):
-                vias = dict.fromkeys([origin, end, 0, *detours])
+                vias = {origin, end, 0, *detours}
                 for words, ticks, period in _unbeaten(self._path(origin, via, end) for via in vias):
-                    self.terms[end].append(
-                        Term(starts.setdefault(period, Starts(origin, period)), words, ticks)
-                    )
+                    if period not in starts:
+                        starts[period] = Starts(origin, period, self.periods.index(period))
+                    self.terms[end].append(Term(starts[period], words, ticks))
             self.starts.append(list(starts.values()))
 
     def _path(self, origin: int, via: int, end: int) -> _Path:
@@ -155,7 +173,7 @@ class ClosedForm(Flow):
         return _Path(w1 + w2, t1 + t2, self.periods[via])
 
     def _hop(self, origin: int, end: int) -> tuple[int, int]:
-        """Words and ticks from one end to another, by way of the sender."""
+        """Returns the words and ticks from one end to another, by way of the sender."""
         if origin == end:
             return 0, 0
         return self.depths[origin], (self.ticks if origin else 0) + self.latencies[end]
@@ -166,13 +184,13 @@ class ClosedForm(Flow):
         self.reach[end] += words
         for starts in self.starts[end]:
             lead, leads = start - first * starts.period, starts.leads
-            if len(leads) == 0 or lead > leads[-1]:
+            if not leads or lead > leads[-1]:
                 starts.words.append(first)
                 leads.append(lead)
-                if len(leads) % KEPT == 0:
-                    stale = bisect_right(starts.words, self.horizon()) - 1
-                    forget(starts.words, stale)
-                    forget(leads, stale)
+                if len(leads) % _KEPT == 0:
+                    stale = max(0, bisect_right(starts.words, self.horizon()) - 1)
+                    del starts.words[:stale]
+                    del leads[:stale]
 
     def time(self, end: int, word: int) -> int:
         latest = 0
@@ -185,20 +203,29 @@ class ClosedForm(Flow):
                     latest = tick
         return latest
 
-    def origin(self, end: int, word: int) -> Origin:
-        candidates = []
+    def find_origin(self, end: int, word: int) -> None:
+        """A tie goes to the end itself, then to the last end, the latest start and the longest period."""
+        latest, best = self.time(end, word), -1
         for term in self.terms[end]:
-            starts, words, ticks = term.starts, term.words, term.ticks
-            if word >= words:
-                n, period = bisect_right(starts.words, word - words) - 1, starts.period
-                origin = Origin(starts.end, starts.leads[n] + starts.words[n] * period, period)
-                candidates.append(
-                    (starts.leads[n] + (word - words) * period + ticks, starts.end == end, origin)
-                )
-        return max(candidates)[-1]
+            starts, origin = term.starts, word - term.words
+            place = bisect_right(starts.words, origin) - 1
+            if place < 0 or starts.leads[place] + origin * starts.period + term.ticks != latest:
+                continue
+            rank = len(self.terms) if starts.end == end else starts.end
+            start = starts.leads[place] + starts.words[place] * starts.period
+            slower = starts.period > self.periods[self.origin_pacer]
+            later = start > self.origin_start or (start == self.origin_start and slower)
+            if rank > best or (rank == best and later):
+                best, self.origin_end = rank, starts.end
+                self.origin_start, self.origin_pacer = start, starts.pacer
 
-    def outlook(self, word: int, tick: int) -> object:
-        return [sorted(_unbeaten(self._bounds(end, word, tick))) for end in range(len(self.terms))]
+    def fingerprint(self, now: int) -> object:
+        word, tick = max(self.firsts), now * self.ticks
+        bounds = [_unbeaten(self._bounds(end, word, tick)) for end in range(len(self.terms))]
+        return super().fingerprint(now), bounds
+
+    def fingerprint_cost(self) -> float:
+        return sum(max(0, len(term.starts.words) - 2 * _KEPT) for terms in self.terms for term in terms)
 
     def _bounds(self, end: int, word: int, tick: int) -> Iterator[_Path]:
         """A word's time is the latest of these: each holds from some word on, and rises by its period."""
@@ -210,20 +237,27 @@ class ClosedForm(Flow):
                 time = starts.leads[n] + origin * starts.period + ticks
                 yield _Path(origin + words - word, time - tick, starts.period)
 
-    def shift(self, words: int, ticks: int) -> None:
+    def skip(self, before: Self, laps: int, period: Period) -> None:
+        words, ticks = laps * self.gained(before), laps * period.cycles * self.ticks
         for starts in (starts for each in self.starts for starts in each):
             starts.words[:] = [word + words for word in starts.words]
             starts.leads[:] = [lead + ticks - words * starts.period for lead in starts.leads]
 
 
 class Recurrence(Flow):
-    """The law itself, word by word, for FIFOs so shallow that they limit the rate."""
+    """This is the law itself, word by word, for FIFOs so shallow that they limit the rate."""
+
+    begun: list[Other]  # the start of each end's current descriptor
+    timed: list[Other]  # words that have a time at each end
+    times: list[list[Other]]  # of the latest of those
+    origin_ends: list[list[Other]]  # beside `times`, if it recalls
+    origin_starts: list[list[Other]]
 
     def __init__(self, ends: Sequence[StreamEnd], recall: bool = True) -> None:
         super().__init__(ends, recall)
-        self.begun = [0] * len(ends)  # the start of each end's current descriptor
-        self.timed = [0] * len(ends)  # words that have a time at each end
-        self.times: list[list[int]] = [[] for _ in ends]  # of the latest of those
+        self.begun, self.timed = [0] * len(ends), [0] * len(ends)
+        self.times = [[] for _ in ends]
+        self.origin_ends, self.origin_starts = [[] for _ in ends], [[] for _ in ends]
 
     def post(self, end: int, words: int, start: int) -> None:
         self.firsts[end] = self.posted[end]
@@ -231,73 +265,67 @@ class Recurrence(Flow):
         self.reach[end] += words
         self.begun[end] = start
         # The sender's word needs only earlier words of the receivers, and theirs need only the sender's.
-        certain = min(self.reach)
-        for word in range(min(self.timed), certain):
-            for end in range(len(self.timed)):
-                if self.timed[end] == word < self.posted[end]:
-                    self.times[end].append(self.earliest(end, word))
-                    self.timed[end] += 1
-        for end in range(len(self.times)):
-            times = self.times[end]
-            stale = len(times) - self.timed[end] + self.horizon()
-            forget(times, stale if stale > len(times) // 2 else 0)
+        for word in range(min(self.timed), min(self.reach)):
+            for each in range(len(self.timed)):
+                if self.timed[each] == word < self.posted[each]:
+                    self._pass(each, word)
+        for each in range(len(self.times)):
+            stale = len(self.times[each]) - self.timed[each] + self.horizon()
+            if stale > len(self.times[each]) // 2:
+                del self.times[each][:stale]
+                del self.origin_ends[each][:stale]
+                del self.origin_starts[each][:stale]
 
-    def earliest(self, end: int, word: int) -> int:
-        tick = self.begun[end]
-        if word:
-            tick = max(tick, self.time(end, word - 1) + self.periods[end])
+    def _pass(self, end: int, word: int) -> None:
+        self.origin_end, self.origin_start = end, self.begun[end]
+        tick = self._after(self.begun[end], end, word - 1, self.periods[end])
         if end:
-            return max(tick, self.time(0, word) + self.latencies[end])
-        for receiver in range(1, len(self.depths)):
-            if word >= self.depths[receiver]:
-                tick = max(tick, self.time(receiver, word - self.depths[receiver]) + self.ticks)
-        return tick
+            tick = self._after(tick, 0, word, self.latencies[end])
+        else:
+            for receiver in range(1, len(self.depths)):
+                tick = self._after(tick, receiver, word - self.depths[receiver], self.ticks)
+        self.times[end].append(tick)
+        self.timed[end] += 1
+        if self.recall:
+            self.origin_ends[end].append(self.origin_end)
+            self.origin_starts[end].append(self.origin_start)
+
+    def _after(self, tick: int, end: int, word: int, delay: int) -> int:
+        """Returns the later of `tick` and `delay` after a word, and keeps the origin of whichever that is."""
+        if word < 0:
+            return tick
+        place = word - self.timed[end]
+        earliest = self.times[end][place] + delay
+        if self.recall and earliest >= tick:
+            origin, start = self.origin_ends[end][place], self.origin_starts[end][place]
+            later = origin > self.origin_end or (origin == self.origin_end and start > self.origin_start)
+            if earliest > tick or later:
+                self.origin_end, self.origin_start = origin, start
+        return earliest if earliest > tick else tick
 
     def time(self, end: int, word: int) -> int:
         return self.times[end][word - self.timed[end]]
 
-    def origin(self, end: int, word: int) -> Origin:
-        raise NotImplementedError("only a flow that recalls keeps origins")
+    def find_origin(self, end: int, word: int) -> None:
+        self.origin_end = self.origin_pacer = self.origin_ends[end][word - self.timed[end]]
+        self.origin_start = self.origin_starts[end][word - self.timed[end]]
 
-    def outlook(self, word: int, tick: int) -> object:
-        ends = []
+    def fingerprint(self, now: int) -> object:
+        word, tick, ends = max(self.firsts), now * self.ticks, []
         for end, timed in enumerate(self.timed):
-            words = range(max(0, self.horizon()), timed)
             # Once a descriptor's first word has a time, or the word before is later, its start has no more say.
             begun = timed == self.firsts[end] < self.posted[end]
             begun = begun and not (timed and self.time(end, timed - 1) >= self.begun[end])
-            times = [self.time(end, n) - tick for n in words]
+            times = [self.time(end, n) - tick for n in range(max(0, self.horizon()), timed)]
             ends.append((timed - word, times, self.begun[end] - tick if begun else None))
-        return ends
+        return super().fingerprint(now), ends
 
-    def shift(self, words: int, ticks: int) -> None:
+    def fingerprint_cost(self) -> float:
+        return sum(map(len, self.times)) / _KEPT
+
+    def skip(self, before: Self, laps: int, period: Period) -> None:
+        words, ticks = laps * self.gained(before), laps * period.cycles * self.ticks
         for end, times in enumerate(self.times):
             times[:] = [time + ticks for time in times]
             self.timed[end] += words
             self.begun[end] += ticks
-
-
-class _Traced(Recurrence):
-    """Also keeps the origin of each word's time."""
-
-    def __init__(self, ends: Sequence[StreamEnd], recall: bool = True) -> None:
-        super().__init__(ends, recall)
-        self._origins: list[list[Origin]] = [[] for _ in ends]
-
-    def earliest(self, end: int, word: int) -> int:
-        tick = super().earliest(end, word)
-        waits = [(end, word - 1, self.periods[end])]
-        if end:
-            waits.append((0, word, self.latencies[end]))
-        else:
-            waits += [(n, word - depth, self.ticks) for n, depth in enumerate(self.depths) if n]
-        origins = [
-            self.origin(n, at) for n, at, delay in waits if at >= 0 and self.time(n, at) + delay == tick
-        ]
-        origins += [Origin(end, tick, self.periods[end])] if self.begun[end] == tick else []
-        forget(self._origins[end], len(self._origins[end]) - len(self.times[end]))
-        self._origins[end].append(max(origins))
-        return tick
-
-    def origin(self, end: int, word: int) -> Origin:
-        return self._origins[end][word - self.timed[end]]

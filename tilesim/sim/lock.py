@@ -1,103 +1,111 @@
-"""A counting semaphore."""
+"""A lock is a counting semaphore, which serves actors in the order in which they reach it."""
 
-from collections import deque
-from dataclasses import dataclass
+from typing import Self
 
-from tilesim.design.tables import Actor, Lock
-
-LONG_AGO = -(2**40)  # when the credits that are there at reset were released
-
-
-@dataclass(frozen=True)
-class LockRecord:
-    acquires: int
-    blocked_acquires: int
-    wait_cycles: int
-    max_wait: int
-    held_cycles: int  # in which some actor held credits from it
-    credit_cycles: int  # its value, summed over the cycles
-    value: int
-    holders: dict[str, int]
-    released: dict[str, int]  # credits, by actor
+from tilesim.design import tables
+from tilesim.sim.actor import Actor
+from tilesim.sim.run import LockRecord
+from tilesim.sim.state import LONG_AGO, NEVER, NOBODY, Cycle, Exact, Other, Period, Record, Total
+from tilesim.sim.trace import Log
 
 
-class Claim:
-    """One actor's dealings with one lock."""
+class Claim(Record):
+    """A claim is one actor's dealings with one lock."""
 
-    def __init__(self, lock: "Semaphore", latency: int) -> None:
-        self.lock = lock
-        self.latency = latency  # from a release until the actor can take the credit
-        self.held = self.released = 0  # credits
-        self.wanted = 0  # by the acquire that it last had to wait in
+    lock: "Lock"
+    latency: int  # from a release until the actor can take the credit
+    events: Log | None
+    held: Total  # credits
+    released: Total
 
+    def __init__(self, lock: "Lock", latency: int, events: Log | None) -> None:
+        self.lock, self.latency, self.events = lock, latency, events
+        self.held = self.released = 0
 
-class Semaphore:
-    def __init__(self, row: Lock, limit: int) -> None:
-        self.row, self.limit = row, limit
-        self.credits = deque([LONG_AGO] * row.initial)  # the cycle in which each was released
-        self.waiting: list[int] = []  # actors, by rank
-        self.claims: dict[str, Claim] = {}
-        self.held = self.held_since = self.held_cycles = 0
-        self.credit_cycles = 0  # the cycles of all takings, less those of all releases
-        self.acquires = self.blocked_acquires = self.wait_cycles = self.max_wait = 0
+    def log(self, cycle: int, change: int, ends_hold: int) -> None:
+        if self.events:
+            self.events.append(cycle)
+            self.events.append(change)
+            self.events.append(ends_hold)
 
-    def claim(self, actor: Actor) -> Claim:
-        if actor.name not in self.claims:
-            self.claims[actor.name] = Claim(self, self.row.latency or actor.timing.lock_latency)
-        return self.claims[actor.name]
-
-    def newest_of(self, count: int) -> int:
-        """Removes so many credits, and returns when the last of them was released."""
-        return max([self.credits.popleft() for _ in range(count)], default=LONG_AGO)
-
-    def grant(self, claim: Claim, count: int, issued: int, released: int) -> int:
-        """Counts an acquire, and returns the cycle in which it is granted."""
-        cycle = released + claim.latency
-        if cycle > issued:
-            self.blocked_acquires += 1
-            self.wait_cycles += cycle - issued
-            if cycle - issued > self.max_wait:
-                self.max_wait = cycle - issued
-        else:
-            cycle = issued
-        self.acquires += 1
-        self.credit_cycles += cycle * count
-        if not self.held and cycle > self.held_since:
-            self.held_since = cycle
-        self.held += count
-        claim.held += count
-        return cycle
-
-    def count_release(self, claim: Claim, count: int, cycle: int) -> None:
-        claim.released += count
-        self.credit_cycles -= cycle * count
-
-    def end_hold(self, claim: Claim, count: int, cycle: int) -> None:
-        if count > claim.held:
-            count = claim.held
+    def end_hold(self, count: int, cycle: int) -> None:
+        lock = self.lock
+        if count > self.held:
+            count = self.held
         if count:
-            claim.held -= count
             self.held -= count
-            if not self.held and cycle > self.held_since:
-                self.held_cycles += cycle - self.held_since
-                self.held_since = cycle
+            lock.held -= count
+            if not lock.held and cycle > lock.held_since:
+                lock.held_cycles += cycle - lock.held_since
+                lock.held_since = cycle
 
-    def settle(self, cycle: int) -> None:
-        """Accounts for an open hold up to `cycle`."""
-        if cycle > self.held_since:
-            self.held_cycles += cycle - self.held_since if self.held else 0
-            self.held_since = cycle
+    def laps(self, before: Self, period: Period) -> int:
+        """If no release ends a hold, the credits held only pile up, and their number has no say."""
+        return NEVER if before.held == self.held or not self.lock.holds_end else 0
+
+
+class Lock(Record):
+    number: int
+    limit: int
+    compared: bool  # whether some actor waits for it to equal a value
+    credits: list[Cycle]  # when each was released
+    releasers: list[Other]  # who released each, if the run is traced
+    waiting: list[Exact]  # actors, by rank
+    changed: Cycle  # when its value last did, if it is compared
+
+    acquires: Total
+    blocked_acquires: Total
+    wait_cycles: Total
+    max_wait: Exact
+    credit_cycles: Total  # the cycles of all takings, less those of all releases
+    held: Total
+    held_since: Cycle
+    held_cycles: Total
+
+    def __init__(self, row: tables.Lock, number: int, limit: int) -> None:
+        self.row, self.number, self.limit = row, number, limit
+        self.compared = self.holds_end = False
+        self.claims: dict[str, Claim] = {}
+        self.credits, self.releasers = [LONG_AGO] * row.initial, [NOBODY] * row.initial
+        self.waiting, self.changed = [], LONG_AGO
+        self.acquires = self.blocked_acquires = self.wait_cycles = self.max_wait = self.credit_cycles = 0
+        self.held = self.held_since = self.held_cycles = 0
+
+    def grant(self, issued: int, visible: int) -> int:
+        """Counts an acquire that can see what it wants from cycle `visible`. Returns when it is granted."""
+        self.acquires += 1
+        if visible <= issued:
+            return issued
+        self.blocked_acquires += 1
+        self.wait_cycles += visible - issued
+        if visible - issued > self.max_wait:
+            self.max_wait = visible - issued
+        return visible
+
+    def serve(self, actors: list[Actor]) -> None:
+        """Lets through the waiting actors that it can."""
+        place = 0
+        while place < len(self.waiting):
+            waiter = actors[self.waiting[place]]
+            if waiter.code[waiter.pc - 1].grant(waiter):
+                del self.waiting[place]
+                place = 0  # The lock may now equal what an earlier one waits for.
+            else:
+                place += 1
+
+    def laps(self, before: Self, period: Period) -> int:
+        return NEVER if (before.held > 0) == (self.held > 0) else 0
 
     def record(self, end: int, issued: list[int]) -> LockRecord:
-        """The counts up to cycle `end`. `issued` is when each acquire that still waits began."""
+        """Returns the counts up to cycle `end`. `issued` is when each acquire that still waits began."""
         waits = [end - cycle for cycle in issued if cycle < end]
-        self.settle(end)
+        open_hold = max(0, end - self.held_since) if self.held else 0
         return LockRecord(
             acquires=self.acquires + len(waits),
             blocked_acquires=self.blocked_acquires + len(waits),
             wait_cycles=self.wait_cycles + sum(waits),
             max_wait=max([self.max_wait, *waits]),
-            held_cycles=min(self.held_cycles, end),
+            held_cycles=min(self.held_cycles + open_hold, end),
             credit_cycles=self.credit_cycles + sum(max(end, released) for released in self.credits),
             value=len(self.credits),
             holders={actor: claim.held for actor, claim in self.claims.items() if claim.held},

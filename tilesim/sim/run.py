@@ -1,4 +1,4 @@
-"""What a run leaves behind: counters and final states, with no conclusions drawn."""
+"""A run leaves behind counters and final states, with no conclusions drawn."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,10 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.design.ops import Acquire, Move, Push, Transfer, Wait
+from tilesim.design.ops import Op, Push
 from tilesim.design.tables import Design
-from tilesim.sim.code import Serve
-from tilesim.sim.lock import LockRecord
 from tilesim.spec.diagnostics import Diagnostic
 
 
@@ -28,8 +26,21 @@ class Account:
     peak_cycles: float = 0  # that those would take at the core's peak rate
 
 
+@dataclass(frozen=True)
+class LockRecord:
+    acquires: int
+    blocked_acquires: int
+    wait_cycles: int
+    max_wait: int
+    held_cycles: int  # in which some actor held credits from it
+    credit_cycles: int  # its value, summed over the cycles
+    value: int
+    holders: dict[str, int]
+    released: dict[str, int]  # credits, by actor
+
+
 class Need(NamedTuple):
-    """Something that any one of some actors must do."""
+    """A need is something that any one of some actors must do."""
 
     able: tuple[str, ...]  # those whose remaining steps do it
     ever: tuple[str, ...]  # those whose programs do it at all
@@ -37,7 +48,7 @@ class Need(NamedTuple):
 
 
 class Blocked(NamedTuple):
-    op: Acquire | Transfer | Move | Wait | Serve
+    op: Op | None  # None if a channel waits for a task
     since: int
     moved: int  # words of the transfer
     needs: tuple[Need, ...]  # all of them
@@ -67,11 +78,41 @@ class Drop(NamedTuple):
     cycle: int
 
 
+class Poll(NamedTuple):
+    """The host had to wait for room in a channel's queue."""
+
+    push: Push
+    cycle: int
+
+
+class Rewrite(NamedTuple):
+    """The host wrote a descriptor that a task in a queue had yet to use."""
+
+    push: Push
+    id: int
+    cycle: int
+
+
+@dataclass
+class Notices:
+    """The instructions note these as they happen. Only the first poll or rewrite of each kind is kept."""
+
+    overflows: list[Overflow] = field(default_factory=list)
+    drops: list[Drop] = field(default_factory=list)
+    polls: dict[str, Poll] = field(default_factory=dict)
+    rewrites: dict[tuple[str, int], Rewrite] = field(default_factory=dict)
+
+
+class KernelRecord(NamedTuple):
+    calls: int
+    counts: tuple[int, ...] | None  # that its calls returned, summed; None if they returned none
+
+
 @dataclass(frozen=True)
 class Run:
     design: Design
     cycles: int
-    finished: bool  # whether every output arrived
+    finished: bool  # whether every output arrived, and the host came to its end
     first_input: int  # cycle
     ends: Mapping[int, int]  # the cycles at which the first, the middle and the last iteration ended
     longest_iteration: int
@@ -84,8 +125,9 @@ class Run:
     hazards: tuple[Hazard, ...]
     overflows: tuple[Overflow, ...]
     drops: tuple[Drop, ...]
+    polls: tuple[Poll, ...]
+    rewrites: tuple[Rewrite, ...]
+    pending: Mapping[str, int]  # the pushed tasks that each channel has yet to finish, if any
+    kernels: Mapping[str, KernelRecord]
+    engine: str = "simpy"
     notes: tuple[Diagnostic, ...] = ()  # how it was run, where a user should know
-
-
-class SimPyOnly(Exception):
-    """The compiled engine can't go on. The message completes "the compiled engine ..."."""

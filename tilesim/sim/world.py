@@ -1,104 +1,160 @@
-"""All that actors share: time, locks, streams, memories, the DRAM port and the end of the run."""
+"""The world is all that actors share: time, locks, streams, memories, the DRAM port and the end of the run."""
 
-from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import partial
 from math import ceil
-from typing import TYPE_CHECKING
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from tilesim.design.ops import Transfer, Wait
-from tilesim.design.tables import Design, Dram, Memory
-from tilesim.sim.arrays import Drains, Feeds
-from tilesim.sim.clock import NEVER
-from tilesim.sim.lock import Semaphore
-from tilesim.sim.observe import Observer, Sink
-from tilesim.sim.run import Drop, Overflow
-from tilesim.sim.stream import NOBODY, Bytes, Pipe
-from tilesim.sim.watch import Watch
+from tilesim.design import tables
+from tilesim.design.ops import Call, Copy, Load, Transfer
+from tilesim.design.tables import Design
+from tilesim.sim.actor import Actor
+from tilesim.sim.arrays import Inputs, Outputs
+from tilesim.sim.hazards import HazardChecker
+from tilesim.sim.lock import Claim, Lock
+from tilesim.sim.primitives import Bytes
+from tilesim.sim.run import Notices
+from tilesim.sim.state import NEVER, Other, Period, Record, Total, Words
+from tilesim.sim.stream import Stream
+from tilesim.sim.trace import LOCK_EVENT_WIDTH, PAGE, Log, Sink
 
-if TYPE_CHECKING:
-    from tilesim.sim.actor import Actor
+T = TypeVar("T")
 
-# A kernel may store a whole vector past the last element of a block.
-_SLACK = 64
+_SLACK = 64  # A kernel may store a whole vector past the last element of a block.
 
 
-class DramPort:
-    """Serves bursts one after another, in the order in which they are asked for."""
+class Agenda(Record):
+    """An engine keeps the actors that are due in one of these."""
 
-    def __init__(self, row: Dram) -> None:
-        self.ticks, self.byte = row.bytes_per_cycle.as_integer_ratio()  # ticks in a cycle, and for a byte
-        self.free = 0  # tick
+    def add(self, actor: Actor, cycle: int) -> None:
+        raise NotImplementedError
+
+
+class DramPort(Record):
+    """DRAM serves bursts one after another, in the order in which they are asked for."""
+
+    ticks: int  # in a cycle
+    byte: int  # ticks
+    free: Total  # from this tick on
+
+    def __init__(self, row: tables.Dram) -> None:
+        self.ticks, self.byte = row.bytes_per_cycle.as_integer_ratio()
+        self.free = 0
 
     def start(self, cycle: int, nbytes: int, streaming: int) -> int:
-        """The cycle from which a burst can stream, for `streaming` cycles, without running ahead of DRAM."""
+        """Returns the cycle from which a burst can stream, for `streaming` cycles, without outrunning DRAM."""
         granted = max(cycle * self.ticks, self.free)
         self.free = granted + nbytes * self.byte
         return max(-(granted // -self.ticks), -(self.free // -self.ticks) - streaming)
 
-
-@dataclass(eq=False)
-class TaskQueue:
-    """Between the host and a channel."""
-
-    channel: int  # its rank
-    limit: int  # of tasks
-    awaited: bool  # whether any host ever waits for it
-    tasks: deque[int] = field(default_factory=deque)  # each one's first line; the running one is still here
-    finished: deque[int] = field(default_factory=deque)  # cycles of those that the host hasn't waited for
-    pushes: int = 0
-    host: int = NOBODY  # the rank of the one that waits
+    def laps(self, before: Self, period: Period) -> int:
+        return NEVER if self.free - before.free in (0, period.cycles * self.ticks) else 0
 
 
-class World:
+class World(Record):
+    actors: list[Actor]  # by rank
+    agenda: Agenda
+    inputs: Inputs
+    outputs: Outputs
+    dram: DramPort | None
+    hazards: HazardChecker | None
+    now: Other
+    ended: Other  # 1 once the run's last cycle is known
+    end: Other  # that cycle
+    until: Other  # The engine pauses once every actor has acted in this cycle.
+
     def __init__(self, design: Design, values: bool, sink: Sink | None) -> None:
-        self.design, self.values = design, values
-        self.addressed = values or sink is not None  # whether it matters where in a host array words lie
-        self.actors: list[Actor] = []  # by rank
-        self.now = 0
-        self.end = NEVER  # the run's last cycle
-        self.until = NEVER  # the engine pauses once every actor has acted in this cycle
-        self.locks = {name: Semaphore(row, design.lock_limit) for name, row in design.locks.items()}
+        self.design, self.values, self.sink = design, values, sink
+        self.now, self.ended, self.end, self.until = 0, 0, 0, NEVER
+        self.agenda = Agenda()
+        self.locks = {n: Lock(row, at, design.lock_limit) for at, (n, row) in enumerate(design.locks.items())}
         recalled = design.streams if sink else _recalled(design, values)
-        self.pipes = {name: Pipe(row, self.actors, name in recalled) for name, row in design.streams.items()}
-        self.memories = {name: _reset(row) for name, row in design.memories.items()} if values else {}
-        self.feeds = Feeds(design)
-        self.drains = Drains(design, values)
-        self.dram = design.dram and DramPort(design.dram)
-        self.queues = _queues(design)
-        self.watch = Watch(design) if any(memory.watched for memory in design.memories.values()) else None
-        self.observer = Observer(sink, design, self.pipes) if sink else None
-        self.overflows: list[Overflow] = []
-        self.drops: list[Drop] = []
+        self.streams = {name: Stream(row, name in recalled) for name, row in design.streams.items()}
+        # Without values, only the memories that steer the actors have contents.
+        kept = design.memories if values else loaded(design)
+        self.memories = {name: _reset(design.memories[name]) for name in kept}
+        self.inputs, self.outputs = Inputs(design), Outputs(design, values)
+        self.dram = DramPort(design.dram) if design.dram else None
+        self.actors = [Actor(row, rank, self) for rank, row in enumerate(design.actors.values())]
+        self.ranks = {name: rank for rank, name in enumerate(design.actors)}
+        watched = any(memory.watched for memory in design.memories.values())
+        self.hazards = HazardChecker(design, self.actors) if watched else None
+        self.notices = Notices()
+        self.stamps: dict[str, list[Fraction]] = {array.name: [] for array in design.outputs if array.stamped}
+        self.logs: list[Log] = []
+        self._shared: dict[tuple[Any, ...], Any] = {}
+
+    def shared(self, kind: type[T], key: object, *arguments: Any) -> T:
+        """Returns the state that several instructions have in common, and makes it for the first that asks."""
+        if (kind, key) not in self._shared:
+            self._shared[kind, key] = kind(*arguments)
+        return self._shared[kind, key]  # type: ignore[no-any-return]
+
+    def every(self, kind: type[T]) -> list[T]:
+        """Returns all the shared state of a kind."""
+        return [each for each in self._shared.values() if isinstance(each, kind)]
+
+    def claim(self, actor: Actor, name: str) -> Claim:
+        lock = self.locks[name]
+        if actor.name not in lock.claims:
+            sink = self.sink
+            events = Log(PAGE * LOCK_EVENT_WIDTH, sink.lock_events(name, actor.name)) if sink else None
+            lock.claims[actor.name] = Claim(lock, lock.row.latency or actor.row.timing.lock_latency, events)
+            self.logs += [events] if events else []
+        return lock.claims[actor.name]
+
+    def stamp_log(self, array: str, ticks: int) -> Log:
+        """Returns the log for the tick of each word of an output."""
+        log = self.shared(Log, array, PAGE, partial(self._stamp, array, ticks))
+        self.logs += [] if log in self.logs else [log]
+        return log
+
+    def _stamp(self, array: str, ticks: int, page: Words) -> None:
+        self.stamps[array] += [Fraction(tick, ticks) for tick in page]
 
     def stop(self, cycle: int) -> None:
         """Ends the run once every actor has acted in that cycle."""
-        self.end = min(self.end, cycle)
+        if not self.ended or cycle < self.end:
+            self.ended, self.end = 1, cycle
         self.until = min(self.until, cycle)
 
-    def overflow(self, overflow: Overflow) -> None:
-        """What a lock holds after it overflows is unknown, so the run can't go on."""
-        self.overflows.append(overflow)
-        self.stop(overflow.cycle)
+    def fingerprint(self, now: int) -> object:
+        return [memory.tobytes() for memory in self.memories.values()]
 
 
-def _queues(design: Design) -> dict[str, TaskQueue]:
-    pushed = {name: rank for rank, (name, row) in enumerate(design.actors.items()) if not row.program}
-    awaited = {op.channel for _, op, _ in design.operations() if isinstance(op, Wait)} if pushed else set()
-    return {name: TaskQueue(rank, design.task_queue, name in awaited) for name, rank in pushed.items()}
+def loaded(design: Design) -> set[str]:
+    return {op.memory for _, op, _ in design.operations() if isinstance(op, Load)}
+
+
+def steered_by_values(design: Design) -> str | None:
+    """Returns a memory that an actor loads from and that a transfer, a call or a copy writes, if there is one."""
+    steering = loaded(design)
+    for _, op, _ in design.operations() if steering else ():
+        written: Iterable[str] = ()
+        if (isinstance(op, Transfer) and op.end) or (isinstance(op, Copy) and design.arrays[op.array].feed):
+            written = [op.memory]
+        elif isinstance(op, Call):
+            written = (
+                name for b in design.operands(op) if b.role not in ("in", "constant") for name in b.copies
+            )
+        if found := steering.intersection(written):
+            return min(found)
+    return None
 
 
 def _recalled(design: Design, values: bool) -> set[str]:
-    """The streams that are asked, when a transfer ends, for the time of its earlier words."""
+    """Returns the streams that are asked, when a transfer ends, for the time of its earlier words."""
     timed = {name for name, memory in design.memories.items() if memory.watched}
     timed |= {name for name, array in design.arrays.items() if array.stamped and values}
     operations = design.operations() if timed else ()
     return {op.stream for _, op, _ in operations if isinstance(op, Transfer) and op.memory in timed}
 
 
-def _reset(row: Memory) -> Bytes:
-    memory = np.zeros(ceil(row.nbytes / _SLACK) * _SLACK, np.uint8)
+def _reset(row: tables.Memory) -> Bytes:
+    memory = np.zeros((ceil(row.nbytes / _SLACK) + 1) * _SLACK, np.uint8)
     if row.initial:
         memory[: len(row.initial)] = np.frombuffer(row.initial, np.uint8)
     return memory

@@ -19,8 +19,7 @@ from uuid import uuid4
 import llvmlite
 from llvmlite import binding
 
-_SYMBOL = "tilesim_kernel"
-_SIGNATURE = ctypes.PYFUNCTYPE(ctypes.c_int64)  # declaring the argument would have each call convert it
+SYMBOL = "tilesim_kernel"
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -33,30 +32,60 @@ def folder() -> Path:
 
 
 @cache
-def native(source: str) -> Callable[[object], int]:
-    """The source's `kernel`, which takes a `ctypes.byref` to its frame."""
-    name = hashlib.sha256(_toolchain() + source.encode()).hexdigest()[:32]
-    owner, address = _load(name) or _build(name, source)
-    function: Any = _SIGNATURE(address)
-    function.owner = owner  # the code lives as long as this does
+def native(source: str) -> Callable[..., int]:
+    """Returns the source's `kernel`, which takes the address of its frame."""
+
+    def build() -> bytes:
+        from tilesim.kernel.vector.intrinsics import compile_source
+
+        _keep(f"{_name(key)}.py", source.encode())  # It is only for people to read.
+        return compile_source(source, f"{_name(key)}.py", SYMBOL)
+
+    key = _vector_units() + source.encode()
+    return linked(key, build, arguments=1)
+
+
+def linked(key: bytes, build: Callable[[], bytes], arguments: int) -> Callable[..., int]:
+    """Returns the function `SYMBOL` of an object file. `key` holds all that `build` makes that from."""
+    name = _name(key)
+    if (code := _stored(name)) is None:
+        with uninterrupted():
+            code = build()
+            _keep(f"{name}.o", _digest(name, code) + code)
+    builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
+    library = builder.export_symbol(SYMBOL).link(_linker(), f"{name}-{uuid4().hex}")
+    function: Any = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(library[SYMBOL])
+    function.library = library  # The code lives as long as this does.
     return function  # type: ignore[no-any-return]
 
 
+def host_machine() -> Any:
+    _linker()
+    return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
+        cpu=binding.get_host_cpu_name(), features=binding.get_host_cpu_features().flatten(), jit=True
+    )
+
+
+def _name(key: bytes) -> str:
+    return hashlib.sha256(_host() + key).hexdigest()[:32]
+
+
 @cache
-def _toolchain() -> bytes:
-    """Everything besides the source that the machine code depends on."""
+def _host() -> bytes:
+    cpu = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
+    return repr([llvmlite.__version__, binding.get_process_triple(), *cpu]).encode()
+
+
+@cache
+def _vector_units() -> bytes:
+    """Returns the text of the modules that make a kernel's machine code from its source."""
     package = Path(__file__).parents[2]
     files = [
         f"kernel/vector/{name}.py"
         for name in ("registers", "conversions", "arithmetic", "lanes", "products", "intrinsics")
     ]
     files += ["kernel/elements.py", "kernel/ir.py", "machine/dtypes.py"]
-    host = [
-        binding.get_process_triple(),
-        binding.get_host_cpu_name(),
-        binding.get_host_cpu_features().flatten(),
-    ]
-    return repr([llvmlite.__version__, *host]).encode() + b"".join((package / f).read_bytes() for f in files)
+    return b"".join((package / file).read_bytes() for file in files)
 
 
 @cache
@@ -66,39 +95,26 @@ def _linker() -> Any:
     return binding.create_lljit_compiler()
 
 
-def _load(name: str) -> tuple[object, int] | None:
+def _stored(name: str) -> bytes | None:
     with suppress(OSError, RuntimeError):
         stored = (folder() / f"{name}.o").read_bytes()
-        digest, code = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
-        if digest == _digest(name, code):
-            library = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
-            linked = library.export_symbol(_SYMBOL).link(_linker(), f"{name}-{uuid4().hex}")
-            return linked, linked[_SYMBOL]
+        if stored[:_DIGEST_BYTES] == _digest(name, stored[_DIGEST_BYTES:]):
+            return stored[_DIGEST_BYTES:]
     return None
 
 
-def _build(name: str, source: str) -> tuple[object, int]:
-    from tilesim.kernel.vector.intrinsics import compile_source
-
-    with _uninterrupted():
-        function, code = compile_source(source, f"{name}.py", _SYMBOL)
-        _keep(f"{name}.py", source.encode())  # only for people to read
-        _keep(f"{name}.o", _digest(name, code) + code)
-    return function, function.address
-
-
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Holds Ctrl-C back until the end. Raised in one of LLVM's callbacks, it would be printed and lost."""
+def uninterrupted() -> Iterator[list[int]]:
+    """Holds Ctrl-C back in a list until the end. Raised in a callback from native code, it would be lost."""
     if threading.current_thread() is not threading.main_thread() or not callable(
         signal.getsignal(signal.SIGINT)
     ):
-        yield
+        yield []
         return
     held: list[int] = []
     handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
     try:
-        yield
+        yield held
     finally:
         signal.signal(signal.SIGINT, handler)
         if held:

@@ -1,7 +1,6 @@
 """A kernel as native code, run on the simulator's own memories."""
 
-import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,55 +11,57 @@ from tilesim.kernel.vector.source import BAD_INDEX, CORE, CORE_WORDS, DONE, HOME
 from tilesim.spec.diagnostics import Invalid
 
 Bytes = NDArray[np.uint8]
-Words = NDArray[np.int64]
 Counts = Sequence[int] | None
 
 
-class Compiled:
-    """`memories` are the regions of the memory operands, in order. A check that fails raises Invalid.
+class CoreState:
+    """The kernels on one core share these words, which hold its modes."""
 
-    `core` is the state that the kernels on one core share: `CORE_WORDS` words, which start as zeros.
-    """
+    def __init__(self) -> None:
+        self.words = np.zeros(CORE_WORDS, np.int64)
+
+
+class Compiled:
+    """`function` takes the address of a frame, and returns DONE, WAITING or the number of a failed check."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
-        self._source = Source(program)
-        self._function = native(self._source.text)
-        self._core = np.zeros(CORE_WORDS, np.int64)  # for a kernel that runs by itself
+        self.program, self.source = program, Source(program)
+        self.function = native(self.source.text)
+        self._core = CoreState()  # for a kernel that runs by itself
 
-    def bind(self, memories: Sequence[Bytes], core: Words | None = None) -> Callable[[], Counts]:
-        """A function that runs one call, and returns its counts if its time depends on its data."""
-        if not all(operand.in_memory for operand in self._program.operands):
-            raise ValueError(f"`{self._program.name}` has stream or cascade ports, so it needs `start`")
-        frame = _Frame(self._program, self._source, memories, self._core if core is None else core)
-        function, pointer, has_counts = self._function, frame.pointer, bool(self._source.counts)
+    def frame(self, regions: Mapping[str, Bytes | memoryview], core: CoreState) -> "Frame":
+        """`regions` has one for each memory operand."""
+        return Frame(self.program, self.source, regions, core)
 
-        def call() -> Counts:
-            if status := function(pointer):
-                raise frame.fault(status)
-            return frame.counts() if has_counts else None
+    def bind(self, memories: Sequence[Bytes], core: CoreState | None = None) -> Callable[[], Counts]:
+        """Returns a function that runs one call, and gives its counts if its time depends on its data."""
+        if not all(operand.in_memory for operand in self.program.operands):
+            raise ValueError(f"`{self.program.name}` has stream or cascade ports, so it needs `start`")
+        return self.start(memories, core).finish
 
-        return call
-
-    def start(self, memories: Sequence[Bytes], core: Words | None = None) -> "Resumable":
-        """Begin one call of a kernel that has stream or cascade ports."""
-        frame = _Frame(self._program, self._source, memories, self._core if core is None else core)
-        return Resumable(frame, self._function)
+    def start(self, memories: Sequence[Bytes], core: CoreState | None = None) -> "Resumable":
+        """Begins one call outside a simulation. `memories` are the regions of the memory operands, in order."""
+        names = [operand.name for operand in self.program.operands if operand.in_memory]
+        return Resumable(
+            self.frame(dict(zip(names, memories, strict=True)), core or self._core), self.function
+        )
 
 
-class _Frame:
-    """The words through which the native function finds its data. It keeps that data alive."""
+class Frame:
+    """The native function finds its data through these words. The frame keeps that data alive."""
 
-    def __init__(self, program: Program, source: Source, memories: Sequence[Bytes], core: Words) -> None:
-        self.program, self.source, self.core = program, source, core
+    def __init__(
+        self, program: Program, source: Source, regions: Mapping[str, Bytes | memoryview], core: CoreState
+    ) -> None:
+        self.source, self.core = source, core
         self.words = np.zeros(source.frame_words, np.int64)
-        self.words[HOME], self.words[CORE] = self.words.ctypes.data, core.ctypes.data
-        self.pointer = ctypes.byref(ctypes.c_int64.from_buffer(self.words.data))
+        self.words[HOME] = self.address = self.words.ctypes.data
+        self.words[CORE] = core.words.ctypes.data
         self.data = {o.name: np.zeros(o.nbytes, np.uint8) for o in program.operands if not o.in_memory}
-        for operand, memory in zip([o for o in program.operands if o.in_memory], memories, strict=True):
+        for operand in (each for each in program.operands if each.in_memory):
+            memory = self.data[operand.name] = np.asarray(regions[operand.name])
             if not memory.flags.c_contiguous or memory.nbytes < operand.reach:
                 raise ValueError(f"`{operand.name}` needs {operand.reach} contiguous bytes")
-            self.data[operand.name] = memory
         self.origin = {name: array.ctypes.data for name, array in self.data.items()}
         for words in (source.address, source.fed_until):
             for name, word in words.items():
@@ -76,7 +77,7 @@ class _Frame:
 class Resumable:
     """One call in progress. It runs only when asked for output that it hasn't yet made."""
 
-    def __init__(self, frame: _Frame, function: Callable[[object], int]) -> None:
+    def __init__(self, frame: Frame, function: Callable[..., int]) -> None:
         self._frame, self._function = frame, function
         self._moved = dict.fromkeys(frame.data, 0)  # bytes fed or taken
 
@@ -108,7 +109,7 @@ class Resumable:
         return int(frame.words[frame.source.address[port]] - frame.origin[port])
 
     def _resume(self) -> int:
-        status = self._function(self._frame.pointer)
+        status = self._function(self._frame.address)
         if status > DONE:
             raise self._frame.fault(status)
         return status

@@ -7,6 +7,7 @@ from llvmlite import binding
 from numba import cfunc, types
 from numba.extending import intrinsic, models, register_model
 
+from tilesim.kernel.vector.cache import host_machine
 from tilesim.kernel.vector.lanes import Emitter
 from tilesim.kernel.vector.products import Multiplier
 from tilesim.kernel.vector.registers import LONG, Kind, Lanes
@@ -70,14 +71,11 @@ def _guard(context: Any, b: Any, word: int, frame: Any, *numbers: Any) -> Any:
     return context.get_dummy_value()
 
 
-def compile_source(source: str, file: str, symbol: str) -> tuple[Any, bytes]:
-    """The `kernel` function of `source`: loaded, and as an object file in which it is called `symbol`."""
+def compile_source(source: str, file: str, symbol: str) -> bytes:
+    """Returns the `kernel` function of `source` as an object file, in which it is called `symbol`."""
     namespace: dict[str, Any] = {"__name__": __name__}
     exec(compile(source, file, "exec"), namespace)
     function = cfunc(types.int64(types.CPointer(types.int64)), error_model="numpy")(namespace["kernel"])
     module = binding.parse_assembly(function.inspect_llvm())
     module.get_function(function.native_name).name = symbol
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        cpu=binding.get_host_cpu_name(), features=binding.get_host_cpu_features().flatten(), jit=True
-    )
-    return function, machine.emit_object(module)
+    return host_machine().emit_object(module)  # type: ignore[no-any-return]

@@ -38,7 +38,7 @@ class Plan:
                     raise Invalid(*shared) from None
 
 
-def make_plan(candidate: Candidate, vary: Mapping[str, object], timing_only: bool, engine: str) -> Plan:
+def make_plan(candidate: Candidate, vary: Mapping[str, object], values: bool | None, engine: str) -> Plan:
     grid = points_of(vary)
     for path in candidate.files():
         if path.exists() and not (path.is_file() or path.is_dir()):
@@ -51,7 +51,7 @@ def make_plan(candidate: Candidate, vary: Mapping[str, object], timing_only: boo
     if both := [name for name in vary if name in candidate.settings]:
         raise invalid("option", f"`{both[0]}` is given to both --vary and --set")
     check_engine(engine)
-    return Plan(Job(str(Path.cwd()), candidate, timing_only, engine), grid, params)
+    return Plan(Job(str(Path.cwd()), candidate, values, engine), grid, params)
 
 
 def _check_name(name: str, candidate: Candidate, params: Mapping[str, Text], where: Location) -> None:

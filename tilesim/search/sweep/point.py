@@ -21,7 +21,7 @@ from tilesim.spec.paths import MIRROR, joined
 class Job:
     folder: str  # relative paths start from here
     candidate: Candidate
-    timing_only: bool
+    values: bool | None
     engine: str
 
 
@@ -72,9 +72,7 @@ def _outcome(job: Job, load_only: bool) -> Outcome:
         if load_only:
             verify(mapped)
             return Outcome("ok")
-        report = as_data(
-            diagnose(evaluate(mapped, values=not job.timing_only, expect=True, engine=job.engine))
-        )
+        report = as_data(diagnose(evaluate(mapped, values=job.values, expect=True, engine=job.engine)))
     except FAILURES as failure:
         report = as_data(findings_of(failure))
         return Outcome(report["status"], diagnostics=report["diagnostics"])

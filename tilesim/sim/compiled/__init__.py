@@ -1,1 +1,1 @@
-"""The compiled engine: the same actors, locks and streams, timing only, in one native event loop."""
+"""The compiled engine lays the records out in memory, and runs their methods as native code."""

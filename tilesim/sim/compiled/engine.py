@@ -1,97 +1,158 @@
-"""Runs the native loop on an image of the world, a stretch at a time, and copies the outcome back.
+"""The compiled engine runs an image of the world, a stretch at a time, and copies the outcome back.
 
-Where the loop gives up, the world is still as it was before that stretch, and SimPy can go on from there.
+It raises OverflowError where a count would outgrow 64 bits.
 """
 
-from collections.abc import Callable
-from functools import cache
-from hashlib import sha256
-from pathlib import Path
+import ctypes
+import time
 
-import numpy as np
-
-from tilesim.kernel.vector.cache import native
-from tilesim.sim.channel import Channel
-from tilesim.sim.clock import NEVER
+from tilesim.kernel.vector.cache import uninterrupted
+from tilesim.sim.actor import Actor
+from tilesim.sim.compiled import runtime
 from tilesim.sim.compiled.image import Image
-from tilesim.sim.compiled.layout import COUNTER, DROP, FULL, LOOP, OVERFLOW, SPARE, TOO_LATE
-from tilesim.sim.run import SimPyOnly
-from tilesim.sim.world import World
+from tilesim.sim.compiled.routines import ARGUMENTS, CALLBACK, FAILED, routine
+from tilesim.sim.instructions.control import Counter
+from tilesim.sim.instructions.transfers import Transfer
+from tilesim.sim.primitives import address_of, zero_words
+from tilesim.sim.state import INTERPRETED, NEVER, Other, interpreted, records
+from tilesim.sim.world import Agenda, World
 
 _EVENTS_IN_A_STRETCH = 2**23
-_LARGEST = 2**61  # a number that a stretch can still add to
-_NO_END = -1
-_FAULTS = {
-    OVERFLOW: "doesn't describe a lock that overflows",
-    DROP: "doesn't describe a lost task",
-    FULL: f"keeps only {SPARE:,} spare credits of a lock, or finished tasks of a channel",
-    TOO_LATE: "counts in 64 bits, which are too few here",
-}
+_EVENTS_IN_A_SLICE = 2**10  # Ctrl-C is looked for after each.
+_SECONDS_IN_A_STRETCH = 0.5  # at most, in a run with values or a trace
+_LARGEST = 2**61  # A stretch can still add to such a number.
+_HEADROOM = 2**10  # A total may gain so many times the cycle at once.
+_MOST_ARGUMENTS = 16
+_CALLBACK = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_int64)
 
 
-class _Loop:
-    """The root of the image."""
+class Heap(Agenda):
+    """A binary heap holds the actors that are due, each as its cycle and then its rank."""
+
+    world: World
+    rank_bits: int
+    horizon: int  # the last cycle that it can count
+    keys: list[Other]
 
     def __init__(self, world: World) -> None:
-        self.actors, self.dram, self.feeds, self.drains = world.actors, world.dram, world.feeds, world.drains
-        self.now, self.until, self.end, self.fault = world.now, 0, _NO_END, 0
-        self.events, self.lock_limit = _EVENTS_IN_A_STRETCH, min(world.design.lock_limit, _LARGEST)
-        self.rank_bits = len(world.actors).bit_length()
-        # A heap of the actors that are due, each as its cycle and then its rank.
-        self.agenda = sorted((a.due << self.rank_bits) + a.rank for a in world.actors if a.due >= 0)
-        ticks = [pipe.flow.ticks for pipe in world.pipes.values()] + [world.dram.ticks if world.dram else 1]
-        self.horizon = _LARGEST // max(2**self.rank_bits, SPARE, *ticks)  # the last cycle that it can count
+        self.world, self.rank_bits = world, len(world.actors).bit_length()
+        self.keys = sorted(
+            (actor.due << self.rank_bits) + actor.rank for actor in world.actors if actor.due >= 0
+        )
+        ticks = [stream.flow.ticks for stream in world.streams.values()] + [
+            world.dram.ticks if world.dram else 1
+        ]
+        self.horizon = _LARGEST // max(2**self.rank_bits, _HEADROOM, *ticks)
+
+    def add(self, actor: Actor, cycle: int) -> None:
+        if cycle > self.horizon:
+            self.overflow()
+        keys, key = self.keys, (cycle << self.rank_bits) + actor.rank
+        place = len(keys)
+        keys.append(key)
+        while place and keys[(place - 1) >> 1] > key:
+            keys[place] = keys[(place - 1) >> 1]
+            place = (place - 1) >> 1
+        keys[place] = key
+
+    def take(self) -> int:
+        """Removes the least key, and returns it."""
+        keys = self.keys
+        least, last = keys[0], keys.pop(len(keys) - 1)
+        place, child, size = 0, 1, len(keys)
+        while child < size:
+            child += child + 1 < size and keys[child + 1] < keys[child]
+            if last <= keys[child]:
+                break
+            keys[place] = keys[child]
+            place, child = child, 2 * child + 1
+        if size:
+            keys[place] = last
+        return least
+
+    @interpreted
+    def overflow(self) -> None:
+        raise OverflowError
+
+
+def _run(heap: Heap, events: int) -> int:
+    """Runs so many events, and the rest of the last one's cycle. Returns how many were left at `until`."""
+    world = heap.world
+    while heap.keys:
+        cycle = heap.keys[0] >> heap.rank_bits
+        if cycle > world.until or (events <= 0 and cycle > world.now):
+            break
+        events -= 1
+        world.actors[heap.take() - (cycle << heap.rank_bits)].resume()
+    return events
 
 
 class CompiledEngine:
     pause_cost = snapshot_cost = 150.0
 
     def __init__(self, world: World) -> None:
-        if world.observer:
-            raise SimPyOnly("records no trace")
-        if world.watch:
-            watched = next(memory.owner for memory in world.design.memories.values() if memory.watched)
-            raise SimPyOnly(f"doesn't look for data hazards, which `{watched}` may have")
-        self._world = world
+        self._world, self._events = world, _EVENTS_IN_A_STRETCH
+        self._callback = _CALLBACK(self._call_back)
+        self._context = zero_words(ARGUMENTS + _MOST_ARGUMENTS)
+        self._context[CALLBACK] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        self._failure: BaseException | None = None
+        self._counters = [record for record in records(world) if isinstance(record, Counter)]
         self.restart()
 
     def restart(self) -> None:
-        self._loop = loop = _Loop(self._world)
-        jobs = (job for actor in loop.actors if isinstance(actor, Channel) for job in actor.jobs.values())
-        try:
-            self._image = image = Image(loop, LOOP)
-        except OverflowError:
-            raise SimPyOnly(_FAULTS[TOO_LATE]) from None
-        if any(job.work > loop.horizon for job in jobs):
-            raise SimPyOnly(_FAULTS[TOO_LATE])
-        counters = (counter for actor in loop.actors for counter in actor.counters.values())
-        self._marks = {counter: image.place(counter, COUNTER, "mark") for counter in counters}
+        world = self._world
+        world.agenda = self._heap = heap = Heap(world)
+        world.until = 0
+        if any(
+            each.work > heap.horizon for a in world.actors for each in a.code if isinstance(each, Transfer)
+        ):
+            raise OverflowError
+        self._image = image = Image(heap)
+        self._marks = [(counter, image.index(counter, "mark")) for counter in self._counters]
 
     def due(self) -> int:
-        return self._loop.agenda[0] >> self._loop.rank_bits if self._loop.agenda else NEVER
+        return self._heap.keys[0] >> self._heap.rank_bits if self._heap.keys else NEVER
 
     def advance(self) -> bool:
-        world, loop, image, words = self._world, self._loop, self._image, self._image.words
-        if self.due() > loop.horizon or np.abs(words).max() > _LARGEST:
-            raise SimPyOnly(_FAULTS[TOO_LATE])
-        for counter, place in self._marks.items():
+        world, image, words = self._world, self._image, self._image.words
+        if self.due() > self._heap.horizon or image.largest_total() > _LARGEST:
+            raise OverflowError
+        for counter, place in self._marks:
             words[place] = counter.mark
-        words[image.place(loop, LOOP, "until")] = min(world.until, loop.horizon)
-        if loop.events <= 0:
-            words[image.place(loop, LOOP, "events")] = _EVENTS_IN_A_STRETCH
-        _native_loop()(image.pointer())
-        if fault := words[image.place(loop, LOOP, "fault")]:
-            raise SimPyOnly(_FAULTS[fault])
+        words[image.index(world, "until")] = min(world.until, self._heap.horizon)
+        self._run_stretch()
         image.copy_back()
-        world.now = loop.now
-        if loop.end != _NO_END:
-            world.stop(loop.end)
-        return loop.events <= 0
+        if stretched := self._events <= 0:
+            self._events = _EVENTS_IN_A_STRETCH
+        return stretched
 
+    def _run_stretch(self) -> None:
+        run, heap, context = routine(_run, True), self._image.address(self._heap), address_of(self._context)
+        # Fast-forward plans by the stretch, so there it must not depend on the clock.
+        slow = self._world.values or self._world.sink
+        deadline = time.monotonic() + (_SECONDS_IN_A_STRETCH if slow else NEVER)
+        with uninterrupted() as interrupts:
+            while self._events > 0 and not interrupts:
+                left = run(heap, _EVENTS_IN_A_SLICE, context)
+                if self._failure:
+                    raise self._failure
+                self._events -= _EVENTS_IN_A_SLICE - left
+                if left > 0:
+                    break
+                if time.monotonic() > deadline:
+                    self._events = 0
 
-@cache
-def _native_loop() -> Callable[[object], int]:
-    """The cache knows machine code by its source, so that names every file which the loop is made from."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    digest = sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    return native(f"# tilesim/sim is {digest}\nfrom tilesim.sim.compiled.loop import kernel\n")
+    def _call_back(self, number: int) -> int:
+        try:
+            function = INTERPRETED[number]
+            first, *rest = self._context[ARGUMENTS : ARGUMENTS + function.__code__.co_argcount]
+            if function is runtime.grow:
+                self._image.grow(first)
+                return 0
+            return (
+                function(first if function is runtime.assertion_failed else self._image.record(first), *rest)
+                or 0
+            )
+        except BaseException as failure:  # ctypes would print it, and go on.
+            self._failure, self._context[FAILED] = failure, 1
+            return 0

@@ -1,126 +1,160 @@
-"""A copy of the model's objects in one block of 64-bit words, which native code can work on.
+"""An image is a copy of some records in one block of 64-bit words, which native code can work on.
 
-A struct is its fields, a word each. A list is its length, its capacity and its items. A word that refers
-to either holds the distance to it, in words; 0 refers to nothing.
+A record is its tag and then its fields, a word each. A list is a header of three words. A word that refers to
+either holds its address, and 0 refers to nothing.
 """
 
 import ctypes
 from array import array
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_origin
 
-LENGTH, CAPACITY, ITEMS = range(3)
+import numpy as np
 
+from tilesim.sim.primitives import WORD, address_of
+from tilesim.sim.state import Change, Record, Words, fields, is_record, item_of, per_class
 
-@dataclass(frozen=True, eq=False)
-class List:
-    item: "Kind"
-    changes: bool = False
+LENGTH, CAPACITY, ITEMS = range(3)  # The last holds the address of the first item.
 
-
-class Link(NamedTuple):
-    """A field that refers to a struct or a list."""
-
-    kind: "Struct | List"
-    get: Callable[[Any], Any] | None = None  # if it isn't the attribute of that name
-    room: Callable[[Any], int] | None = None  # for the integers that may be added to each list under it
-    changes: bool = False  # whether it comes to refer to another
+_SPARE = 8  # items that a changing list can gain before it must move
 
 
-@dataclass(frozen=True, eq=False)
-class Struct:
-    """What native code sees of an object. `state` and `fixed` are its integers that change and that don't."""
-
-    name: str
-    state: str = ""
-    fixed: str = ""
-    links: Mapping[str, Link] = field(default_factory=dict)
-    methods: tuple[Callable[..., Any], ...] = ()  # of the model, which are compiled as they are
-
-    @cached_property
-    def changing(self) -> list[str]:
-        return self.state.split()
-
-    @cached_property
-    def integers(self) -> list[str]:
-        return self.changing + self.fixed.split()
-
-    @cached_property
-    def fields(self) -> list[str]:
-        return [*self.integers, *self.links]
-
-    @cached_property
-    def read(self) -> Callable[[Any], tuple[int, ...]]:
-        names = self.integers
-        return attrgetter(*names) if len(names) > 1 else lambda thing: tuple(getattr(thing, n) for n in names)
+def variants(cls: type) -> list[type[Record]]:
+    """Returns the classes that a record of this class may turn out to be."""
+    return [each for _, each in sorted(Record.classes.items()) if issubclass(each, cls) and each.compiled]
 
 
-Kind = Struct | List | None  # None is an integer
+@per_class
+def tag(cls: type) -> int:
+    """A tag tells a class from the others under the same direct subclass of Record."""
+    return variants(cls.__mro__[-3]).index(cls)
+
+
+def offset(cls: type, name: str) -> int:
+    return 1 + list(fields(cls)).index(name)
+
+
+class _Layout(NamedTuple):
+    read: Callable[[Record], tuple[Any, ...]]
+    pointers: list[
+        tuple[int, Any, bool]
+    ]  # the offset and kind of each field that is no integer, and if it changes
+    changing: list[tuple[str, int]]  # the name and offset of each integer that does
+    totals: list[int]  # the offsets of those that keep growing
+
+
+@per_class
+def _layout(cls: type) -> _Layout:
+    pointers, changing = [], []
+    for place, (name, kind, change) in enumerate(fields(cls).values(), 1):
+        if is_record(kind) or kind is Words or get_origin(kind) in (list, Callable):
+            pointers.append((place, kind, change is not None))
+        elif change:
+            changing.append((name, place))
+    totals = [place for name, place in changing if fields(cls)[name].change == Change.TOTAL]
+    getter = attrgetter("__class__", *fields(cls))
+    return _Layout(getter if fields(cls) else lambda record: (cls,), pointers, changing, totals)
 
 
 class Image:
-    """Raises OverflowError if a number doesn't fit."""
+    """Making an image raises OverflowError if a number doesn't fit."""
 
-    def __init__(self, root: object, kind: Struct) -> None:
+    def __init__(self, root: Record) -> None:
         self.words = array("q")
-        self._places: dict[int, int] = {}  # by `id`
-        self._things: dict[int, Any] = {}  # by place
-        self._structs: list[tuple[int, Any, list[str]]] = []  # all that can change, of each sort
-        self._lists: list[tuple[int, Any]] = []
-        self._links: list[tuple[int, Any, str]] = []
-        self._root = self._add(root, kind, 0)
+        self._places: dict[int, int] = {}  # of each record, by its `id`
+        self._records: dict[int, Record] = {}  # by place
+        self._unwritten: list[Record] = []
+        self._pointers = array(
+            "q"
+        )  # the places of the words that hold a place, until the block has an address
+        self._lists: list[tuple[int, list[int]]] = []  # that change
+        self._moved: dict[int, array[int]] = {}  # the items of the lists that outgrew their room
+        self._place(root)
+        while self._unwritten:
+            self._write(self._unwritten.pop())
+        self._base = self.words.buffer_info()[0]
+        view, pointers = np.asarray(self.words), np.asarray(self._pointers)
+        view[pointers] = view[pointers] * WORD + self._base
+        self._changing = [
+            (vars(r), at, c) for at, r in self._records.items() if (c := _layout(type(r)).changing)
+        ]
+        self._totals = np.array(
+            [at + n for at, r in self._records.items() for n in _layout(type(r)).totals], np.intp
+        )
 
-    def pointer(self) -> object:
-        return ctypes.byref(ctypes.c_int64.from_buffer(self.words, self._root * self.words.itemsize))
+    def address(self, record: Record) -> int:
+        return self._base + self._places[id(record)] * WORD
 
-    def place(self, thing: object, kind: Struct, name: str) -> int:
-        return self._places[id(thing)] + kind.fields.index(name)
+    def record(self, address: int) -> Record:
+        return self._records[(address - self._base) // WORD]
+
+    def index(self, record: Record, name: str) -> int:
+        """Returns where in `words` a field is."""
+        return self._places[id(record)] + offset(type(record), name)
+
+    def largest_total(self) -> int:
+        return int(np.abs(np.asarray(self.words)[self._totals]).max(initial=0))
 
     def copy_back(self) -> None:
         words = self.words
-        for at, thing, names in self._structs:
-            vars(thing).update(zip(names, words[at : at + len(names)], strict=True))
+        for own, at, changing in self._changing:
+            for name, place in changing:
+                own[name] = words[at + place]
         for at, items in self._lists:
-            items.clear()
-            items += words[at + ITEMS : at + ITEMS + words[at]]
-        for at, thing, name in self._links:
-            setattr(thing, name, self._things[at + words[at]])
+            if at in self._moved:
+                items[:] = self._moved[at][: words[at]]
+            else:
+                items[:] = words[at + ITEMS + 1 : at + ITEMS + 1 + words[at]]
 
-    def _add(self, thing: Any, kind: Struct | List, room: int) -> int:
-        if (at := self._places.get(id(thing))) is None:
-            at = self._list(thing, kind, room) if isinstance(kind, List) else self._struct(thing, kind, room)
-            self._places[id(thing)], self._things[at] = at, thing
+    def grow(self, address: int) -> None:
+        """Doubles the room of the list whose header is there."""
+        at, words = (address - self._base) // WORD, self.words
+        items = array("q", bytes(2 * words[at + CAPACITY] * WORD))
+        ctypes.memmove(items.buffer_info()[0], words[at + ITEMS], words[at + LENGTH] * WORD)
+        self._moved[at] = items
+        words[at + CAPACITY], words[at + ITEMS] = len(items), items.buffer_info()[0]
+
+    def _place(self, record: Record) -> int:
+        if (at := self._places.get(id(record))) is None:
+            at = self._places[id(record)] = len(self.words)
+            self._records[at] = record
+            self._unwritten.append(record)
+            self.words.frombytes(bytes((1 + len(fields(type(record)))) * WORD))
         return at
 
-    def _struct(self, thing: Any, kind: Struct, inherited: int) -> int:
-        words = self.words
-        at = len(words)
-        words.extend(kind.read(thing))
-        place = len(words)
-        words.extend([0] * len(kind.links))
-        if kind.changing:
-            self._structs.append((at, thing, kind.changing))
-        for name, (linked, get, room, changes) in kind.links.items():
-            if (other := get(thing) if get else getattr(thing, name)) is not None:
-                words[place] = self._add(other, linked, room(thing) if room else inherited) - place
-            if changes:
-                self._links.append((place, thing, name))
-            place += 1
-        return at
+    def _write(self, record: Record) -> None:
+        layout, at = _layout(type(record)), self._places[id(record)]
+        values = [*layout.read(record)]
+        values[0] = tag(type(record))
+        for place, kind, changes in layout.pointers:
+            values[place] = self._pointer(at + place, values[place], kind, changes)
+        self.words[at : at + len(values)] = array("q", values)
 
-    def _list(self, items: Any, kind: List, room: int) -> int:
-        words, length = self.words, len(items)
-        at = len(words)
-        if kind.item is None:
-            words.extend((length, length + room, *items))
-            words.frombytes(bytes(room * words.itemsize))
-        else:
-            words.extend((length, length, *[0] * length))
-            for place, item in enumerate(items, at + ITEMS):
-                words[place] = self._add(item, kind.item, room) - place
-        if kind.changes:
+    def _pointer(self, at: int, thing: Any, kind: Any, changes: bool) -> int:
+        """Returns the word at that place, which refers to the thing."""
+        if thing is None:
+            return 0
+        if callable(thing):
+            return ctypes.cast(thing, ctypes.c_void_p).value or 0
+        self._pointers.append(at)
+        if isinstance(thing, Record):
+            return self._place(thing)
+        if isinstance(thing, Words):
+            self.words.extend((len(thing), len(thing), address_of(thing)))
+            return len(self.words) - ITEMS - 1
+        return self._list(thing, item_of(kind), changes)
+
+    def _list(self, items: list[Any], kind: Any, changes: bool) -> int:
+        words, at = self.words, len(self.words)
+        first, integers = at + ITEMS + 1, not (is_record(kind) or item_of(kind))
+        spare: Sequence[int] = [0] * _SPARE if integers and changes else ()
+        self._pointers.append(at + ITEMS)
+        words.extend(
+            (len(items), len(items) + len(spare), first, *(items if integers else [0] * len(items)), *spare)
+        )
+        if spare:
             self._lists.append((at, items))
+        for place, item in enumerate(() if integers else items, first):
+            words[place] = self._pointer(place, item, kind, changes)
         return at

@@ -1,0 +1,42 @@
+"""A routine is one of the simulator's functions as native code, which comes from the cache of object files."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from llvmlite import binding
+
+from tilesim.kernel.vector.cache import SYMBOL, host_machine, linked
+from tilesim.sim.state import Routine
+
+# Native code that calls back takes a context of these words. A callback's arguments follow them.
+CALLBACK, FAILED, ARGUMENTS = range(3)
+
+
+@cache
+def routine(function: Callable[..., Any], calls_back: bool = False) -> Routine:
+    """If it `calls_back`, the routine takes the address of a context after the function's own arguments."""
+    arguments = function.__code__.co_argcount + calls_back
+    return linked(
+        function.__qualname__.encode() + _sources(), partial(_compile, function, calls_back), arguments
+    )
+
+
+@cache
+def _sources() -> bytes:
+    return b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py")))
+
+
+def _compile(function: Callable[..., Any], calls_back: bool) -> bytes:
+    from tilesim.sim.compiled.compiler import Compiler
+
+    compiler, machine = Compiler(), host_machine()
+    compiler.export(function, SYMBOL, calls_back)
+    module = binding.parse_assembly(str(compiler.module))
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    options = binding.create_pipeline_tuning_options(speed_level=2)
+    options.loop_unrolling = options.loop_vectorization = False  # The loops are short.
+    passes = binding.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return machine.emit_object(module)  # type: ignore[no-any-return]

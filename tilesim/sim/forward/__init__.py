@@ -1,1 +1,0 @@
-"""Exact fast-forward: finds where a timing-only run repeats itself, and skips the repeats."""
