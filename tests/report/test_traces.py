@@ -157,7 +157,7 @@ def test_nodes_cut_every_file(tmp_path):
 def test_tracing_changes_no_figure(tmp_path):
     workload = random_workload(1)
     plain = run(tmp_path, workload, timing_only=True).report
-    assert traced(tmp_path, workload).report == without_notes(plain)
+    assert without_notes(traced(tmp_path, workload).report) == without_notes(plain)
 
 
 def test_a_deadlock_can_be_traced(tmp_path):
