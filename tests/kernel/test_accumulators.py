@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from tests.helpers import run, succeeded
 from tests.kernel import plain
 from tests.kernel.bench import Bench, core, random
-from tilesim.dsl import Value, acc64, cint32, convert, int16, int32, mac, mul
+from tests.kernel.test_matmul import check, product
+from tilesim.dsl import Value, acc64, cint32, convert, float32, int16, int32, mac, mul
 from tilesim.kernel.elements import acc48
 from tilesim.spec.diagnostics import Rejected
 
@@ -55,15 +57,27 @@ def test_a_stated_width_holds_where_words_would_choose_the_widest():
     assert Bench(shifts, core("aie1"))(x).tolist() == [*x, *x.astype(np.int8)]
 
 
-def test_a_sum_that_the_cascade_would_cut_is_reported():
-    def passes_on(k):
-        x = k.input("x", int32, 8).load(0, 8)
-        k.cascade_out("sum", acc64).put(mac(mac(None, [x, x], [x, x]), x, x))
-
-    bench = Bench(passes_on, core("aie1"))
-    assert bench(np.full(8, -(2**30))).tolist() == [3 * 2**60] * 8
-    with pytest.raises(Rejected, match="needs over 64 bits"):
-        bench(np.full(8, -(2**31)))
+@pytest.mark.parametrize(("dtype", "shift"), [(int32, 40), (int16, 5), (float32, 0)], ids=str)
+def test_the_cascade_carries_a_whole_sum(tmp_path, dtype, shift):
+    a, b = random(dtype, 8, 8), random(dtype, 8, 8, seed=1)
+    a[0] = b[:, 0] = a.max()
+    shape = {"m": 8, "k": 8, "n": 8, "dtype": dtype.name, "shift": shift, "layout": "rows"}
+    workload = {
+        "inputs": {
+            name: {"dtype": dtype.name, "size": 64, "data": x.tolist()} for name, x in (("a", a), ("b", b))
+        },
+        "kernels": {end: {"use": "matmul", "with": shape | {"cascade": end}} for end in ("first", "last")},
+        "outputs": {"c": {}},
+        "links": [
+            "a -> first.a, last.a",
+            "b -> first.b, last.b",
+            "first.cascade_out -> last.cascade_in",
+            "last.c -> c",
+        ],
+    }
+    check(
+        succeeded(run(tmp_path, workload, "aie1", iterations=1)).outputs["c"], 2 * product(a, b), dtype, shift
+    )
 
 
 def test_aie1_lacks_two_roundings_and_aligns_any_vector_to_16_bytes():

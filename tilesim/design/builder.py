@@ -126,7 +126,7 @@ class Builder:
         kind: Literal["switched", "cascade", "rtp", "open"] = "switched",
     ) -> Connection:
         """Packets for one receiver merge into one stream, and meet at one arbiter."""
-        words = {"cascade": self.machine.core.cascade_bits // 8, "rtp": dtype.bytes}
+        words = {"cascade": self.machine.core.cascade_bytes, "rtp": dtype.bytes}
         unique = unused(name, self.connections)
         merging = [
             other for other, number in self._attached[targets[0]] if number and other.packet is not None

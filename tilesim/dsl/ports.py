@@ -162,9 +162,10 @@ class Stream(_Named):
             raise mistyped("the cascade carries vectors and accumulators, not scalars")
         if not is_cascade and data.bits % int32.bits:
             raise mistyped(f"a stream moves whole words of {int32.bits} bits, not {describe(data)}")
-        nbytes = (-(-data.bits // core.cascade_bits) * core.cascade_bits if is_cascade else data.bits) // 8
+        nbytes = -(-data.bits // core.cascade_bits) * core.cascade_bytes if is_cascade else data.bits // 8
         self._operand = replace(
             declared,
+            wide_lanes=is_cascade and core.cascade_bytes > core.cascade_bits // 8,
             size=declared.size + data.lanes * region.runs,
             nbytes=declared.nbytes + nbytes * region.runs,
         )

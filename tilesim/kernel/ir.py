@@ -37,6 +37,7 @@ class Operand:
     calls: int = 1
     may_alias: bool = False  # whether a compiler must allow for its being another such operand's memory
     padded: bool = True  # whether a vector may end in its padding
+    wide_lanes: bool = False  # whether a cascade port holds each 64 bits in 128, to have room for any sum
 
     @property
     def in_memory(self) -> bool:

@@ -146,6 +146,11 @@ class Core(Schema):
         most = (self.widest_alignment_bits or self.access_bits) // 8
         return min(most, max(least, 1 << (nbytes - 1).bit_length()))
 
+    @property
+    def cascade_bytes(self) -> int:
+        """The simulator holds a beat of the cascade in so many bytes: twice its own, if a sum may pass 64 bits."""
+        return self.cascade_bits // 8 * (2 if max(self.accumulator_bits, default=0) > 64 else 1)
+
     @cached_property
     def memory_slots(self) -> tuple[str, ...]:
         accesses = [timing for timing in self.instructions.values() if timing.memory]

@@ -370,7 +370,7 @@ class Selector:
     def _beat_bytes(self, op: Op) -> int:
         assert op.access
         is_cascade = self._operands[op.access.operand].role in ("cascade_in", "cascade_out")
-        return (self.core.cascade_bits if is_cascade else self.core.stream_bits) // 8
+        return self.core.cascade_bytes if is_cascade else self.core.stream_bits // 8
 
     def _beats(self, op: Op) -> int:
         assert op.access

@@ -49,10 +49,8 @@ class Arithmetic(Conversions):
         return b.select(negates, b.neg(x), b.sdiv(x, b.select(negates, full(y.type, 1), y)))
 
     def _zeros(self, a: Lanes) -> Llvm:
-        return self._how_many(self._b.icmp_unsigned("==", a.value, full(a.value.type, 0)))
-
-    def _how_many(self, flags: Llvm) -> Llvm:
-        """The number of lanes that are true, as the generated source's own integer."""
+        """How many lanes are zero, as the generated source's own integer."""
+        flags = self._b.icmp_unsigned("==", a.value, full(a.value.type, 0))
         total, *others = self._each(self._b.zext(flags, like(flags, LONG)))
         for other in others:
             total = self._b.add(total, other)

@@ -31,11 +31,6 @@ def zero_divisor(program: Program, op: Op, _: int) -> Invalid:
     )
 
 
-def too_wide(program: Program, op: Op, _: int) -> Invalid:
-    message = "with this data a sum needs over 64 bits, and tilesim's cascade carries no more in a lane"
-    return invalid("kernel-unsupported", message, program.blame(op.location))
-
-
 def failed_check(program: Program, op: Op, value: int) -> Invalid:
     code, message = op.detail
     shown = message.replace("{}", f"{value:,}") if op.inputs[1:] else message

@@ -8,7 +8,7 @@ from llvmlite import ir
 from tilesim.kernel.elements import BLOCK, bfp16, is_unsigned, mask, stored_bytes
 from tilesim.kernel.ir import JUNK
 from tilesim.kernel.vector.arithmetic import Arithmetic
-from tilesim.kernel.vector.registers import BIT, BYTE, DOUBLE, LONG, WORD, Lanes, Llvm, full, like
+from tilesim.kernel.vector.registers import BIT, BYTE, DOUBLE, LONG, WIDE, WORD, Lanes, Llvm, full, like
 from tilesim.machine.dtypes import bfloat16
 
 
@@ -115,11 +115,6 @@ class Emitter(Arithmetic):
             return (b.lshr if is_unsigned(self._dtype) else b.ashr)(on_top, full(self._type, 4))
         return value
 
-    def _overflows(self, source: Lanes) -> Llvm:
-        """How many lanes of an accumulator would lose bits if they were stored."""
-        kept = self._resized(self._as_stored(source), source.value.type.element)
-        return self._how_many(self._b.icmp_signed("!=", kept, self._wrapped(source)))
-
     def _view(self, source: Lanes) -> Llvm:
         if source.dtype.precision and self._dtype.precision and source.value.type == self._type:
             return source.value
@@ -133,6 +128,29 @@ class Emitter(Arithmetic):
 
     def _store(self, address: Llvm, source: Lanes) -> None:
         self._save(address, source._replace(value=self._as_stored(source)))
+
+    def _put(self, address: Llvm, source: Lanes) -> None:
+        """Writes to a port of wide lanes."""
+        if source.dtype.precision and source.dtype.bits == LONG.width * source.dtype.parts:
+            lanes = self._wrapped(source)
+        else:
+            stored, count = (
+                self._as_stored(source),
+                source.value.type.count * source.dtype.bits // source.dtype.parts // 8,
+            )
+            row = self._b.bitcast(stored, ir.VectorType(BYTE, count))
+            padded = self._shuffled(row, [min(byte, count - 1) for byte in range(-(-count // 8) * 8)])
+            lanes = self._b.bitcast(padded, ir.VectorType(LONG, padded.type.count // 8))
+        self._save(address, Lanes(self._resized(lanes, WIDE), source.dtype))
+
+    def _get(self, address: Llvm) -> Llvm:
+        """Reads from a port of wide lanes."""
+        b, count = self._b, self._type.count * self._dtype.bits // self._dtype.parts // 8
+        lanes = self._read(address, ir.VectorType(WIDE, -(-count // 8)))
+        if self._dtype.precision and self._dtype.bits == LONG.width * self._dtype.parts:
+            return self._resized(lanes, self._type.element)
+        row = b.bitcast(self._resized(lanes, LONG), ir.VectorType(BYTE, 8 * lanes.type.count))
+        return self._from_stored(b.bitcast(self._shuffled(row, range(count)), self._stored_type()))
 
     def _restore(self, address: Llvm) -> Llvm:
         return self._read(address, self._type)

@@ -14,7 +14,7 @@ from llvmlite import ir
 from tilesim.kernel.elements import REGISTER_TYPES, bfp16, float64, is_unsigned, lane_bits, mask
 from tilesim.machine.dtypes import DType, bfloat16
 
-BYTE, SHORT, WORD, LONG = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+BYTE, SHORT, WORD, LONG, WIDE = (ir.IntType(bits) for bits in (8, 16, 32, 64, 128))
 BIT, FLOAT, DOUBLE = ir.IntType(1), ir.FloatType(), ir.DoubleType()
 
 FRACTION_BITS, BLOCK_FRACTION_BITS = 23, 6  # of a float32, and of a bfp16

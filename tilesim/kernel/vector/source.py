@@ -178,10 +178,6 @@ class Source:
         if op.opcode in ("divide", "remainder") and not op.inputs[1].dtype.is_float:
             zeros = self._call("zeros", None, inputs[1])
             self._check(partial(faults.zero_divisor, self._program, op), zeros, 0, 0)
-        if op.opcode == "put" and (op.inputs[0].dtype.precision or 0) > 64:
-            self._check(
-                partial(faults.too_wide, self._program, op), self._call("overflows", None, inputs[0]), 0, 0
-            )
         if op.access:
             self._access(op, inputs)
         elif op.opcode == "copy":
@@ -215,7 +211,8 @@ class Source:
         operand = self._operands[name]
         if not operand.in_memory:
             cursor = f"frame[{self.address[name]}]"
-            self._line(self._call("load" if op.result else "store", op.result, cursor, *inputs))
+            opcode = op.opcode if operand.wide_lanes else "load" if op.result else "store"
+            self._line(self._call(opcode, op.result, cursor, *inputs))
             self._line(f"{cursor} += {nbytes}")
             return
         memory, last = self._memory[name], operand.last_start(nbytes)
