@@ -19,7 +19,6 @@ from tilesim.kernel.ir import (
     breaks,
     operations,
 )
-from tilesim.kernel.vector.faults import describe_broken
 from tilesim.machine.dtypes import int32, uint32
 
 _NO_HINT = Hint()
@@ -57,7 +56,7 @@ def begin_loop(rec: Recorder, count: int | Register | None) -> tuple[Counter, Re
 def end_loop(rec: Recorder, loop: Loop, expected: float | None = None) -> None:
     trips, hint = loop.counter.trips, loop.hint
     if not (loop.varies or rec.region.conditional or hint.allows(trips)):
-        raise Mistake("kernel-loop-hint", describe_broken(hint, trips)).at(loop.location)
+        raise Mistake("kernel-loop-hint", hint.broken_by(trips)).at(loop.location)
     most = min(trips, hint.most)
     guess = most if most < UNBOUNDED else max(hint.least, 1)
     rec.region.statements.append(replace(loop, expected=guess if expected is None else expected))

@@ -172,6 +172,15 @@ class Hint(NamedTuple):
     def allows(self, passes: int) -> bool:
         return self.least <= passes <= self.most and passes % self.multiple == 0
 
+    def broken_by(self, passes: int) -> str:
+        """The message for a loop that makes so many passes."""
+        if passes < self.least:
+            promise = f"at least {self.least:,}"
+        else:
+            promise = f"at most {self.most:,}" if passes > self.most else f"a multiple of {self.multiple:,}"
+        made = f"{passes:,} pass{'es' * (passes != 1)}"
+        return f"this loop makes {made}, but its hint promises {promise}, and a compiler relies on that"
+
 
 @dataclass(frozen=True, eq=False)
 class Loop:

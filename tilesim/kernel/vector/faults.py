@@ -1,6 +1,6 @@
 """The diagnostics of checks that fail while a kernel runs. Each is given the value that failed."""
 
-from tilesim.kernel.ir import UNBOUNDED, Hint, Loop, Op, Program
+from tilesim.kernel.ir import UNBOUNDED, Loop, Op, Program
 from tilesim.spec.diagnostics import Invalid, invalid
 
 MAX_OPERATIONS = 2**28  # in one run of a loop whose passes vary; past that it is taken to be endless
@@ -38,16 +38,7 @@ def failed_check(program: Program, op: Op, value: int) -> Invalid:
 
 
 def broken_hint(program: Program, loop: Loop, passes: int) -> Invalid:
-    return invalid("kernel-loop-hint", describe_broken(loop.hint, passes), program.blame(loop.location))
-
-
-def describe_broken(hint: Hint, passes: int) -> str:
-    if passes < hint.least:
-        promise = f"at least {hint.least:,}"
-    else:
-        promise = f"at most {hint.most:,}" if passes > hint.most else f"a multiple of {hint.multiple:,}"
-    made = f"{passes:,} pass{'es' * (passes != 1)}"
-    return f"this loop makes {made}, but its hint promises {promise}, and a compiler relies on that"
+    return invalid("kernel-loop-hint", loop.hint.broken_by(passes), program.blame(loop.location))
 
 
 def endless_loop(program: Program, loop: Loop, _: int) -> Invalid:
