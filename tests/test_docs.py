@@ -154,7 +154,7 @@ LIMITS = {
     "Nodes": "frontends.workload.load.MAX_NODES",
     "Link ends": "frontends.workload.links.MAX_LINK_ENDS",
     "Hand-written steps": "frontends.workload.load.MAX_STEPS",
-    "Commands": "offload.commands.MAX_COMMANDS",
+    "Commands": "offload.commands.lists.MAX_COMMANDS",
     "Iterations": "frontends.workload.entries.MAX_ITERATIONS",
     "Depth": "frontends.workload.entries.MAX_DEPTH",
     "Elements": "formats.samples.MAX_ELEMENTS",

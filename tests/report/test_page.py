@@ -144,7 +144,8 @@ def test_names_stay_text(visit):
     for old, new in zip(("k0", '"x"', '"y"'), (names[0], *(f'"{name}"' for name in names[1:])), strict=True):
         text = text.replace(old, new)
     page, report = visit(json.loads(text))
-    assert page.text_content("#title") == f"{report['workload']} on aie" and "onerror" in report["workload"]
+    assert page.text_content("#title") == report["workload"].replace("\u2028", r"\u2028") + " on aie"
+    assert "onerror" in report["workload"]
     assert sorted(page.locator("#graph .name").all_text_contents()) == sorted(names)
     assert not page.locator("img").count() and not page.evaluate("window.hacked")
 

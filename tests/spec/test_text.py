@@ -40,6 +40,12 @@ def test_the_terminal(command, mistake, tmp_path, capsys):
     assert is_text(str(tilesim.check("aie", path)))
 
 
+def test_emitted_yaml_runs_under_the_same_name(tmp_path):
+    assert main(["check", "aie", str(write(tmp_path, WORKLOAD)), "--emit", str(tmp_path / "e.yaml")]) == 0
+    assert is_text((tmp_path / "e.yaml").read_text())
+    assert succeeded(tilesim.run("aie", tmp_path / "e.yaml")).report["workload"] == ODD
+
+
 def test_a_sweeps_plot_and_table(tmp_path, capsys):
     path = write(tmp_path, WORKLOAD, "w\x1b[1m.yaml")
     files = [

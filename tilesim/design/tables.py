@@ -1,6 +1,6 @@
 """A Design is tables of memories, locks, streams, kernels and actors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from math import prod
@@ -36,7 +36,7 @@ class Memory(Part):
     bank: int | None = None  # the bank pair in which it must start
     spans: bool = False  # whether it may run on into the memory tiles to the east
     in_dram: bool = False  # interface tiles' channels read and write it, and the host may copy it
-    initial: bytes | None = None
+    initial: bytes | Callable[[], bytes] | None = None  # a function is called only by a run with values
     source: Source | None = None  # where `initial` came from
     watched: bool = False  # for hazards; a memory that its locks and patterns prove safe is not
     trackable: bool = True  # whether the operations say when it is read and written
@@ -71,6 +71,9 @@ class HostArray(Part):
     once: bool = False
     stamped: bool = False  # whether the time of each word is kept
     port: Port = Port()
+    picks: tuple[int, tuple[int, ...]] | None = (
+        None  # the offset and strides of an output that is not in order
+    )
 
     @property
     def size(self) -> int:
@@ -208,6 +211,24 @@ class Expectation(NamedTuple):
     location: Location
 
 
+class LayerPlan(NamedTuple):
+    """Where layers take turns on the array, each has these facts. The host's `Turn` has the layer's name."""
+
+    name: str
+    family: str  # the name that its repeats share
+    kind: str
+    shape: tuple[int, ...]
+    host_bytes: int = 0  # of a layer that the host computes, which has none of the other facts
+    cores: int = 0
+    macs: int = 0
+    peak_macs: float = 0  # of all the cores that layers may use, in a cycle
+    dram_read: int = 0  # bytes
+    dram_written: int = 0
+    core_cycles: int = 0  # of the busiest core's kernels
+    stream_cycles: int = 0  # of the busiest stream
+    changeover_cycles: int = 0
+
+
 class Watchdog(NamedTuple):
     seconds: Fraction  # that a launch may take
     location: Location
@@ -236,6 +257,7 @@ class Design:
     expectations: tuple[Expectation, ...] = ()
     watchdog: Watchdog | None = None
     machine: str = ""  # its name
+    layers: tuple[LayerPlan, ...] = ()
 
     @property
     def outputs(self) -> list[HostArray]:

@@ -153,7 +153,9 @@ def tensor(buffer: Buffer, shape: Sequence[int], strides: Sequence[int] | None, 
 def internal(recorder: Recorder, memory: str, dtype: DType, shape: tuple[int, ...]) -> Tensor:
     """What an instruction leaves in one of a slice's own memories."""
     size = prod(shape)
-    declared = Operand(f"<{memory} {len(recorder.internal)}>", "scratch", dtype, size, size * dtype.bytes)
+    declared = Operand(
+        f"<{memory} {len(recorder.internal)}>", "scratch", dtype, size, size * dtype.bytes, internal=True
+    )
     recorder.internal.append(declared)
     whole = tensor(Buffer(recorder, declared), shape, None, 0)
     return replace(whole, _memory=memory, _filled_in=tuple(recorder.regions))

@@ -58,10 +58,14 @@ class Source(ABC):
                 f"{count:,} elements are to be loaded into one memory, past the limit of {MAX_PRELOADED:,}"
             )
             raise Invalid(Diagnostic("limit", message, self.location, count, MAX_PRELOADED, "elements"))
-        series = self.series(dtype)
+        return self.exactly(dtype, shape).take(0, count).reshape(dtype.shaped(shape))
+
+    def exactly(self, dtype: DType, shape: tuple[int, ...]) -> Series:
+        """The series is checked to hold one array of this shape."""
+        series, count = self.series(dtype), prod(shape)
         if series.samples and len(series.samples.values) != count:
             raise self._wrong_length(series.samples, dtype, count, f"{count:,}, for the shape {list(shape)}")
-        return series.take(0, count).reshape(dtype.shaped(shape))
+        return series
 
     def length(self, dtype: DType) -> int | None:
         samples = self.series(dtype).samples

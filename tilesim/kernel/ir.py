@@ -38,6 +38,7 @@ class Operand:
     may_alias: bool = False  # whether a compiler must allow for its being another such operand's memory
     padded: bool = True  # whether a vector may end in its padding
     wide_lanes: bool = False  # whether a cascade port holds each 64 bits in 128, to have room for any sum
+    internal: bool = False  # whether it lies in one of a Torq slice's own memories
 
     @property
     def in_memory(self) -> bool:

@@ -1,4 +1,4 @@
-"""Element types, and how their values lie in memory and in NumPy arrays."""
+"""An element type says how its values lie in memory and in NumPy arrays."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -36,11 +36,11 @@ class DType:
         return self.parts == 2
 
     def shaped(self, shape: tuple[int, ...]) -> tuple[int, ...]:
-        """The shape of an array that holds `shape` elements."""
+        """An array that holds `shape` elements has this shape."""
         return (*shape, 2) if self.is_complex else shape
 
     def pack(self, values: NDArray[Any]) -> NDArray[np.uint8]:
-        """The bytes of `values` in memory. bfloat16 rounds to nearest even."""
+        """`values` take these bytes in memory. bfloat16 rounds to nearest even."""
         flat = np.ascontiguousarray(values, self.array).reshape(-1)
         if self == bfloat16:
             bits = flat.view(np.uint32)
@@ -49,7 +49,7 @@ class DType:
         return flat.view(np.uint8)
 
     def unpack(self, memory: NDArray[np.uint8]) -> NDArray[Any]:
-        """The elements that `memory` holds, in a row."""
+        """`memory` holds this row of elements."""
         if self == bfloat16:
             return (memory.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
         return memory.view(self.array).reshape(self.shaped((-1,)))

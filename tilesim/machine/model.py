@@ -14,6 +14,7 @@ from tilesim.spec.schema import (
     Flag,
     Format,
     Natural,
+    Number,
     Real,
     Schema,
     Words,
@@ -203,6 +204,10 @@ class Host(Schema):
     task_queue: Count  # tasks that a channel holds, the running one included
     command_cycles: Natural  # from one push or lock operation to the next
     rtp_latency: Count
+    descriptor_cycles: Natural = 0  # to rewrite one between layers
+    load_bytes_per_cycle: Annotated[Number, Field(gt=0)] | None = (
+        None  # of program memory; None takes no time
+    )
 
 
 class Machine(Schema):

@@ -155,6 +155,6 @@ def _recalled(design: Design, values: bool) -> set[str]:
 
 def _reset(row: tables.Memory) -> Bytes:
     memory = np.zeros((ceil(row.nbytes / _SLACK) + 1) * _SLACK, np.uint8)
-    if row.initial:
-        memory[: len(row.initial)] = np.frombuffer(row.initial, np.uint8)
+    if initial := row.initial() if callable(row.initial) else row.initial:
+        memory[: len(initial)] = np.frombuffer(initial, np.uint8)
     return memory

@@ -1,4 +1,4 @@
-"""Node names: `for` makes copies, and references pick them out."""
+"""A `for` makes copies of a node, and references pick them out by name."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ _REFERENCE = re.compile(r"([^\W\d]\w*)\s*(?:\[([^\[\]]*)\])?(?:\.(\w+))?")
 
 
 class Budget:
-    """A size limit, spent before the things that it counts are made."""
+    """A budget is a size limit, which is spent before the things that it counts are made."""
 
     def __init__(self, limit: int, unit: str) -> None:
         self._limit, self._unit, self._spent = limit, unit, 0
@@ -32,7 +32,7 @@ class Budget:
 
 
 def copies(node: Node, scope: Scope, budget: Budget) -> Iterator[tuple[str, Node, Scope]]:
-    """Each copy that a `for` asks for: its index as `[0,1]`, the rest of the mapping, and its scope."""
+    """Each copy that a `for` asks for has its index as `[0,1]`, the rest of the mapping, and its scope."""
     if not isinstance(node, Table) or "for" not in node:
         budget.spend(1, node.location)
         yield "", node, scope
@@ -79,7 +79,7 @@ def family(name: str) -> str:
 
 
 class Namespace:
-    """Every node of a workload, by name."""
+    """A namespace has every node of a workload, by name."""
 
     def __init__(self) -> None:
         self.nodes: dict[str, object] = {}
@@ -93,7 +93,7 @@ class Namespace:
         self._indices.setdefault(stem, []).append(tuple(index.split(",")) if index else ())
 
     def resolve(self, text: str, scope: Scope, where: Location) -> list[tuple[str, str | None]]:
-        """The nodes that `name[index].port` stands for, each with the port. `*` matches every index."""
+        """`name[index].port` stands for these nodes, each with the port. `*` matches every index."""
         try:
             match = _REFERENCE.fullmatch(scope.text(text).strip())
             if not match:
@@ -106,7 +106,7 @@ class Namespace:
         return [(name, port) for name in self._matching(stem, wanted, where)]
 
     def one(self, text: str, scope: Scope, where: Location, kinds: Mapping[type, str]) -> str:
-        """The single node that `text` names, which must be of one of `kinds`."""
+        """`text` must name a single node, of one of `kinds`."""
         (name, port), *more = self.resolve(text, scope, where)
         if port or more or type(self.nodes[name]) not in kinds:
             raise invalid("value", f"`{text}` must name one {' or '.join(kinds.values())}", where)

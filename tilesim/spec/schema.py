@@ -1,4 +1,4 @@
-"""Typed fields over located text. Pydantic does the checking; faults come back with file and line."""
+"""A schema reads located text into typed fields. Pydantic checks them, and each fault has its file and line."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ class _Context:
 
 
 def read(kind: Any, node: Node, scope: Scope | None = None, name: str = "") -> Any:
-    """Read `node` as a `Schema` or any annotated type. Raises Invalid with every fault found."""
+    """This reads `node` as a `Schema` or any annotated type. It raises Invalid with every fault found."""
     context = _Context(scope or Scope())
     try:
         value = _adapter(kind).validate_python(node, context=context)
@@ -68,7 +68,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 class ReadBy:
-    """In `Annotated`: a function reads the field alone. Pydantic's `PlainValidator` is slow to set up."""
+    """In `Annotated`, this lets a function read the field alone. Pydantic's `PlainValidator` is slow to set up."""
 
     def __init__(self, function: Callable[[Any, ValidationInfo], Any]) -> None:
         self._function = function
@@ -83,17 +83,17 @@ def scope_of(info: ValidationInfo) -> Scope:
 
 
 class Schema(BaseModel):
-    """A mapping with fixed keys, which remembers where it was written."""
+    """A schema is a mapping with fixed keys, which remembers where it was written."""
 
     model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
     _source: Table = PrivateAttr()
 
     def where(self, key: str = "") -> Location:
-        """The line of `key`, or of the whole mapping if it has no such key."""
+        """This is the line of `key`, or of the whole mapping if it has no such key."""
         return self._source.where(key)
 
     def written(self, key: str) -> Node | None:
-        """The value of `key` as it was written."""
+        """This is the value of `key` as it was written."""
         return self._source.get(key)
 
     @classmethod
@@ -162,7 +162,7 @@ def _diagnose(error: ErrorDetails, root: Node, name: str) -> Diagnostic:
 
 
 def scalar(convert: Callable[[str, Scope], Any], wanted: str) -> ReadBy:
-    """A field written as one scalar. `convert` raises ValueError with the cause."""
+    """The field is written as one scalar. `convert` raises ValueError with the cause."""
 
     def validate(node: Any, info: ValidationInfo) -> Any:
         if not isinstance(node, str):
@@ -217,7 +217,7 @@ def _flag(text: str, scope: Scope) -> bool:
 
 
 def choose(options: Mapping[str, T], what: str, excluded: Mapping[str, str] | None = None) -> ReadBy:
-    """A field that names one of `options`, in any case. `excluded` has the reason why other known words won't do."""
+    """The field names one of `options`, in any case."""
 
     def convert(text: str, scope: Scope) -> T:
         word = scope.text(text)
@@ -236,7 +236,7 @@ def one_of(*words: str) -> ReadBy:
 
 
 def or_word(word: str, least: int) -> ReadBy:
-    """A whole number, or None where `word` stands for "without end"."""
+    """The field is a whole number, or None where `word` stands for "without end"."""
 
     def convert(text: str, scope: Scope) -> int | None:
         return None if scope.text(text).lower() == word else whole(text, scope, least)

@@ -1,4 +1,4 @@
-"""From a kernel's IR to its cycles on an FPGA, as high-level synthesis would build it.
+"""This module finds a kernel's cycles on an FPGA, as high-level synthesis would build it.
 
 Every operation gets hardware of its own. An innermost loop is a pipeline, of `depth + interval * trips`
 cycles; the loops around it, and the code between loops, run one after another.
@@ -28,7 +28,7 @@ _FLOAT_OPERATORS = {
 
 
 class Stage(NamedTuple):
-    """An innermost loop or, with no trips, straight code."""
+    """A stage is an innermost loop or, with no trips, straight code."""
 
     location: Location
     runs: int  # in a call
@@ -86,7 +86,7 @@ def _flattened(body: Sequence[Statement]) -> Iterator[Op | Loop]:
 
 
 def _products(body: Sequence[Statement], runs: int) -> Iterator[tuple[int, int]]:
-    """The lanes and runs of each multiply that feeds a sum."""
+    """Each multiply that feeds a sum has so many lanes and runs."""
     summed = {
         r for op in walk(body) if isinstance(op, Op) and op.opcode in ("add", "subtract") for r in op.inputs
     }
@@ -143,7 +143,7 @@ class _Synthesis:
         return fabric.latencies.integer_multiply if op.opcode == "multiply" else fabric.latencies.integer
 
     def _depth(self, ops: list[Op], edges: list[_Edge]) -> int:
-        """The longest path through one pass. Nothing ends before its port has moved all of that pass."""
+        """The depth is the longest path through one pass. Nothing ends before its port has moved all of that pass."""
         starts = [0] * len(ops)
         for edge in sorted(edges, key=lambda edge: edge.target):
             if not edge.distance:
@@ -204,7 +204,7 @@ def _accesses(op: Op) -> int:
 
 
 def _distances(store: Access, load: Access, counter: Counter | None, store_first: bool) -> list[int]:
-    """0 if the load can read what this pass stored, and the fewest passes after which it can."""
+    """The distances are 0 if the load can read what this pass stored, and the fewest passes after which it can."""
     same_pass, next_pass = [0] * store_first, [1] * bool(counter)
     if store.scale or load.scale:
         return same_pass + next_pass
@@ -228,12 +228,12 @@ def _step(address: Affine, counter: Counter | None) -> int:
 
 
 def _recurrences(count: int, edges: list[_Edge]) -> Iterator[tuple[int, str]]:
-    """The least interval at which no value is needed before an earlier pass has made it."""
+    """This is the least interval at which no value is needed before an earlier pass has made it."""
     edges = sorted(edges, key=lambda edge: edge.target)
     carried = [edge for edge in edges if edge.distance]
 
     def late(interval: int) -> _Edge | None:
-        """A carried edge on a cycle that the interval is too short for (Bellman and Ford)."""
+        """This finds a carried edge on a cycle that the interval is too short for (Bellman and Ford)."""
         starts, culprit = [0] * count, None
         for _ in range(len(carried) + 2):
             before, culprit = starts.copy(), None

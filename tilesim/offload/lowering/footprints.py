@@ -1,4 +1,4 @@
-"""Which elements of each buffer a command reads and writes. A set of elements is an integer, a bit for each."""
+"""A footprint is the elements of a buffer that a command reads and writes, as an integer with a bit for each."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ class Footprint(NamedTuple):
 
 
 def elements(start: int, count: int, loops: Iterable[tuple[int, int]] = ()) -> int:
-    """`count` elements from `start`, repeated by each (trips, stride)."""
+    """The set has `count` elements from `start`, repeated by each (trips, stride)."""
     found = (1 << count) - 1
     for trips, stride in loops:
         start += min(0, (trips - 1) * stride)
@@ -28,7 +28,7 @@ def elements(start: int, count: int, loops: Iterable[tuple[int, int]] = ()) -> i
 
 
 def _doublings(trips: int) -> Iterator[int]:
-    """How many passes to add each time, to get from one to `trips` by copying those so far."""
+    """Copying the passes so far adds so many each time, to get from one to `trips`."""
     covered = 1
     while covered < trips:
         yield min(covered, trips - covered)
@@ -43,7 +43,7 @@ def span(chosen: int) -> str:
 
 
 class _Touch(NamedTuple):
-    """A load or a store, in elements. Time counts the operations that have run."""
+    """A touch is a load or a store, in elements. Time counts the operations that have run."""
 
     loads: bool
     start: int
@@ -97,7 +97,7 @@ def _duration(body: Sequence[Statement]) -> int:
 
 
 def _loaded_first(touches: list[_Touch], port: Operand) -> int:
-    """The elements that are loaded before they are stored. A running sum loads only what it has stored."""
+    """These elements are loaded before they are stored. A running sum loads only what it has stored."""
     first = {loads: np.full(port.size, np.inf) for loads in (True, False)}
     for touch in touches:
         times = np.full(port.size, np.inf)

@@ -34,8 +34,8 @@ class Layout:
             return self.memories[kernel.buffers[operand.name].name]
         if memory := self._constants.get((kernel.program, operand.name)):
             return memory
-        # A slice's own memories have no name that a kernel could give, and were checked with their loads.
-        space = self._target.space(None) if operand.name.isidentifier() else None
+        # A slice's own memories were checked with their loads.
+        space = None if operand.internal else self._target.space(None)
         name = f"{kernel.name}.{operand.name}"
         memory = self._add(
             name, kernel, space, dtype=operand.dtype, nbytes=operand.nbytes, initial=operand.initial
