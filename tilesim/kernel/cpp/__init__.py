@@ -1,0 +1,76 @@
+"""Users' C++ kernels, as programs of the kernel IR. docs/cpp-kernels.md describes the route."""
+
+from collections.abc import Sequence
+
+from tilesim.kernel.cpp import entry, signatures
+from tilesim.kernel.cpp.entry import Argument, View
+from tilesim.kernel.cpp.signatures import Parameter, Signature
+from tilesim.kernel.cpp.sources import SUFFIXES, Sources, Unit
+from tilesim.kernel.cpp.translation.program import Translation, translated
+from tilesim.kernel.ir import Program
+from tilesim.machine.core import Core
+from tilesim.spec.diagnostics import Invalid, Location, invalid
+
+__all__ = [
+    "SUFFIXES",
+    "Argument",
+    "Parameter",
+    "Signature",
+    "Sources",
+    "View",
+    "functions",
+    "signature",
+    "translate",
+]
+
+_MOST_ROUNDS = 3  # of unrolling, as each may show more that is worth it
+
+
+def functions(sources: Sources, core: Core, where: Location | None = None) -> dict[str, Signature]:
+    """The functions that the first file defines, each under its name and under its symbol."""
+    found = signatures.defined(Unit(sources, core, where or Location(str(sources.files[0]))))
+    return {each.name: each for each in found} | {each.symbol: each for each in found}
+
+
+def signature(sources: Sources, function: str, core: Core, where: Location) -> Signature:
+    """`function` is a name, a symbol, an instance such as `fir<16>`, or a method such as `Fir<16>::run`."""
+    return signatures.find(Unit(sources, core, where), function)
+
+
+def translate(
+    sources: Sources,
+    function: str,
+    arguments: Sequence[Argument],
+    core: Core,
+    where: Location,
+    constructor: str = "",
+) -> Program:
+    """A call of the function with these arguments, one for each parameter. Numbers are put in before LLVM optimises.
+
+    `constructor` holds the C++ arguments of a method's object. The program's operands are those among the
+    arguments, then the kernel's own data, then the ports that its intrinsics use. Raises Invalid or Refused.
+    """
+    unit = Unit(sources, core, where)
+    found = signatures.find(unit, function)
+    if len(arguments) != len(found.parameters):
+        message = f"`{function}` takes {len(found.parameters)} arguments, and is given {len(arguments)}"
+        raise invalid("kernel-argument", message, where)
+    call, operands = entry.source(found, arguments, constructor), entry.operands_of(arguments)
+    done: dict[str, Translation] = {}
+
+    def translation(text: str) -> Translation:
+        if text not in done:
+            done[text] = translated(text, entry.ENTRY, function, operands, core, found.location)
+        return done[text]
+
+    def optimised() -> str:
+        text = entry.optimised(unit, call)
+        for _ in range(_MOST_ROUNDS):
+            if loops := translation(text).worth_unrolling:
+                text = entry.unrolled(unit, text, loops)
+        return text
+
+    result = translation(unit.cached((call, [other.fingerprint for other in unit.others]), optimised))
+    if result.faults:
+        raise Invalid(*result.faults)
+    return result.program

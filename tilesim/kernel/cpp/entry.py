@@ -1,0 +1,165 @@
+"""Writes the function that calls a kernel with its arguments, and has LLVM optimise that as a whole program."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from tilesim.kernel.cpp import clang
+from tilesim.kernel.cpp.llvm.reader import NAME, Module
+from tilesim.kernel.cpp.signatures import Parameter, Signature
+from tilesim.kernel.cpp.sources import Unit
+from tilesim.kernel.ir import Operand
+
+ENTRY = "tilesim_entry"
+
+_STARTED, _CONSTRUCT = "tilesim_started", "tilesim_construct"
+_OPTIMISER = (
+    *("-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"),
+    *("-mllvm", "-inline-threshold=100000000"),
+    *("-mllvm", "-disable-loop-idiom-all"),  # a loop stays a loop, and doesn't become `memcpy`
+    *("-mllvm", "-disable-vector-combine"),
+    *("-mllvm", "-unroll-peel-max-count=0"),
+)
+_DEFINITION = re.compile(rf"^(?:define [^@\n]*(@{NAME})\((?:.*\n)*?}}|(@{NAME}) = .*)$", re.MULTILINE)
+_LINKAGE = r"(?:(?:internal|private|linkonce_odr|weak_odr|weak|available_externally|dso_local|hidden) )*"
+_COMDAT = re.compile(r",? comdat(\([^)]*\))?")
+
+
+class View(NamedTuple):
+    """A part of an operand, from `offset` bytes on."""
+
+    operand: Operand
+    offset: int = 0
+
+
+Argument = int | float | Operand | View
+
+
+def operands_of(arguments: Iterable[Argument]) -> list[Operand]:
+    """The entry has a pointer parameter for each of these."""
+    given = [each.operand if isinstance(each, View) else each for each in arguments]
+    return list({each.name: each for each in given if isinstance(each, Operand)}.values())
+
+
+def source(signature: Signature, arguments: Sequence[Argument], constructor: str) -> str:
+    names = [operand.name for operand in operands_of(arguments)]
+    ports, passed = [], []
+    for place, (parameter, argument) in enumerate(zip(signature.parameters, arguments, strict=True)):
+        if isinstance(argument, int | float):
+            passed.append(f"tilesim::by_value{{{_literal(argument)}}}")
+            continue
+        operand, offset = argument if isinstance(argument, View) else View(argument)
+        address = f"p{names.index(operand.name)} + {offset}"
+        if parameter.kind in ("buffer", "window", "stream", "cascade"):
+            ports.append(f"tilesim::port_state port{place}{{{address}, {operand.nbytes - offset}}};")
+            address = f"&port{place}"
+        passed.append(_passed(parameter, operand, address))
+    function, instance = signature.name, ""
+    if signature.is_method:
+        kind, _, method = signature.name.rpartition("::")
+        function, instance = (
+            f"tilesim_kernel.{method}",
+            f"static auto tilesim_kernel = {kind}({constructor});",
+        )
+    parameters = ", ".join(f"char *p{place}" for place in range(len(names)))
+    return f"""
+        {instance}
+        extern "C" bool {_STARTED} = false;
+        extern "C" void {_CONSTRUCT}();
+        extern "C" __attribute__((nonnull)) void {ENTRY}({parameters}) {{
+            if (__builtin_expect_with_probability(!{_STARTED}, true, 0)) {_STARTED} = true, {_CONSTRUCT}();
+            {" ".join(ports)}
+            {function}({", ".join(passed)});
+        }}"""
+
+
+def _literal(number: int | float) -> str:
+    if isinstance(number, float):
+        special = {"inf": "__builtin_inf()", "-inf": "-__builtin_inf()", "nan": '__builtin_nan("")'}
+        return special.get(number.hex(), number.hex())
+    return f"{number:d}LL" if number < 2**63 else f"{number:d}ULL"
+
+
+def _passed(parameter: Parameter, operand: Operand, address: str) -> str:
+    if parameter.kind == "scalar":
+        return f"tilesim::by_value{{*({operand.dtype.name.replace('float32', 'float')} *)({address})}}"
+    is_value = parameter.by_reference or parameter.kind == "object"
+    return f"tilesim::{'by_reference' if is_value else 'by_pointer'}{{{address}}}"
+
+
+def optimised(unit: Unit, entry: str) -> str:
+    """LLVM IR in which the entry calls only the core's operations, unless the kernel is recursive."""
+    text = unit.compiled(entry)
+    if unit.others and _lacks_definitions(text):
+        text = unit.compiled(entry, link=True)
+    text = _closed(text)
+    result = _optimise(unit, re.sub(rf"^(@{_STARTED} = .*?i8) 0", r"\1 1", text, flags=re.MULTILINE))
+    return _optimise(unit, _constructing(text)) if Module(result).constructors else result
+
+
+def _constructing(text: str) -> str:
+    """Has the first call run the constructors, for when LLVM cannot run them while it compiles."""
+    calls = "\n".join(rf"  call void {name}()\1" for name in Module(text).constructors)
+    text = re.sub(rf"^  call void @{_CONSTRUCT}\(\)(.*)$", calls, text, flags=re.MULTILINE)
+    return re.sub(r"^@llvm.global_ctors = .*$", "", text, flags=re.MULTILINE)
+
+
+def unrolled(unit: Unit, text: str, loops: Iterable[str]) -> str:
+    """The same, optimised again with these loops unrolled. Each is named by its `llvm.loop` node."""
+    full = f"!{len(text)}"  # no node has so high a number
+    for loop in loops:
+        text = re.sub(rf"^{loop} = .*$", f"{loop} = distinct !{{{loop}, {full}}}", text, flags=re.MULTILINE)
+    return _optimise(unit, f'{text}{full} = !{{!"llvm.loop.unroll.full"}}\n')
+
+
+def _optimise(unit: Unit, text: str) -> str:
+    return clang.run(["-S", "-emit-llvm", *_OPTIMISER, "-x", "ir", "-"], unit.where, text.encode()).decode()
+
+
+def _references(text: str) -> dict[str, set[str]]:
+    """For each function and global that is defined, the names in its definition."""
+    return {
+        found[1] or found[2]: set(re.findall(f"@{NAME}", found[0])) for found in _DEFINITION.finditer(text)
+    }
+
+
+def _reached(references: dict[str, set[str]], roots: Iterable[str]) -> set[str]:
+    reached, waiting = set(), list(roots)
+    while waiting:
+        if (name := waiting.pop()) not in reached:
+            reached.add(name)
+            waiting += references.get(name, ())
+    return reached
+
+
+def _lacks_definitions(text: str) -> bool:
+    declared = re.findall(rf"^(?:declare [^@\n]*|(?=\S+ = external))(@{NAME})", text, re.MULTILINE)
+    needed = _reached(_references(text), [f"@{ENTRY}"]).intersection(declared)
+    return any(not name.startswith(("@llvm.", "@_ZN7tilesim", "@tilesim")) for name in needed)
+
+
+def _closed(text: str) -> str:
+    """Tells LLVM that nothing outside uses the module's functions, nor the data that only the kernel uses."""
+    references = _references(text)
+    own = _reached(references, [f"@{ENTRY}", "@llvm.global_ctors"])
+    shared = set().union(*(references[name] for name in references.keys() - own))
+
+    def relinked(found: re.Match[str]) -> str:
+        name, (heading, newline, rest) = found[1] or found[2], found[0].partition("\n")
+        if name == f"@{ENTRY}" or name.startswith("@llvm.") or " = external " in heading:
+            return found[0]
+        is_variable = re.match(rf"{re.escape(name)} = (\w+ )*?global ", heading)
+        linkage = "" if is_variable and name in shared else "internal "
+        heading = re.sub(rf"^(define |@{NAME} = ){_LINKAGE}", rf"\1{linkage}", heading)
+        return _COMDAT.sub("", heading) + newline + rest
+
+    text = _DEFINITION.sub(relinked, text)
+    text = re.sub(
+        r"^attributes .*$", lambda found: re.sub(" noinline| optnone", "", found[0]), text, flags=re.M
+    )
+    for function, access in (("opaque_convert", "read"), ("opaque_effect", "readwrite")):
+        declaration = rf"^(declare .*tilesim\d+{function}.*\))( [^()\n]*)$"
+        text = re.sub(
+            declaration, rf"\1\2 willreturn memory(inaccessiblemem: {access})", text, flags=re.MULTILINE
+        )
+    return text

@@ -1,0 +1,3 @@
+// The prelude has all of the API already.
+#pragma once
+#include <tilesim/prelude.hpp>

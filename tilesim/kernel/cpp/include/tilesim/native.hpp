@@ -1,0 +1,80 @@
+// The compilers' own types, such as v32int16. A cast from one to another keeps the bits.
+#pragma once
+
+namespace tilesim {
+
+template <class Base>
+struct native : Base {
+    native() = default;
+    native(const Base &value) : Base(value) {}
+
+    template <Register Other>
+        requires(sizeof(Other) == sizeof(Base) && !__is_base_of(Base, Other))
+    explicit native(const Other &other) : Base(compute<Base>("view", other)) {}
+
+    template <Scalar... Lanes>
+        requires(sizeof...(Lanes) > 1)
+    native(const Lanes &...lanes) : Base() {
+        unsigned index = 0;
+        (this->set(lanes, index++), ...);
+    }
+};
+
+template <class T>
+T undefined() {
+    T value;
+    return value;
+}
+
+}  // namespace tilesim
+
+#define TILESIM_NATIVE(kind, N, T) \
+    using v##N##T = tilesim::native<aie::kind<T, N>>; \
+    template <class V = v##N##T> V undef_v##N##T() { return tilesim::undefined<V>(); } \
+    template <class V = v##N##T> V null_v##N##T() { return {}; } \
+    template <class V = v##N##T> V broadcast_zero_to_v##N##T() { return {}; }
+#define TILESIM_VECTOR(N, T) \
+    TILESIM_NATIVE(vector, N, T) \
+    template <class V = v##N##T> V broadcast_to_v##N##T(auto value) { return aie::broadcast<T, N>(value); } \
+    template <class V = v##N##T> V broadcast_one_to_v##N##T() { return broadcast_to_v##N##T<V>(typename V::value_type(1)); } \
+    template <class V = v##N##T> V extract_v##N##T(const auto &whole, int index) { return whole.template extract<N>(index); } \
+    template <class V = v##N##T> V set_v##N##T(int index, const auto &piece) { return piece.template grow<N>(index); } \
+    template <class V = v##N##T> V to_v##N##T(const auto &acc) { return acc.template to_vector<T>(); } \
+    template <class V = v##N##T> V srs_to_v##N##T(const auto &acc, int shift) { return acc.template to_vector<T>(shift); } \
+    template <class V = v##N##T> V as_v##N##T(const auto &other) { return V(other); } \
+    template <class V = v##N##T> V get_scd_v##N##T() { return tilesim::effect<V>("get", "cascade_in"); } \
+    template <class V = v##N##T> V get_ss_v##N##T() { return tilesim::effect<V>("get", "stream_in"); }
+#define TILESIM_ACCUM(N, T) \
+    TILESIM_NATIVE(accum, N, T) \
+    template <class A = v##N##T> A ups_to_v##N##T(const auto &v, int shift = 0) { return aie::from_vector<T>(v, shift); } \
+    template <class A = v##N##T> A extract_v##N##T(const auto &whole, int index) { return whole.template extract<N>(index); } \
+    template <class A = v##N##T> A get_scd_v##N##T() { return tilesim::effect<A>("get", "cascade_in"); }
+#define TILESIM_SIZES(make, T, a, b, c, d) make(a, T) make(b, T) make(c, T) make(d, T)
+
+TILESIM_SIZES(TILESIM_VECTOR, int4, 32, 64, 128, 256)
+TILESIM_SIZES(TILESIM_VECTOR, uint4, 32, 64, 128, 256)
+TILESIM_SIZES(TILESIM_VECTOR, int8, 16, 32, 64, 128)
+TILESIM_SIZES(TILESIM_VECTOR, uint8, 16, 32, 64, 128)
+TILESIM_SIZES(TILESIM_VECTOR, int16, 8, 16, 32, 64)
+TILESIM_SIZES(TILESIM_VECTOR, uint16, 8, 16, 32, 64)
+TILESIM_SIZES(TILESIM_VECTOR, bfloat16, 8, 16, 32, 64)
+TILESIM_SIZES(TILESIM_VECTOR, int32, 4, 8, 16, 32)
+TILESIM_SIZES(TILESIM_VECTOR, uint32, 4, 8, 16, 32)
+TILESIM_SIZES(TILESIM_VECTOR, float, 4, 8, 16, 32)
+TILESIM_SIZES(TILESIM_VECTOR, cint16, 4, 8, 16, 32)
+TILESIM_SIZES(TILESIM_VECTOR, cint32, 2, 4, 8, 16)
+TILESIM_SIZES(TILESIM_VECTOR, cfloat, 2, 4, 8, 16)
+TILESIM_SIZES(TILESIM_ACCUM, accfloat, 8, 16, 32, 64)
+#if __AIE_ARCH__ == 10
+TILESIM_ACCUM(8, acc48) TILESIM_ACCUM(16, acc48) TILESIM_ACCUM(4, cacc48) TILESIM_ACCUM(8, cacc48)
+TILESIM_ACCUM(4, acc80) TILESIM_ACCUM(8, acc80) TILESIM_ACCUM(2, cacc80) TILESIM_ACCUM(4, cacc80)
+#else
+TILESIM_SIZES(TILESIM_ACCUM, acc32, 8, 16, 32, 64)
+TILESIM_SIZES(TILESIM_ACCUM, acc64, 4, 8, 16, 32)
+TILESIM_SIZES(TILESIM_ACCUM, cacc64, 2, 4, 8, 16)
+#endif
+
+#undef TILESIM_SIZES
+#undef TILESIM_ACCUM
+#undef TILESIM_VECTOR
+#undef TILESIM_NATIVE

@@ -1,0 +1,45 @@
+// Every kernel starts with this, as AMD's compilers start one with their types and intrinsics.
+#pragma once
+
+#include <assert.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <__algorithm/clamp.h>  // all of <algorithm> would double the time to compile
+#include <__algorithm/max.h>
+#include <__algorithm/min.h>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <limits>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+// Each of these needs those above it.
+#include "directives.hpp"
+#include "elements.hpp"
+#include "operation.hpp"
+#include "modes.hpp"
+#include "vector.hpp"
+#include "accum.hpp"
+#include "mask.hpp"
+#include "memory.hpp"
+#include "reshape.hpp"
+#include "arithmetic.hpp"
+#include "multiply.hpp"
+#include "sliding.hpp"
+#include "elementary.hpp"
+#include "lookup.hpp"
+#include "fft.hpp"
+#include "ports.hpp"
+#include "iterators.hpp"
+#include "native.hpp"
+#include "intrinsics.hpp"
+#include "entry.hpp"

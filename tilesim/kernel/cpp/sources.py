@@ -1,0 +1,154 @@
+"""A user's C++ files and flags, their first steps through clang, and the cache of what is made from them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tilesim.kernel.cpp import clang, hints
+from tilesim.kernel.vector.cache import _keep as keep
+from tilesim.kernel.vector.cache import folder
+from tilesim.machine.core import Core
+from tilesim.spec.diagnostics import Location, invalid
+
+SUFFIXES = ".cc", ".cpp", ".cxx", ".c", ".h", ".hpp"
+
+# What AMD's Peano compiler defines for each generation.
+_MACROS = {
+    "aie1": ("__AIE_ARCH__=10", "__AIEARCH__=10"),
+    "aie2": ("__AIE_ARCH__=20", "__AIEARCH__=20", "__AIE2__"),
+    "aie2p": ("__AIE_ARCH__=21", "__AIEARCH__=21", "__AIE2P__"),
+}
+_LANGUAGE = "-std=c++20", "-O2", "-fno-exceptions", "-fno-rtti", "-fno-math-errno"
+_FRONT_END = (
+    *("-g", "-fdebug-compilation-dir=.", "-Xclang", "-debug-forward-template-params"),
+    *("-Xclang", "-fexperimental-assignment-tracking=disabled"),
+    *("-Xclang", "-disable-llvm-passes"),  # entry.py has work to do first
+    *("-Xclang", "-no-enable-noundef-analysis"),  # kernels do pass vectors that are partly undefined
+    *("-fno-finite-loops", "-fno-strict-aliasing", "-fno-strict-return", "-ffp-contract=off"),
+    *("-fno-threadsafe-statics", "-fno-c++-static-destructors", "-fno-stack-protector"),
+    *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-missing-template-arg-list-after-template-kw"),
+)
+_LINE_MARKER = re.compile(rb'^# \d+ "((?:\\.|[^"\\])*)"', re.MULTILINE)
+_INCLUDE = re.compile(rb'include\w*\s*\(?\s*["<]([^">\n]+)[">]')
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The first file has the kernel. The others are linked in, if it needs what they define."""
+
+    files: tuple[Path, ...]
+    includes: tuple[Path, ...] = ()
+    defines: tuple[str, ...] = ()  # NAME or NAME=VALUE
+
+
+class Unit:
+    """One file with its flags, for one generation of core. It starts clang only for what isn't cached."""
+
+    def __init__(self, sources: Sources, core: Core, where: Location) -> None:
+        self.file, self.where = sources.files[0], where
+        self._sources, self._core = sources, core
+        if not self.file.is_file():
+            raise invalid("file", f"there is no file `{self.file}`", where)
+
+    @cached_property
+    def others(self) -> list["Unit"]:
+        files = [file for file in self._sources.files if file.resolve() != self.file.resolve()]
+        return [Unit(replace(self._sources, files=(file,)), self._core, self.where) for file in files]
+
+    def compiled(self, appended: str = "", link: bool = False) -> str:
+        """Unoptimised LLVM IR of the file, with some C++ after it."""
+        with TemporaryDirectory() as scratch:
+            flags = ["-S"]
+            for number, other in enumerate(self.others if link else ()):
+                bitcode = Path(scratch, f"{number}.bc")
+                bitcode.write_bytes(other._front_end("", ["-c"]))
+                flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(bitcode)]
+            return self._front_end(appended, flags).decode(errors="replace")
+
+    def cached(self, question: object, answer: Callable[[], str]) -> str:
+        """What `answer` gave when the same was last asked of the same files and flags."""
+        name = _digest(self.fingerprint, question)
+        if (stored := _stored(name)) is None:
+            _store(name, stored := answer())
+        return stored
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """It changes with the flags, the compiler, our headers, and each file that is included."""
+        command = _digest(_toolchain(clang.package(self.where)), Path.cwd(), self._flags)
+        files, known = json.loads(_stored(command) or "[[], null]")
+        if known != (current := _digest(command, *self._contents(files))):
+            marked = {Path(_unescaped(name)) for name in set(_LINE_MARKER.findall(self._preprocessed))}
+            files = sorted(str(file) for file in marked if clang.is_users(str(file)))
+            current = _digest(command, *self._contents(files))
+            _store(command, json.dumps([files, current]))
+        return current
+
+    def _contents(self, files: list[str]) -> Iterator[object]:
+        """Each file's bytes, and where else the names that it includes could now be found."""
+        for file in map(Path, files):
+            with suppress(OSError):
+                yield (content := file.read_bytes())
+                for name in _INCLUDE.findall(content):
+                    homes = file.parent, *self._sources.includes
+                    yield [(home / name.decode(errors="replace")).exists() for home in homes]
+
+    @cached_property
+    def _flags(self) -> list[str]:
+        macros = "__AIENGINE__", "__AIECC__", *_MACROS[self._core.architecture], *self._sources.defines
+        file = str(self.file)
+        return [
+            *(f"-D{macro}" for macro in macros),
+            *(f"-I{folder}" for folder in self._sources.includes),
+            *("-x", "c++", f"./{file}" if file.startswith(("-", "@")) else file),
+        ]
+
+    @cached_property
+    def _preprocessed(self) -> bytes:
+        # Only with Microsoft's extensions does clang expand the macros in a pragma that it prints.
+        flags = ["-E", "-fms-extensions", *_LANGUAGE, "-include", "tilesim/prelude.hpp"]
+        return clang.run([*flags, *clang.library_flags(self.where), *self._flags], self.where)
+
+    def _front_end(self, appended: str, flags: list[str]) -> bytes:
+        text = hints.rewritten(self._preprocessed.decode("latin-1")).encode("latin-1")
+        text += f'\n# 1 "<entry>"\n{appended}\n'.encode()
+        flags = [*flags, "-emit-llvm", *_LANGUAGE, *_FRONT_END, "-x", "c++-cpp-output", "-"]
+        return clang.run(flags, self.where, text)
+
+
+def _unescaped(name: bytes) -> str:
+    return name.decode("unicode_escape").encode("latin-1").decode(errors="surrogateescape")
+
+
+@cache
+def _toolchain(compiler: Path) -> str:
+    ours = sorted(file for file in Path(__file__).parent.rglob("*") if file.suffix in (".py", ".h", ".hpp"))
+    program = next(compiler.glob("zig*")).stat()
+    return _digest(program.st_size, compiler, clang.HEADERS, *(file.read_bytes() for file in ours))
+
+
+def _digest(*parts: object) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(hashlib.sha256(part if isinstance(part, bytes) else ascii(part).encode()).digest())
+    return digest.hexdigest()[:32]
+
+
+def _store(name: str, text: str) -> None:
+    content = text.encode()
+    keep(f"{name}.txt", _digest(name, content).encode() + b"\n" + content)
+
+
+def _stored(name: str) -> str | None:
+    """None if the cache lacks it, or has it damaged."""
+    with suppress(OSError):
+        digest, _, content = (folder() / f"{name}.txt").read_bytes().partition(b"\n")
+        if digest == _digest(name, content).encode():
+            return content.decode()
+    return None

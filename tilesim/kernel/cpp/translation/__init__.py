@@ -1,0 +1,1 @@
+"""Turns optimised LLVM IR into the kernel IR."""

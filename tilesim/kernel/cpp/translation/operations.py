@@ -1,0 +1,281 @@
+"""The operations that our headers name. Each takes the kind of its result, and then its operands."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from tilesim.dsl import control, convert, lanewise, scalars, shuffle
+from tilesim.dsl.ports import Stream
+from tilesim.dsl.recorder import Mistake, Region, unsupported
+from tilesim.dsl.value import Value
+from tilesim.kernel.cpp.llvm.model import Use
+from tilesim.kernel.cpp.translation import lanes, products
+from tilesim.kernel.cpp.translation.lanes import Number
+from tilesim.kernel.cpp.translation.memory import Memory
+from tilesim.kernel.cpp.translation.values import INTEGERS, Kind, register_of, unsigned
+from tilesim.kernel.elements import MODES, Mode, accfloat, is_unsigned, mask, real_part
+from tilesim.kernel.ir import UNBOUNDED, Operand, Register, Role, Shifting
+from tilesim.machine.dtypes import DType, bfloat16, float32, int32, uint32
+from tilesim.spec.diagnostics import Location
+
+_LANEWISE = "add", "subtract", "maximum", "minimum", "and", "or", "xor"
+_PLAIN = (
+    *(lanes.concat, lanes.window, lanes.grow, lanes.insert, lanes.repeat, lanes.reverse, lanes.transpose),
+    *(products.multiply, products.paired_multiply, products.weighted_sum, products.sliding_multiply),
+    *(products.matrix_multiply, products.to_tiles, products.from_tiles),
+)
+_CORE_PORTS: dict[str, Role] = {
+    role: role for role in ("stream_in", "stream_out", "cascade_in", "cascade_out")
+}
+
+
+class Operations:
+    """An operand arrives as a register, as an integer if it is a constant, as text, or as LLVM's pointer."""
+
+    def __init__(self, memory: Memory, sets_modes_in_loops: bool) -> None:
+        self._memory, self._values, self._rec = memory, memory.values, memory.values.rec
+        self._sets_modes_in_loops = sets_modes_in_loops
+        self._modes: dict[Mode, tuple[str, Region]] = {}  # the last that was set, and where
+        self.streams: dict[str, Stream] = {}
+        self.notes: dict[str, None] = {}
+
+    def named(self, name: str) -> Callable[..., Register | None]:
+        if name in _LANEWISE:
+            return partial(self._lanewise, name)
+        plain = {function.__name__: partial(function, self._rec) for function in _PLAIN}
+        return plain.get(name) or getattr(self, f"_{name}")
+
+    def _register(self, number: Number, dtype: DType = int32) -> Register:
+        return number if isinstance(number, Register) else self._values.number(number, dtype)
+
+    def _free(
+        self, opcode: str, *inputs: Register, dtype: DType | None = None, detail: Any = None
+    ) -> Register:
+        """A step of something that the core does in one instruction."""
+        kind = Kind(dtype or inputs[0].dtype, inputs[0].lanes, shuffle.is_scalar(inputs[0]))
+        return self._rec.compute(opcode, inputs, kind, (), detail)
+
+    def _filled(self, number: int, like: Register) -> Register:
+        return self._rec.compute(
+            "constant", (), Kind(like.dtype, like.lanes, shuffle.is_scalar(like)), (), (number,)
+        )
+
+    # Lane by lane
+
+    def _lanewise(self, name: str, _: Kind, a: Register, b: Register) -> Register:
+        return lanewise.binary(self._rec, name, a, b)
+
+    def _view(self, result: Kind, source: Register) -> Register:
+        return convert.view(self._rec, source, result.dtype)
+
+    def _maxdiff(self, result: Kind, a: Register, b: Register) -> Register:
+        return self._rec.compute("subtract", (self._free("maximum", a, b), b), result, ("vector",))
+
+    def _not(self, result: Kind, source: Register) -> Register:
+        return self._rec.compute("xor", (source, self._filled(-1, source)), result, ("vector",))
+
+    def _unary(self, name: str, source: Register) -> Register:
+        parts = convert.view(self._rec, source, real_part(source.dtype))
+        if name == "absolute" and (source.dtype.is_complex or is_unsigned(source.dtype)):
+            if source.dtype.is_complex:
+                raise unsupported("`aie::abs` of complex numbers")
+            return source
+        result = self._rec.compute("unary", (parts,), (parts.dtype, parts.lanes, False), ("vector",), name)
+        return convert.view(self._rec, result, source.dtype)
+
+    def _absolute(self, _: Kind, source: Register) -> Register:
+        return self._unary("absolute", source)
+
+    def _negate(self, _: Kind, source: Register) -> Register:
+        return self._unary("negate", source)
+
+    def _compare(self, result: Kind, sign: str, a: Register, b: Register) -> Register:
+        if a.dtype.is_complex and a.dtype.bits == int32.bits:
+            a, b = (convert.view(self._rec, side, int32) for side in (a, b))
+        a, b = (lanes.picked(self._rec, [side], range(result.dtype.bits)) for side in (a, b))
+        return convert.view(self._rec, lanewise.binary(self._rec, sign, a, b), result.dtype)
+
+    def _select(self, result: Kind, bits: Number, a: Register, b: Register) -> Register:
+        width = max(8, a.lanes)
+        word = self._register(bits, unsigned(INTEGERS[width]))
+        chosen = convert.view(self._rec, word, mask)
+        a, b = (lanes.picked(self._rec, [side], range(width)) for side in (a, b))
+        return lanes.picked(self._rec, [lanewise.select(self._rec, chosen, a, b)], range(result.lanes))
+
+    def _keep(self, _: Kind, acc: Register, condition: Number) -> Register:
+        return lanewise.select(self._rec, self._register(condition), acc, 0)
+
+    # Conversions
+
+    def _mode(self, kind: Mode) -> Any:
+        """The name of the mode that the core is in, or None if that depends on how it came here."""
+        name, region = self._modes.get(kind, (None, None))
+        return name if region in self._rec.regions[-1 if self._sets_modes_in_loops else 0 :] else None
+
+    def _set_mode(self, _: None, kind: Mode, place: Number) -> None:
+        self._modes.pop(kind, None)
+        if isinstance(place, int) and 0 <= place < len(MODES[kind]):
+            self._modes[kind] = MODES[kind][place], self._rec.region
+        control.set_mode(
+            self._rec, kind, self._modes[kind][0] if kind in self._modes else self._register(place)
+        )
+
+    def _get_mode(self, _: Kind, kind: Mode) -> Register:
+        return control.get_mode(self._rec, kind)
+
+    def _widen(self, result: Kind, source: Register, shift: Number) -> Register:
+        dtype = result.dtype
+        if source.dtype.is_float:
+            return convert.view(
+                self._rec, convert.widen(self._rec, source, convert.accumulator_for(source.dtype)), dtype
+            )
+        if source.dtype.bits < 8:
+            source = convert.resize(self._rec, source, INTEGERS[8])
+        fits = isinstance(
+            shift, int
+        ) and source.dtype.bits // source.dtype.parts + shift <= int32.bits - is_unsigned(source.dtype)
+        saturation: Any = "none" if fits or shift == 0 else self._mode("saturation")
+        return convert.widen(self._rec, source, dtype, shift, saturation)
+
+    def _narrow(self, result: Kind, acc: Register, shift: Number, *modes: Any) -> Register:
+        if result.dtype.is_float:
+            acc, shift = convert.view(self._rec, acc, convert.accumulator_for(result.dtype)), 0
+        is_exact = shift == 0 and result.dtype != bfloat16
+        rounding, saturation = modes or (
+            "floor" if is_exact else self._mode("rounding"),
+            "none" if result.dtype.is_float else self._mode("saturation"),
+        )
+        return convert.narrow(self._rec, acc, result.dtype, shift, rounding, saturation)
+
+    def _unpack(self, result: Kind, source: Register) -> Register:
+        return convert.resize(self._rec, source, result.dtype)
+
+    def _pack(self, result: Kind, source: Register) -> Register:
+        if is_unsigned(source.dtype):  # narrowing takes its input to have a sign
+            source = self._free("widen", source, dtype=INTEGERS[2 * source.dtype.bits], detail=Shifting())
+        mode = self._mode("saturation")
+        inputs = (source,) if mode else (source, control.get_mode(self._rec, "saturation"))
+        return self._rec.compute("narrow", inputs, result, ("shuffle",), Shifting(saturation=mode))
+
+    def _scaled(self, number: Register, scale: Register) -> Register:
+        """A float32 times a power of two, which a conversion takes as a shift."""
+        if not shuffle.is_scalar(number):
+            scale = self._rec.compute(
+                "gather",
+                (scale, self._filled(0, convert.view(self._rec, number, int32))),
+                (float32, number.lanes, False),
+                (),
+            )
+        return self._free("multiply", number, scale)
+
+    def _to_fixed(self, result: Kind, source: Register, scale: Register) -> Register:
+        """A bfloat16 is floored into 32 bits, and keeps the lowest of those. A float32 is rounded and saturated."""
+        is_short, rec = source.dtype == bfloat16, self._rec
+        scaled = self._scaled(self._free("convert", source, dtype=float32) if is_short else source, scale)
+        whole = self._free("unary", scaled, detail="floor" if is_short else "round_even")
+        if not is_short:
+            return rec.compute(
+                "convert", (whole,), result, ("float_convert" if result.scalar else "convert",)
+            )
+        words = rec.compute("convert", (whole,), result._replace(dtype=int32), ("narrow_float",))
+        return convert.resize(rec, words, result.dtype)
+
+    def _to_float(self, _: Kind, source: Register, scale: Register) -> Register:
+        return convert.view(
+            self._rec, self._scaled(convert.cast(self._rec, source, float32), scale), accfloat
+        )
+
+    def _function(self, result: Kind, name: str, source: Register) -> Register:
+        self.notes[f"The core approximates `{name}`; here it is exact, and then rounded."] = None
+        if result.scalar:
+            return scalars.unary(self._rec, name, source)
+        wide = source if source.dtype == float32 else self._free("convert", source, dtype=float32)
+        exact = self._rec.compute("unary", (wide,), (float32, wide.lanes, False), ("convert",), name)
+        return exact if result.dtype == float32 else self._free("convert", exact, dtype=result.dtype)
+
+    # Memory and ports
+
+    def _lookup(self, result: Kind, table: Use, index: Register, run: int) -> Register:
+        """The table repeats each `run` of entries, and the load unit steps over the copies."""
+        if run:
+            index = self._free("add", index, self._free("and", index, self._filled(-run, index)))
+        return self._memory.lookup(table, index, result)
+
+    def _wrap(self, _: Kind, place: Number, length: Number) -> Register:
+        if isinstance(place, int) and isinstance(length, int):
+            return self._values.number(place % length)
+        start, size = (convert.view(self._rec, self._register(each), int32) for each in (place, length))
+        maker = self._rec.producer.get(start)
+        if maker and maker.opcode == "index" and isinstance(length, int):
+            low, high = maker.detail.extremes
+            if low >= 0 and high < length:
+                return start
+        return self._free("remainder", self._free("add", self._free("remainder", start, size), size), size)
+
+    def _stream(self, port: str | Use, dtype: DType) -> Stream:
+        if isinstance(port, str):
+            declared = Operand(port, _CORE_PORTS[port], dtype, 0, 0)
+        elif len(regions := self._memory.origins.of(port)) == 1:
+            declared = self._memory.given[next(iter(regions))]
+        else:
+            raise unsupported("a stream that is chosen at run time")
+        if declared.in_memory:
+            raise Mistake("kernel-port", f"`{declared.name}` is a buffer, and is used as a stream")
+        return self.streams.setdefault(declared.name, Stream(self._rec, declared))
+
+    def _get(self, result: Kind, port: str | Use) -> Register:
+        stream = self._stream(port, result.dtype)
+        count = None if result.scalar else result.lanes * result.dtype.bits // stream.dtype.bits
+        return convert.view(self._rec, register_of(stream.get(count)), result.dtype)
+
+    def _put(self, _: None, port: str | Use, number: Number) -> None:
+        stream = self._stream(port, number.dtype if isinstance(number, Register) else int32)
+        stream.put(
+            Value(self._rec, convert.view(self._rec, self._register(number, stream.dtype), stream.dtype))
+        )
+
+    def _acquire(self, *_: object) -> None:
+        raise unsupported("a kernel that locks its own buffers")
+
+    _release = _acquire
+
+    # Checks and events
+
+    def _event(self, _: None, number: int) -> None:
+        control.event(self._rec, number)
+
+    def _lacking(self, _: object, what: str) -> None:
+        raise unsupported(what)
+
+    def _assert(self, _: None, holds: Number, condition: str) -> None:
+        self.require(holds, "kernel-assertion", f"the assertion `{condition}` fails")
+
+    def require(self, holds: Number, code: str, message: str, shown: Number | None = None) -> None:
+        """What is sure to fail is reported now, and anything else when it runs."""
+        if holds == 0 and not self._rec.region.conditional:
+            raise Mistake(code, message if shown is None else message.format(shown))
+        if isinstance(holds, Register) or not holds:
+            control.check(
+                self._rec,
+                self._register(holds),
+                code,
+                message,
+                None if shown is None else self._register(shown),
+            )
+
+    def _passes(self, _: None, made: Number, least: int, most: int, line: int) -> None:
+        self._rec.location = Location(self._rec.here().file, line)
+        for sign, bound, word in self._bounds(least, most):
+            if isinstance(made, int):
+                holds: Number = int(made >= bound if sign == ">=" else made <= bound)
+            else:
+                holds = scalars.binary(self._rec, sign, made, self._register(bound, uint32))
+            message = f"this loop makes {{}} passes, but its hint promises at {word} {bound}"
+            self.require(holds, "kernel-loop-hint", message, made)
+
+    @staticmethod
+    def _bounds(least: int, most: int) -> Iterator[tuple[str, int, str]]:
+        if least:
+            yield ">=", least, "least"
+        if most < UNBOUNDED:
+            yield "<=", most, "most"

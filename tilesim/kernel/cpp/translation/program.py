@@ -1,0 +1,61 @@
+"""Joins the parts of the translation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tilesim.dsl.recorder import Mistake, Recorder
+from tilesim.kernel.cpp import lacking
+from tilesim.kernel.cpp.llvm.flow import Flow, Irreducible
+from tilesim.kernel.cpp.llvm.reader import Module
+from tilesim.kernel.cpp.translation.counts import node_of
+from tilesim.kernel.cpp.translation.hoisting import hoisted
+from tilesim.kernel.cpp.translation.instructions import Instructions
+from tilesim.kernel.cpp.translation.memory import Memory
+from tilesim.kernel.cpp.translation.structure import Structure
+from tilesim.kernel.ir import Operand, Program
+from tilesim.machine.core import Core
+from tilesim.spec.diagnostics import Diagnostic, Invalid, Location
+
+_MOST_UNROLLED = 1000  # of LLVM's instructions that a loop may grow to, unless a hint unrolls it
+
+
+class Translation(NamedTuple):
+    program: Program
+    faults: list[Diagnostic]
+    worth_unrolling: list[str]  # the metadata of loops that keep small arrays or lanes out of registers
+
+
+def translated(
+    text: str, entry: str, name: str, given: Sequence[Operand], core: Core, home: Location
+) -> Translation:
+    """`given` are the operands that the entry's parameters point at."""
+    module, rec = Module(text), Recorder(core, home)
+    rec.location = home
+    function = module.function(f"@{entry}")
+    assert function
+    try:
+        flow = Flow(function)
+        memory = Memory(rec, module, function, flow, given)
+        instructions = Instructions(module, flow, memory)
+        structure = Structure(flow, memory, instructions)
+        structure.write(flow.entry)
+    except Irreducible:
+        raise Invalid(lacking.diagnostic("a jump into the middle of a loop", home)) from None
+    except Mistake as mistake:
+        if mistake.code == "kernel-unsupported":
+            raise Invalid(*instructions.faults, lacking.diagnostic(mistake.message, rec.here())) from None
+        raise mistake.at(rec.here()) from None
+    operands = {operand.name: operand for operand in memory.operands()}
+    operands |= {port: stream._operand for port, stream in instructions.operations.streams.items()}
+    program = rec.program(name, operands.values(), instructions.operations.notes)
+    nodes = [
+        node_of(flow, loop)
+        for counter, loop in structure.loops.items()
+        if counter in memory.values.worth_unrolling
+        and counter.trips * sum(len(flow.blocks[block]) for block in loop.blocks) <= _MOST_UNROLLED
+    ]
+    free = [
+        node for node in nodes if node and "llvm.loop.unroll.disable" not in memory.debug.properties(node)
+    ]
+    return Translation(replace(program, body=hoisted(program.body)), instructions.faults, free)
