@@ -11,8 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tilesim.kernel.cpp import clang, hints
-from tilesim.kernel.vector.cache import _keep as keep
-from tilesim.kernel.vector.cache import folder
+from tilesim.kernel.vector.cache import folder, keep
 from tilesim.machine.core import Core
 from tilesim.spec.diagnostics import Location, invalid
 

@@ -38,7 +38,7 @@ def native(source: str) -> Callable[..., int]:
     def build() -> bytes:
         from tilesim.kernel.vector.intrinsics import compile_source
 
-        _keep(f"{_name(key)}.py", source.encode())  # It is only for people to read.
+        keep(f"{_name(key)}.py", source.encode())  # It is only for people to read.
         return compile_source(source, f"{_name(key)}.py", SYMBOL)
 
     key = _vector_units() + source.encode()
@@ -51,7 +51,7 @@ def linked(key: bytes, build: Callable[[], bytes], arguments: int) -> Callable[.
     if (code := _stored(name)) is None:
         with uninterrupted():
             code = build()
-            _keep(f"{name}.o", _digest(name, code) + code)
+            keep(f"{name}.o", _digest(name, code) + code)
     builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
     library = builder.export_symbol(SYMBOL).link(_linker(), f"{name}-{uuid4().hex}")
     function: Any = ctypes.PYFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * arguments)(library[SYMBOL])
@@ -125,7 +125,7 @@ def _digest(name: str, code: bytes) -> bytes:
     return hashlib.sha256(name.encode() + code).digest()
 
 
-def _keep(name: str, content: bytes) -> None:
+def keep(name: str, content: bytes) -> None:
     """Write a whole file or none, even beside another run. A cache that can't be written is only slower."""
     with suppress(OSError, RuntimeError):
         folder().mkdir(parents=True, exist_ok=True)

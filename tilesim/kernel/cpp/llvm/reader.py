@@ -72,7 +72,7 @@ class Module:
             return None
         parameters = re.findall(rf"(%{NAME})(?:, |\) )", found[1])
         block: list[Instruction] = []
-        function = Function(parameters, {f"%{len(parameters)}": block}, [])
+        function = Function(parameters, {} if _LABEL.match(found[2]) else {f"%{len(parameters)}": block}, [])
         for text in re.sub(r"\n(    i|  \])", r" \1", found[2]).splitlines():  # a switch has a line a case
             if label := _LABEL.match(text):
                 block = function.blocks[f"%{label[1]}"] = []
@@ -80,7 +80,6 @@ class Module:
                 function.variables.append((variable[2], variable[3], variable[1] == "declare"))
             elif text and not text.startswith("    #"):
                 block.append(_Line(text, self).instruction())
-        function.blocks = {label: block for label, block in function.blocks.items() if block}
         return function
 
 

@@ -172,9 +172,7 @@ class Instructions:
         if name := self.operation(instruction):
             return self._operation(name, instruction, operands[1:])
         if symbol in _PRINTS:
-            self.operations.notes[
-                "What the kernel prints is left out, with the cycles that printing takes."
-            ] = None
+            self._rec.notes["what the kernel prints is left out, with the cycles that printing takes"] = None
             return None
         if not symbol.startswith("@"):
             raise unsupported("a call through a pointer that is known only at run time")

@@ -12,6 +12,7 @@ from tilesim.kernel.cpp.llvm.model import WORD, Function, Type, Use
 from tilesim.kernel.cpp.llvm.origins import Origins
 from tilesim.kernel.cpp.llvm.reader import Module
 from tilesim.kernel.cpp.translation.values import Held, Kind, Linear, Slot, Values, kind_of
+from tilesim.kernel.elements import bfp16, stored_bytes
 from tilesim.kernel.ir import Access, Affine, Operand, Register, Role
 from tilesim.machine.dtypes import DTYPES, int8, uint8, uint32
 
@@ -34,6 +35,7 @@ class Memory:
         self._own: dict[str, Operand] = {}
         self._addresses: dict[str, int] = {}
         self._written: set[str] = set()
+        self.values.named |= {name: Linear.of(self.address(name)) for name in self.given}
         self._names = {
             name: self.debug[v].get("name") for name, v, is_address in function.variables if is_address
         }
@@ -103,6 +105,23 @@ class Memory:
             "lookup", found, (indices,), access=Access(self._operand(*regions).name, size, address, 1, size)
         )
         return found
+
+    def load_blocks(self, pointer: Use, kind: Kind) -> Register:
+        blocks = self._rec.register(*kind)
+        access, index = self._block_access(pointer, blocks)
+        self._rec.record("load", blocks, index, access=access)
+        return blocks
+
+    def store_blocks(self, pointer: Use, blocks: Register) -> None:
+        access, index = self._block_access(pointer, blocks)
+        self._written |= self.origins.of(pointer)
+        self._rec.record("store", None, (blocks, *index), access=access)
+
+    def _block_access(self, pointer: Use, blocks: Register) -> tuple[Access, tuple[Register, ...]]:
+        if len(regions := self.origins.of(pointer)) != 1:
+            raise unsupported("a stream of blocks over a buffer that is chosen at run time")
+        span = Type("vector", members=(Type("int", 8),), length=stored_bytes(blocks.dtype, blocks.lanes))
+        return self._access(min(regions), self.values.linear(pointer), span, 1)
 
     def copy(self, target: Use, source: Use, length: Use, may_overlap: bool) -> None:
         alignment = min(target.alignment, source.alignment)
@@ -195,6 +214,8 @@ class Memory:
         operand, size = self._operand(region), of.size
         if not operand.in_memory:
             raise Mistake("kernel-port", f"`{operand.name}` is a {operand.role} port, and is used as memory")
+        if kind_of(of).dtype == bfp16:
+            raise unsupported("a block vector in memory, outside a buffer stream")
         if of.kind == "int" and of.bits != 1 and of.bits not in (8 * size, 128, 256, 512):
             raise unsupported(f"an access of {of.bits} bits")
         needed = (

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from tilesim.dsl import control, convert, lanewise, scalars, shuffle
+from tilesim.dsl import control, convert, functions, lanewise, scalars, shuffle
 from tilesim.dsl.ports import Stream
 from tilesim.dsl.recorder import Mistake, Region, unsupported
 from tilesim.dsl.value import Value
@@ -13,8 +13,8 @@ from tilesim.kernel.cpp.translation import lanes, products
 from tilesim.kernel.cpp.translation.lanes import Number
 from tilesim.kernel.cpp.translation.memory import Memory
 from tilesim.kernel.cpp.translation.values import INTEGERS, Kind, register_of, unsigned
-from tilesim.kernel.elements import MODES, Mode, accfloat, is_unsigned, mask, real_part
-from tilesim.kernel.ir import UNBOUNDED, Operand, Register, Role, Shifting
+from tilesim.kernel.elements import MODES, Mode, accfloat, bfp16, is_unsigned, mask, real_part
+from tilesim.kernel.ir import UNBOUNDED, Operand, Register, Role
 from tilesim.machine.dtypes import DType, bfloat16, float32, int32, uint32
 from tilesim.spec.diagnostics import Location
 
@@ -22,7 +22,7 @@ _LANEWISE = "add", "subtract", "maximum", "minimum", "and", "or", "xor"
 _PLAIN = (
     *(lanes.concat, lanes.window, lanes.grow, lanes.insert, lanes.repeat, lanes.reverse, lanes.transpose),
     *(products.multiply, products.paired_multiply, products.weighted_sum, products.sliding_multiply),
-    *(products.matrix_multiply, products.to_tiles, products.from_tiles),
+    *(products.matrix_multiply, products.block_multiply, products.to_tiles, products.from_tiles),
 )
 _CORE_PORTS: dict[str, Role] = {
     role: role for role in ("stream_in", "stream_out", "cascade_in", "cascade_out")
@@ -37,7 +37,6 @@ class Operations:
         self._sets_modes_in_loops = sets_modes_in_loops
         self._modes: dict[Mode, tuple[str, Region]] = {}  # the last that was set, and where
         self.streams: dict[str, Stream] = {}
-        self.notes: dict[str, None] = {}
 
     def named(self, name: str) -> Callable[..., Register | None]:
         if name in _LANEWISE:
@@ -125,6 +124,8 @@ class Operations:
 
     def _widen(self, result: Kind, source: Register, shift: Number) -> Register:
         dtype = result.dtype
+        if source.dtype == bfp16:
+            return convert.widen(self._rec, source, dtype)
         if source.dtype.is_float:
             return convert.view(
                 self._rec, convert.widen(self._rec, source, convert.accumulator_for(source.dtype)), dtype
@@ -140,7 +141,7 @@ class Operations:
     def _narrow(self, result: Kind, acc: Register, shift: Number, *modes: Any) -> Register:
         if result.dtype.is_float:
             acc, shift = convert.view(self._rec, acc, convert.accumulator_for(result.dtype)), 0
-        is_exact = shift == 0 and result.dtype != bfloat16
+        is_exact = shift == 0 and result.dtype not in (bfloat16, bfp16)
         rounding, saturation = modes or (
             "floor" if is_exact else self._mode("rounding"),
             "none" if result.dtype.is_float else self._mode("saturation"),
@@ -151,11 +152,7 @@ class Operations:
         return convert.resize(self._rec, source, result.dtype)
 
     def _pack(self, result: Kind, source: Register) -> Register:
-        if is_unsigned(source.dtype):  # narrowing takes its input to have a sign
-            source = self._free("widen", source, dtype=INTEGERS[2 * source.dtype.bits], detail=Shifting())
-        mode = self._mode("saturation")
-        inputs = (source,) if mode else (source, control.get_mode(self._rec, "saturation"))
-        return self._rec.compute("narrow", inputs, result, ("shuffle",), Shifting(saturation=mode))
+        return convert.pack(self._rec, source, result.dtype, self._mode("saturation"))
 
     def _scaled(self, number: Register, scale: Register) -> Register:
         """A float32 times a power of two, which a conversion takes as a shift."""
@@ -186,12 +183,7 @@ class Operations:
         )
 
     def _function(self, result: Kind, name: str, source: Register) -> Register:
-        self.notes[f"The core approximates `{name}`; here it is exact, and then rounded."] = None
-        if result.scalar:
-            return scalars.unary(self._rec, name, source)
-        wide = source if source.dtype == float32 else self._free("convert", source, dtype=float32)
-        exact = self._rec.compute("unary", (wide,), (float32, wide.lanes, False), ("convert",), name)
-        return exact if result.dtype == float32 else self._free("convert", exact, dtype=result.dtype)
+        return functions.function(self._rec, name, source, result.dtype)
 
     # Memory and ports
 
@@ -200,6 +192,12 @@ class Operations:
         if run:
             index = self._free("add", index, self._free("and", index, self._filled(-run, index)))
         return self._memory.lookup(table, index, result)
+
+    def _load_blocks(self, result: Kind, source: Use) -> Register:
+        return self._memory.load_blocks(source, result)
+
+    def _store_blocks(self, _: None, target: Use, blocks: Register) -> None:
+        self._memory.store_blocks(target, blocks)
 
     def _wrap(self, _: Kind, place: Number, length: Number) -> Register:
         if isinstance(place, int) and isinstance(length, int):

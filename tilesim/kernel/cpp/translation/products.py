@@ -192,6 +192,13 @@ def matrix_multiply(rec: Recorder, _: Kind, acc: Register, a: Register, b: Regis
     return picked(rec, sums, [homes[lane] for lane in range(acc.lanes)])
 
 
+def block_multiply(rec: Recorder, _: Kind, acc: Register, a: Register, b: Register, *shape: int) -> Register:
+    rows, inner, columns = shape
+    return register_of(
+        multiplier.mmul_blocks(Value(rec, acc), Value(rec, a), Value(rec, b), (rows, inner, columns))
+    )
+
+
 def _padded(
     rec: Recorder, matrix: Register, rows: range, columns: range, size: tuple[int, int], dtype: DType
 ) -> Value:

@@ -48,7 +48,7 @@ def translated(
         raise mistake.at(rec.here()) from None
     operands = {operand.name: operand for operand in memory.operands()}
     operands |= {port: stream._operand for port, stream in instructions.operations.streams.items()}
-    program = rec.program(name, operands.values(), instructions.operations.notes)
+    program = rec.program(name, operands.values())
     nodes = [
         node_of(flow, loop)
         for counter, loop in structure.loops.items()

@@ -13,7 +13,7 @@ from tilesim.dsl.recorder import Recorder, unsupported
 from tilesim.dsl.shuffle import is_scalar
 from tilesim.kernel.cpp.llvm.induction import summands
 from tilesim.kernel.cpp.llvm.model import Instruction, Type, Use, signed
-from tilesim.kernel.elements import ACCUMULATORS, acc32, float64, int64, uint64
+from tilesim.kernel.elements import ACCUMULATORS, acc32, bfp16, float64, int64, uint64
 from tilesim.kernel.ir import Affine, Counter, Register
 from tilesim.machine.dtypes import DType, bfloat16, float32, int8, int16, int32, uint8, uint16, uint32
 
@@ -33,10 +33,12 @@ WORD = Kind(int32)
 
 
 def kind_of(held: Type) -> Kind:
-    """An integer of an odd width is held in a wider one, with zeros above it."""
+    """Our headers hold accumulators as doubles, and blocks as halves. An odd width has zeros above it."""
     element = held.element if held.kind == "vector" else held
     if held.kind == "vector" and element == Type("float", 64):
         return Kind(acc32, held.length * 2, False)
+    if held.kind == "vector" and element == Type("float", 16):
+        return Kind(bfp16, held.length * 2, False)
     if held.kind == "int" and held.bits % 128 == 0:
         return Kind(int32, held.bits // 32, False)
     if held.kind in ("int", "pointer") and held.bits <= 64:
@@ -100,7 +102,7 @@ class Values:
     def get(self, use: Use) -> Held:
         held = use.value
         if isinstance(held, str):
-            return self.named[held] if held in self.named else Linear.of(self._address_of(held))
+            return Linear.of(self._address_of(held)) if held.startswith("@") else self.named[held]
         if isinstance(held, Instruction):
             if not (found := summands(held)):
                 raise unsupported(f"`{held.opcode}` of an address")
@@ -180,6 +182,8 @@ class Values:
 
     def literal(self, content: bytes, kind: Kind) -> Register:
         dtype, rec = kind.dtype, self.rec
+        if dtype == bfp16:
+            return rec.compute("constant", (), kind, ("immediate", "shuffle"), (0,))
         if not (kind.scalar or any(content)) and dtype.bits >= 8:
             return convert.constant(rec, 0, dtype, kind.lanes)
         if dtype.name in ACCUMULATORS or dtype.bits < 8:

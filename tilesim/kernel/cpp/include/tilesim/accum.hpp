@@ -3,6 +3,9 @@
 
 namespace aie {
 
+template <class T, unsigned Elems>
+struct block_vector;
+
 template <class Tag, unsigned Elems>
 class accum {
     using traits = tilesim::accumulator<Tag>;
@@ -31,6 +34,9 @@ public:
     explicit accum(const vector<T, Elems> &v, int shift = 0) { from_vector(v, shift); }
 
     template <class T>
+    explicit accum(const block_vector<T, Elems> &blocks) : accum(tilesim::convert<accum>("widen", blocks, 0)) {}
+
+    template <class T>
     accum &operator=(const vector<T, Elems> &v) { from_vector(v); return *this; }
 
     static constexpr unsigned size() { return Elems; }
@@ -46,8 +52,8 @@ public:
     template <class T>
     void from_vector(const vector<T, Elems> &v, int shift = 0) { *this = tilesim::convert<accum>("widen", v, shift); }
 
-    template <class T = float>
-    vector<T, Elems> to_vector(int shift = 0) const { return tilesim::convert<vector<T, Elems>>("narrow", *this, shift); }
+    template <class T = float, class V = std::conditional_t<tilesim::Element<T>, vector<T, Elems>, block_vector<T, Elems>>>
+    V to_vector(int shift = 0) const { return tilesim::convert<V>("narrow", *this, shift); }
 
     template <class Other>
     auto cast_to() const {

@@ -14,6 +14,9 @@ using bfloat16 = __bf16;
 // Memory holds these two to a byte, and a pointer to them steps by a byte.
 struct int4 { int8 pair; };
 struct uint4 { uint8 pair; };
+// Eight numbers that share an exponent. A pointer to them steps by a byte too.
+struct bfp16ebs8 { uint8 byte; };
+
 using int4_t = int4;
 using uint4_t = uint4;
 

@@ -145,6 +145,16 @@ public:
 
     template <class A, class B>
     void mac(const vector<A, size_A> &a, const vector<B, size_B> &b) {
+#ifdef AIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16
+        // A user asks for this macro's speed at the price of 8-bit mantissas.
+        if constexpr (__AIE_ARCH__ == 21 && __is_same(A, bfloat16) && __is_same(B, bfloat16) && M == 8 && K == 8 && N == 8) {
+            using Blocks = block_vector<bfp16ebs8, size_A>;
+            const auto left = tilesim::convert<Blocks>("narrow", accum<accfloat, size_A>(a), 0);
+            const auto right = tilesim::convert<Blocks>("narrow", accum<accfloat, size_B>(transpose(b, K, N)), 0);
+            sums = tilesim::compute<accum_type>("block_multiply", sums, left, right, M, K, N);
+            return;
+        }
+#endif
         sums = tilesim::compute<accum_type>("matrix_multiply", sums, a, b, M, K, N);
     }
 

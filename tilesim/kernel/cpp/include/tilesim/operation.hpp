@@ -4,11 +4,13 @@
 
 namespace tilesim {
 
-// entry.py tells LLVM that the last two touch nothing of the kernel's memory.
+// entry.py tells LLVM that `opaque_convert` and `opaque_effect` touch nothing of the kernel's memory.
 template <class Result, class... Arguments>
 [[gnu::const, clang::nomerge]] Result opaque_compute(Arguments...) noexcept;
 template <class Result, class... Arguments>
 [[gnu::pure, clang::nomerge]] Result opaque_read(Arguments...) noexcept;
+template <class... Arguments>
+[[clang::nomerge]] void opaque_write(Arguments...) noexcept;
 template <class Result, class... Arguments>
 [[clang::nomerge]] Result opaque_convert(Arguments...) noexcept;
 template <class Result, class... Arguments>
@@ -63,6 +65,12 @@ template <class Result, class... Operands>
 Result read(const char *name, const Operands &...operands) {
     return from_lanes<Result>(
         opaque_read<lanes_t<Result>>(name, ir_name<Result>, ir_name<Operands>..., lanes_of(operands)...));
+}
+
+// An operation that writes memory.
+template <class... Operands>
+void write(const char *name, const Operands &...operands) {
+    opaque_write(name, ir_name<void>, ir_name<Operands>..., lanes_of(operands)...);
 }
 
 // An operation that also reads the core's rounding and saturation modes.

@@ -36,6 +36,9 @@
 #include "multiply.hpp"
 #include "sliding.hpp"
 #include "elementary.hpp"
+#if __AIE_ARCH__ == 21
+#include "blocks.hpp"
+#endif
 #include "lookup.hpp"
 #include "fft.hpp"
 #include "ports.hpp"
