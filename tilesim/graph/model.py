@@ -91,6 +91,7 @@ class Code:
     arguments: Mapping[str, object]
     program: Program
     schedule: Schedule
+    keys: Mapping[str, object] = field(default_factory=dict)  # any others that a workload names it by
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -26,7 +26,7 @@ def kernel_row(kernel: Kernel, bindings: Mapping[str, Binding], tile: Tile) -> t
         schedule=code.schedule if code else None,
         cycles=0 if kernel.steps else kernel.cycles,
         operands=tuple(kernel.operands.values()),
-        definition={"use": code.use, "with": code.arguments} if code else {},
+        definition={"use": code.use, "with": code.arguments, **code.keys} if code else {},
     )
 
 

@@ -71,9 +71,20 @@ class BufferEntry(NodeEntry):
     via: InDram | None = None
 
 
-class SketchPort(Schema):
-    dtype: DTypeField
-    size: Count
+class KernelPort(Schema):
+    """A port of a sketch or of a C++ kernel. The second may leave out what its parameter's type says."""
+
+    dtype: DTypeField | None = None
+    size: Count | None = None
+    calls: Count = 1
+
+
+class OwnArray(Schema):
+    """An array that a C++ kernel's parameter points at."""
+
+    dtype: DTypeField | None = None
+    size: Count | None = None
+    data: ArrayField | None = None
 
 
 class KernelEntry(NodeEntry):
@@ -81,8 +92,11 @@ class KernelEntry(NodeEntry):
     arguments: dict[str, Raw] = Field({}, alias="with")
     cycles: Natural | None = None
     firings: Count | None = None
-    inputs: dict[str, SketchPort] = Field({}, alias="in")
-    outputs: dict[str, SketchPort] = Field({}, alias="out")
+    inputs: dict[str, KernelPort] = Field({}, alias="in")
+    outputs: dict[str, KernelPort] = Field({}, alias="out")
+    defines: dict[str, Raw] = Field({})
+    include: OneOrMore[Words] = ()
+    link: OneOrMore[Words] = ()
     steps: Raw | None = None
     memories: dict[str, Raw] | None = None
     stack: Bytes | None = None

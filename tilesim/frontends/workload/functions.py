@@ -15,6 +15,9 @@ from tilesim.dsl.recorder import Target
 from tilesim.dsl.trace import Kernel as Function
 from tilesim.dsl.trace import trace
 from tilesim.formats.arrays import ArrayField, beside
+from tilesim.frontends.source import Source
+from tilesim.frontends.workload.cpp import CppKernels, is_cpp
+from tilesim.frontends.workload.entries import KernelEntry
 from tilesim.frontends.workload.modules import Modules
 from tilesim.graph.model import Code
 from tilesim.kernel.ir import Program
@@ -49,13 +52,19 @@ class Traced(NamedTuple):
 class Functions:
     """Schedules each program once."""
 
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, source: Source) -> None:
+        self._cpp = CppKernels(core, source)
         self._tracer = Tracer(core, LIBRARY)
         self._core = core
         self._codes: dict[Program, Code] = {}
 
-    def code(self, use: str, written: Mapping[str, Node], scope: Scope, where: Location) -> Code:
-        origin, arguments, program = self._tracer.traced(use, written, scope, where)
+    def code(self, entry: KernelEntry, scope: Scope) -> Code:
+        assert entry.use
+        if is_cpp(entry.use):
+            return self._cpp.code(entry, scope)
+        origin, arguments, program = self._tracer.traced(
+            entry.use, entry.arguments, scope, entry.where("use")
+        )
         if program not in self._codes:
             self._codes[program] = Code(origin, arguments, program, schedule(program, self._core))
         return self._codes[program]

@@ -49,7 +49,7 @@ def load_workload(
     path, table, scope = open_workload(source, machine, overrides or {})
     entry: WorkloadEntry = read(WorkloadEntry, table, scope)
     name, iterations = entry.name or path.stem, iterations or entry.iterations
-    reading = _Nodes(Builder(machine, name, iterations, faults), scope)
+    reading = _Nodes(Builder(machine, name, iterations, faults), scope, source)
     nodes, names = reading.build(entry), reading.names
     links = read_links(entry.links, scope, names, faults)
     if not any(isinstance(node, Output) for node in nodes.values()):
@@ -120,11 +120,11 @@ def _params(table: Table, overrides: Mapping[str, Text]) -> dict[str, Text]:
 
 
 class _Nodes:
-    def __init__(self, builder: Builder, scope: Scope) -> None:
+    def __init__(self, builder: Builder, scope: Scope, source: Source) -> None:
         self.names = Namespace()
         self._machine, self._scope, self._faults = builder.machine, scope, builder.faults
         self._declared: dict[str, Node | Part] = {}
-        self._functions = Functions(self._machine.core)
+        self._functions = Functions(self._machine.core, source)
         self._steps = Budget(MAX_STEPS, "steps and descriptors")
         self.by_hand = Reader(builder, self.names, self._steps)
         self._malformed = Faults()

@@ -9,13 +9,14 @@ from tilesim.design.ops import Acquire, Loop, Ops, Release
 from tilesim.formats.arrays import Zeros, beside
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
 from tilesim.frontends.tiles.steps import Resolver, delay, lock_verbs, read_steps
+from tilesim.frontends.workload.cpp import is_cpp
 from tilesim.frontends.workload.entries import (
     BufferEntry,
     InputEntry,
     KernelEntry,
+    KernelPort,
     OutputEntry,
     PortEntry,
-    SketchPort,
 )
 from tilesim.frontends.workload.functions import Functions
 from tilesim.graph.model import Buffer, Input, Kernel, Output, Stated
@@ -130,11 +131,9 @@ def make_kernel(
     budget: Budget,
 ) -> Kernel:
     steps: Ops = ()
+    _check_keys(entry)
     if entry.use:
-        for key, given in ("in", entry.inputs), ("out", entry.outputs), ("steps", entry.steps):
-            if given:
-                raise invalid("value", f"`{key}` is for a sketch, which has no `use`", entry.where(key))
-        code = functions.code(entry.use, entry.arguments, scope, entry.where("use"))
+        code = functions.code(entry, scope)
         operands = {operand.name: operand for operand in code.program.operands}
         if entry.cycles is not None and code.schedule.timeline:
             message = "`cycles` can't replace the cost of a kernel with stream or cascade ports"
@@ -160,6 +159,26 @@ def make_kernel(
     )
 
 
+def _check_keys(entry: KernelEntry) -> None:
+    """Some keys are for only some kinds of kernel."""
+    is_in_cpp = is_cpp(entry.use or "")
+    for keys, is_allowed, kind in (
+        (("steps",), not entry.use, "a sketch, which has no `use`"),
+        (("in", "out"), not entry.use or is_in_cpp, "a sketch, which has no `use`, or for a C++ kernel"),
+        (("defines", "include", "link"), is_in_cpp, "a C++ kernel"),
+    ):
+        if not is_allowed and (key := next((key for key in keys if entry.written(key)), None)):
+            raise invalid("value", f"`{key}` is for {kind}", entry.where(key))
+
+
+def _sketch_port(name: str, role: Role, port: KernelPort) -> Operand:
+    if not (port.dtype and port.size):
+        raise invalid("missing-key", f"`{name}` needs `{'size' if port.dtype else 'dtype'}`", port.where())
+    if port.calls > 1:
+        raise invalid("value", "`calls` is for a C++ kernel", port.where("calls"))
+    return Operand(name, role, port.dtype, port.size, port.size * port.dtype.bytes)
+
+
 def _sketch_ports(name: str, where: Location, entry: KernelEntry) -> dict[str, Operand]:
     if entry.arguments:
         raise invalid("missing-key", f"`{name}` has `with` but no `use`", entry.where("with"))
@@ -171,9 +190,9 @@ def _sketch_ports(name: str, where: Location, entry: KernelEntry) -> dict[str, O
         raise invalid(
             "duplicate", f"{listing(sorted(twice))} is both an `in` and an `out`", entry.where("out")
         )
-    sides: dict[Role, dict[str, SketchPort]] = {"in": entry.inputs, "out": entry.outputs}
+    sides: dict[Role, dict[str, KernelPort]] = {"in": entry.inputs, "out": entry.outputs}
     return {
-        str(key): Operand(str(key), role, port.dtype, port.size, port.size * port.dtype.bytes)
+        str(key): _sketch_port(str(key), role, port)
         for role, ports in sides.items()
         for key, port in ports.items()
     }
