@@ -95,7 +95,7 @@ class _Workload(Fields):
             params=self._params,
             inputs=named(self._repeated("input", entries.InputEntry)),
             buffers=named(self._repeated("buffer", entries.BufferEntry)),
-            kernels=named(self._kernel("array", entries.KernelEntry, LIBRARY, **sketch)),
+            kernels=named(self._kernel("array", entries.KernelEntry, LIBRARY, defines=named({}), **sketch)),
             outputs=named(self._repeated("output", entries.OutputEntry)),
             links=list_of(
                 either({**_TEXT, "pattern": "->|\u2192"}, self._repeated("link", entries.LinkEntry))
