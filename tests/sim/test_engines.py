@@ -123,7 +123,8 @@ def test_both_engines_record_the_same_trace():
         traces = []
         for engine in ENGINES:
             simulate(design, values=False, sink=(recording := Recording(design)), engine=engine)
-            changes = [[*recording.changes(lock, actor)] for lock in design.locks for actor in design.actors]
+            pages = (recording.changes(lock, actor) for lock in design.locks for actor in design.actors)
+            changes = [[rows.tolist() for rows in each] for each in pages]
             traces.append(([[*recording.spans(actor)] for actor in design.actors], changes))
         assert traces[0] == traces[1]
 

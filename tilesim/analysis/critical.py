@@ -3,14 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from tilesim.analysis.bounds import UNSETTLED, Bound, peers
-from tilesim.analysis.recording import Recording, Span
+from tilesim.analysis.recording import ACTIVITY, END, Recording
 from tilesim.analysis.timing import period_of
 from tilesim.analysis.topology import Subject, Topology, node_of
-from tilesim.design.ops import Acquire, Move, Release, Transfer
+from tilesim.design.ops import Acquire, LockOp, Move, Transfer
 from tilesim.sim.run import Run
+from tilesim.sim.trace import Activity
 from tilesim.spec.names import family
 
 _WORK = {"kernel": "compute", "dram": "dram"}
@@ -65,6 +67,7 @@ class PathFinder:
         self._run, self._recording, self._topology, self._design = run, recording, topology, run.design
         self._movers = {name: topology.mover(name) for name in run.design.actors}
         self._ports = {name: port for name in run.design.actors if (port := topology.slow_port(name))}
+        self._actors, self._meaning = list(run.design.actors), cache(self._interpret)
 
     def paths(self, bounds: list[Bound], rivals: Sequence[Subject] = ()) -> Paths:
         """The period is the distance between two iterations' ends, so its blame is the difference of their paths.
@@ -104,24 +107,38 @@ class PathFinder:
         actor, sent = self._last_writer(cycle)
         if sent < cycle:
             yield Step(actor, sent, cycle, self._movers[actor], "latency")
-        cycle, seen = sent, set[str]()
+        cycle, seen, find = sent, set[str](), self._recording.row_before
         while cycle > 0:
-            span = self._recording.span_before(actor, cycle)
-            if span is None:
+            if (row := find(actor, cycle)) is None:
                 start = self._recording.finished(actor)
                 yield Step(actor, start, cycle, self._movers[actor], "latency")
-            elif span.cause and span.end == cycle >= span.cause[1] and actor not in seen:
-                seen.add(actor)  # waits that end each other within a cycle must not go round for ever
-                start = span.cause[1]
-                if start < cycle:
-                    yield self._waited(actor, span, start)
-                actor = span.cause[0]
             else:
-                start = span.start
-                yield from self._own(actor, span, cycle)
+                end, start, busy, dram, activity, other, since = row
+                wait, work, stalls = self._meaning(actor, activity, dram > 0)
+                if other >= 0 and end == cycle >= since and actor not in seen:
+                    seen.add(actor)  # Waits that end each other within a cycle must not go round for ever.
+                    if since < cycle:
+                        yield Step(actor, since, cycle, *wait)
+                    actor, start = self._actors[other], since
+                else:
+                    stalled = min(start + busy, cycle) if stalls else cycle
+                    if stalled < cycle:
+                        yield Step(actor, stalled, cycle, work[0], "banks")
+                    yield Step(actor, start, stalled, *work)
             if start < cycle:
                 cycle = start
                 seen.clear()
+
+    def _interpret(
+        self, actor: str, number: int, for_dram: bool
+    ) -> tuple[tuple[Subject, str, str | None], tuple[Subject, str], bool]:
+        """Returns what an activity means as a wait and as work, and whether it ends in bank stalls."""
+        activity = self._recording.activity(actor, number)
+        return (
+            self._wait(actor, activity, for_dram),
+            self._work(actor, activity, for_dram),
+            activity.reason == "memory",
+        )
 
     def _weight(self, subject: Subject) -> float:
         """A kernel on a shared core is only part of one resource."""
@@ -137,42 +154,37 @@ class PathFinder:
             for name in array.shares
         ]
         for name, cycle in writers:
-            span = self._recording.span_before(name, cycle)
-            if span and span.end == cycle and isinstance(span.activity.line, Transfer):
+            row = self._recording.row_before(name, cycle)
+            if (
+                row
+                and row[END] == cycle
+                and isinstance(self._recording.activity(name, row[ACTIVITY]).line, Transfer)
+            ):
                 return name, cycle
         return writers[0][0], end
 
-    def _waited(self, actor: str, span: Span, start: int) -> Step:
-        line = span.activity.line
-        if isinstance(line, Acquire):
-            lock = self._design.locks[line.lock]
-            subject = (
-                self._movers[actor] if lock.kind == "arbiter" else self._topology.node(node_of(lock.owner))
-            )
-            full = lock.owner if lock.kind == "free" else None
-            return Step(actor, start, span.end, subject, "hand-over", full)
-        return next(self._own(actor, span, span.end))._replace(start=start)
+    def _wait(self, actor: str, activity: Activity, for_dram: bool) -> tuple[Subject, str, str | None]:
+        """Returns the subject, the cause and the full buffer for a wait that another actor ended."""
+        if not isinstance(activity.line, Acquire):
+            subject, cause = self._work(actor, activity, for_dram)
+            return subject, cause, None
+        lock = self._design.locks[activity.line.lock]
+        subject = self._movers[actor] if lock.kind == "arbiter" else self._topology.node(node_of(lock.owner))
+        return subject, "hand-over", lock.owner if lock.kind == "free" else None
 
-    def _own(self, actor: str, span: Span, end: int) -> Iterator[Step]:
-        """A span up to `end`, latest part first."""
-        activity, row = span.activity, self._design.actors[actor]
-        if span.dram:  # DRAM was serving someone all the while
-            subject, cause = Subject(row.owner, "dram"), "dram"
-        elif isinstance(activity.line, Transfer | Move):
+    def _work(self, actor: str, activity: Activity, for_dram: bool) -> tuple[Subject, str]:
+        """Returns the subject and the cause for an actor's own time."""
+        row = self._design.actors[actor]
+        if for_dram:  # DRAM was serving someone all the while.
+            return Subject(row.owner, "dram"), "dram"
+        if isinstance(activity.line, Transfer | Move):
             ports = (self._ports[pacer] for pacer in activity.pacers if pacer in self._ports)
-            subject, cause = next(ports, self._topology.link(activity.line.stream)), "transfer"
-        elif row.kind != "core":
-            subject, cause = (
-                self._topology.node(row.owner) if row.kind == "port" else self._movers[actor],
-                "latency",
-            )
-        else:
-            subject = Subject(activity.account, "kernel")
-            cause = "locks" if isinstance(activity.line, Acquire | Release) else "compute"
-            if activity.reason == "memory" and (stalled := span.start + span.busy) < end:
-                yield Step(actor, stalled, end, subject, "banks")
-                end = stalled
-        yield Step(actor, span.start, end, subject, cause)
+            return next(ports, self._topology.link(activity.line.stream)), "transfer"
+        if row.kind != "core":
+            return self._topology.node(row.owner) if row.kind == "port" else self._movers[actor], "latency"
+        return Subject(activity.account, "kernel"), "locks" if isinstance(
+            activity.line, LockOp
+        ) else "compute"
 
     def _tally(self, iteration: int, since: int = 0) -> _Tally:
         cycles: dict[tuple[Subject, str], float] = {}

@@ -9,9 +9,14 @@ from functools import cache
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
+import numpy as np
+
+from tilesim.analysis.signals import Integers, Rows
 from tilesim.design.tables import Design
 from tilesim.sim.trace import INTERVAL_WIDTH, LOCK_EVENT_WIDTH, Activity
 from tilesim.spec.diagnostics import invalid
+
+END, START, BUSY, DRAM, ACTIVITY = range(5)  # These are the first columns of an interval's row.
 
 
 class Span(NamedTuple):
@@ -38,11 +43,9 @@ class _Spool:
             raise invalid("write", message) from None
         return offset
 
-    def get(self, offset: int, count: int) -> "array[int]":
-        values = array("q")
+    def get(self, offset: int, nbytes: int) -> bytes:
         self._file.seek(offset)
-        values.frombytes(self._file.read(count * values.itemsize))
-        return values
+        return self._file.read(nbytes)
 
 
 class _Table:
@@ -51,40 +54,37 @@ class _Table:
     def __init__(self, spool: _Spool, width: int) -> None:
         self._spool, self._width, self.count = spool, width, 0
         self._offsets, self._sizes, self._lasts = array("q"), array("q"), array("q")  # of each page
-        self._cached = -1, array("q")
+        self._cached: tuple[int, list[int], list[list[int]]] = -1, [], []
 
     def extend(self, page: memoryview) -> None:
         self._offsets.append(self._spool.put(page))
-        self._sizes.append(len(page))
+        self._sizes.append(page.nbytes)
         self._lasts.append(page[-self._width])
         self.count += len(page) // self._width
 
-    def rows(self, since: int = 0) -> Iterator[tuple[int, ...]]:
-        """Yields the rows from the first whose key is `since` or more."""
-        first = bisect_left(self._lasts, since)
-        for number in range(first, len(self._offsets)):
-            page = self._page(number)
-            skipped = self._place(page, since) if number == first else 0
-            yield from zip(*[iter(page[skipped:])] * self._width, strict=True)
+    def rows(self, since: int, pages: int) -> Rows:
+        """Yields the rows from the first whose key is `since` or more, so many pages at a time."""
+        for first in range(bisect_left(self._lasts, since), len(self._offsets), pages):
+            rows = self._read(range(first, min(first + pages, len(self._offsets))))
+            yield rows[np.searchsorted(rows[:, 0], since) :]
 
-    def find(self, key: int) -> "array[int] | None":
+    def find(self, key: int) -> list[int] | None:
         """Returns the first row whose key is `key` or more."""
-        if key > self.last():
-            return None
-        page = self._page(bisect_left(self._lasts, key))
-        place = self._place(page, key)
-        return page[place : place + self._width]
+        number, keys, rows = self._cached
+        if not (keys and keys[0] < key <= keys[-1]):
+            if (page := bisect_left(self._lasts, key)) == len(self._lasts):
+                return None
+            if page != number:
+                read = self._read(range(page, page + 1))
+                _, keys, rows = self._cached = page, read[:, 0].tolist(), read.tolist()
+        return rows[bisect_left(keys, key)]
 
     def last(self) -> int:
         return self._lasts[-1] if self._lasts else 0
 
-    def _place(self, page: "array[int]", key: int) -> int:
-        return self._width * bisect_left(range(0, len(page), self._width), key, key=page.__getitem__)
-
-    def _page(self, number: int) -> "array[int]":
-        if self._cached[0] != number:
-            self._cached = number, self._spool.get(self._offsets[number], self._sizes[number])
-        return self._cached[1]
+    def _read(self, pages: range) -> Integers:
+        data = b"".join(self._spool.get(self._offsets[page], self._sizes[page]) for page in pages)
+        return np.frombuffer(data, np.int64).reshape(-1, self._width)
 
 
 class Recording:
@@ -111,14 +111,22 @@ class Recording:
     def count(self, actor: str) -> int:
         return self._intervals[actor].count
 
-    def spans(self, actor: str, since: int = 0) -> Iterator[Span]:
-        """Yields those that end in cycle `since` or later."""
-        return (self._span(actor, *row) for row in self._intervals[actor].rows(since))
+    def interval_rows(self, actor: str, since: int = 0, pages: int = 1) -> Rows:
+        """Yields the rows of the intervals that end in cycle `since` or later."""
+        return self._intervals[actor].rows(since, pages)
 
-    def span_before(self, actor: str, cycle: int) -> Span | None:
-        """Returns what the actor was doing just before `cycle`, or None if it had finished."""
-        row = self._intervals[actor].find(cycle)
-        return self._span(actor, *row) if row else None
+    def activity(self, actor: str, number: int) -> Activity:
+        return self._activities[actor](number)
+
+    def spans(self, actor: str) -> Iterator[Span]:
+        for rows in self.interval_rows(actor):
+            for end, start, busy, dram, activity, rank, cycle in rows.tolist():
+                cause = (self._actors[rank], cycle) if rank >= 0 else None
+                yield Span(start, end, busy, dram, self.activity(actor, activity), cause)
+
+    def row_before(self, actor: str, cycle: int) -> list[int] | None:
+        """Returns the row for what the actor was doing just before `cycle`, or None if it had finished."""
+        return self._intervals[actor].find(cycle)
 
     def finished(self, actor: str) -> int:
         return self._intervals[actor].last()
@@ -126,12 +134,7 @@ class Recording:
     def users(self, lock: str) -> list[str]:
         return [actor for actor, table in self._locks[lock].items() if table.count]
 
-    def changes(self, lock: str, actor: str) -> Iterator[tuple[int, ...]]:
-        """Yields the cycle, the change in value, and whether it is a release that ends a hold."""
+    def changes(self, lock: str, actor: str, pages: int = 1) -> Rows:
+        """Yields rows of the cycle, the change in value, and whether it is a release that ends a hold."""
         table = self._locks[lock].get(actor)
-        return table.rows() if table else iter(())
-
-    def _span(self, actor: str, *row: int) -> Span:
-        end, start, busy, dram, activity, rank, cycle = row
-        cause = (self._actors[rank], cycle) if rank >= 0 else None
-        return Span(start, end, busy, dram, self._activities[actor](activity), cause)
+        return table.rows(0, pages) if table else iter(())

@@ -1,24 +1,26 @@
-"""What each actor did, and what each lock and buffer held, from cycle to cycle."""
+"""Timelines say what each actor did, and what each lock and buffer held, from cycle to cycle."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from heapq import merge
-from itertools import groupby, takewhile
-from operator import itemgetter
 
-from tilesim.analysis.recording import Recording, Span
+import numpy as np
+
+from tilesim.analysis.recording import ACTIVITY, BUSY, DRAM, END, START, Recording
+from tilesim.analysis.signals import Integers, Rows, merged, stretches
 from tilesim.analysis.topology import Topology, node_of
 from tilesim.design.tables import Actor, Lock
+from tilesim.sim.actor import REASONS
 from tilesim.sim.run import Run
+from tilesim.sim.trace import Activity
 from tilesim.spec.names import family
 
-State = tuple[int, int, str]  # from a cycle, up to a cycle, for a reason
-Level = tuple[int, int]  # from a cycle on, a value
+PAGES_AT_ONCE = 64  # of one table of the recording
+PAGES_IN_ALL = 1024  # of all tables together, as a waveform reads them side by side
 
 
 @dataclass(frozen=True)
 class Cut:
-    """The part of a run to show. `nodes` holds names of copies, or of all that one `for` makes."""
+    """A cut is the part of a run to show. `nodes` holds names of copies, or of all that one `for` makes."""
 
     start: int = 0
     end: int | None = None
@@ -30,7 +32,10 @@ class Cut:
 
 
 class Timelines:
-    """Everything here is read from the recording as it is asked for, within the cut."""
+    """Everything here is read from the recording as it is asked for, within the cut.
+
+    A timeline comes as rows of a start, an end and a value. They cover the window, and neighbours differ.
+    """
 
     def __init__(self, run: Run, recording: Recording, topology: Topology, cut: Cut) -> None:
         self.run, self.recording, self.topology, self.cut = run, recording, topology, cut
@@ -39,6 +44,7 @@ class Timelines:
         design = run.design
         self.actors = [a for a in design.actors.values() if cut.keeps(a.owner, *run.accounts[a.name])]
         self.locks = [lock for lock in design.locks.values() if cut.keeps(lock.owner, *self._users(lock))]
+        self._pages = min(PAGES_AT_ONCE, -(PAGES_IN_ALL // -(len(self.actors) + 2 * len(self.locks) + 1)))
         self._sides = {owner: sides for owner, sides in topology.sides().items() if all(sides)}
         kept = {lock.owner for lock in self.locks}
         self.buffers = [owner for owner in self._sides if owner in kept]
@@ -46,82 +52,73 @@ class Timelines:
         for lock in design.locks.values():
             self._locks_of.setdefault(lock.owner, []).append(lock)
 
-    def spans(self, actor: Actor) -> Iterator[Span]:
-        """Those that touch the window, whole."""
-        return takewhile(lambda span: span.start < self.end, self.recording.spans(actor.name, self.start + 1))
+    def intervals(self, actor: Actor) -> Rows:
+        """Yields the recording's rows for the intervals that touch the window, whole."""
+        for rows in self.recording.interval_rows(actor.name, self.start + 1, self._pages):
+            if rows[0, START] >= self.end:
+                return
+            yield rows if rows[-1, START] < self.end else rows[rows[:, START] < self.end]
 
-    def states(self, actor: Actor) -> Iterator[State]:
-        """They cover the window with no gaps, and neighbours differ."""
-        since, current = self.start, "idle"
-        for start, reason in self._onsets(actor):
-            if start >= self.end:
-                break
-            if reason != current:
-                if start > since:
-                    yield since, start, current
-                since, current = max(since, start), reason
-        if since < self.end:
-            yield since, self.end, current
+    def by_activity(self, actor: Actor, rows: Integers, function: Callable[[Activity], int]) -> Integers:
+        """Returns the function's value for each of those rows."""
+        numbers = np.unique(rows[:, ACTIVITY])
+        values = [function(self.recording.activity(actor.name, number)) for number in numbers.tolist()]
+        return np.array(values, np.int64)[np.searchsorted(numbers, rows[:, ACTIVITY])]
 
-    def value(self, lock: Lock) -> Iterator[Level]:
-        def values() -> Iterator[Level]:
-            value = lock.initial
-            users = self.recording.users(lock.name)
-            for cycle, change, _ in merge(*(self.recording.changes(lock.name, user) for user in users)):
-                value += change
-                yield cycle, value
+    def states(self, actor: Actor) -> Rows:
+        """The values are places in `REASONS`."""
+        return stretches(self._onsets(actor), REASONS.index("idle"), self.start, self.end)
 
-        return self._levels(lock.initial, values())
+    def value(self, lock: Lock) -> Rows:
+        def values() -> Rows:
+            value, users = lock.initial, self.recording.users(lock.name)
+            for rows in merged([self.recording.changes(lock.name, user, self._pages) for user in users]):
+                sums = value + np.cumsum(rows[:, 1])
+                value = sums[-1]
+                yield np.column_stack([rows[:, 0], sums])
 
-    def occupancy(self, owner: str) -> Iterator[Level]:
-        """The copies that every writer has finished and some reader hasn't."""
+        return stretches(values(), lock.initial, self.start, self.end)
+
+    def occupancy(self, owner: str) -> Rows:
+        """The values are the copies that every writer has finished and some reader hasn't."""
         writers, readers = self._sides[owner]
         sides = [(actor, "full") for actor in writers] + [(actor, "free") for actor in readers]
+        # A channel hands a held copy over as a credit for each reading.
+        counting = np.array(
+            [k == "full" and self.run.design.actors[actor].kind != "core" for actor, k in sides]
+        )
 
-        def values() -> Iterator[Level]:
-            done, unit = [0] * len(sides), 1
-            for cycle, n, credits in merge(
-                *(self._closings(owner, *side, n) for n, side in enumerate(sides))
-            ):
-                done[n] += credits
-                if n < len(writers) and self.run.design.actors[sides[n][0]].kind != "core":
-                    unit = credits  # a held copy is handed over as a credit for each reading
-                yield cycle, -((min(done[: len(writers)]) - min(done[len(writers) :])) // -unit)
+        def values() -> Rows:
+            done, unit = np.zeros((len(sides), 1), np.int64), 1
+            for rows in merged([self._closings(owner, *side) for side in sides]):
+                cycles, credits, side = rows.T
+                done = done[:, -1:] + np.cumsum(credits * (side == np.arange(len(sides))[:, None]), axis=1)
+                latest = np.maximum.accumulate(np.where(counting[side], np.arange(len(rows)), -1))
+                units = np.where(latest < 0, unit, credits[latest])
+                unit, full = units[-1], done[: len(writers)].min(axis=0) - done[len(writers) :].min(axis=0)
+                yield np.column_stack([cycles, -(full // -units)])
 
-        return self._levels(0, values())
+        return stretches(values(), 0, self.start, self.end)
 
-    def _closings(self, owner: str, actor: str, kind: str, tag: int) -> Iterator[tuple[int, int, int]]:
+    def _closings(self, owner: str, actor: str, kind: str) -> Rows:
         locks = [lock.name for lock in self._locks_of[owner] if lock.kind == kind]
-        changes = merge(*(self.recording.changes(lock, actor) for lock in locks))
-        return ((cycle, tag, credits) for cycle, credits, ends_hold in changes if ends_hold)
+        changes = merged([self.recording.changes(lock, actor, self._pages) for lock in locks])
+        return (rows[rows[:, 2] != 0, :2] for rows in changes)
 
     def _users(self, lock: Lock) -> Sequence[str]:
         """A kernel's view includes the locks of a block that it shares with a neighbour."""
         return [self.run.design.actors[actor].owner for actor in self.topology.acquirers[lock.name]]
 
-    def _onsets(self, actor: Actor) -> Iterator[tuple[int, str]]:
+    def _onsets(self, actor: Actor) -> Rows:
         """Stalls are spread through a transfer or a call. A transfer's are drawn first, and a call's last."""
-        for start, end, busy, dram, activity, _ in self.spans(actor):
-            if dram:
-                yield start, "starved" if actor.way == "mm2s" else "backpressure"
-                start += dram
-            if busy in (0, end - start):
-                yield start, "busy" if busy else activity.reason
-            elif actor.kind == "core":
-                yield from ((start, "busy"), (start + busy, activity.reason))
+        working, dram = map(REASONS.index, ("busy", "starved" if actor.way == "mm2s" else "backpressure"))
+        for rows in self.intervals(actor):
+            reasons = self.by_activity(actor, rows, lambda activity: REASONS.index(activity.reason))
+            granted, busy = rows[:, START] + rows[:, DRAM], rows[:, BUSY]
+            if actor.kind == "core":
+                rest = [granted, np.full(len(rows), working), granted + busy, reasons]
             else:
-                yield from ((start, activity.reason), (end - busy, "busy"))
-        yield self.recording.finished(actor.name), "idle"
-
-    def _levels(self, initial: int, values: Iterable[Level]) -> Iterator[Level]:
-        """The value at the window's start, then each change. What comes and goes within a cycle isn't one."""
-        since, current = self.start, initial
-        for cycle, group in groupby(values, itemgetter(0)):
-            if cycle >= self.end:
-                break
-            *_, (_, value) = group
-            if value != current and cycle > since:
-                yield since, current
-                since = cycle
-            current = value
-        yield since, current
+                rest = [granted, reasons, rows[:, END] - busy, np.full(len(rows), working)]
+            # An onset that lasts no time is overtaken by the next.
+            yield np.column_stack([rows[:, START], np.full(len(rows), dram), *rest]).reshape(-1, 2)
+        yield np.array([[self.recording.finished(actor.name), REASONS.index("idle")]])

@@ -1,15 +1,21 @@
-"""trace.json: Chrome trace events, named and laid out as MLIR-AIE's hardware traces are."""
+"""trace.json holds Chrome trace events, named and laid out as MLIR-AIE's hardware traces are."""
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import BinaryIO
 
+import numpy as np
+
+from tilesim.analysis.recording import END, START
+from tilesim.analysis.signals import Integers
 from tilesim.analysis.timelines import Timelines
 from tilesim.analysis.topology import Topology
 from tilesim.design.ops import Call, Transfer
 from tilesim.design.tables import Actor
+from tilesim.sim.actor import REASONS
+from tilesim.sim.trace import Activity
 
 FORMAT = 1
 
@@ -24,17 +30,19 @@ _CORE = {
 _CHANNEL = {"lock": "STALLED_LOCK", "starved": "STREAM_STARVATION", "backpressure": "STREAM_BACKPRESSURE"}
 _UNITS = {"compute": "mem", "memory": "memtile", "interface": "shim"}
 
-Event = tuple[str, int, int]  # a name, from a cycle, up to a cycle
+Events = tuple[str, Integers]  # a name, and rows of the cycles at which it begins and ends
+
+_POWERS_OF_TEN = 10 ** np.arange(1, 19)
 
 
 def write_perfetto(file: BinaryIO, timelines: Timelines) -> None:
     head = {"name": "tilesim", "ph": "M", "pid": 0, "args": {"format": FORMAT, "ts": "cycles"}}
     file.write(f"[{json.dumps(head)}".encode())
-    file.writelines(f",\n{record}".encode() for record in _records(timelines))
+    file.writelines(_records(timelines))
     file.write(b"]\n")
 
 
-def _records(timelines: Timelines) -> Iterator[str]:
+def _records(timelines: Timelines) -> Iterator[bytes | memoryview]:
     """A process is one trace unit of a tile, and a thread is one event of it."""
     units: dict[str, list[Actor]] = {}
     for actor in timelines.actors:
@@ -47,17 +55,34 @@ def _records(timelines: Timelines) -> Iterator[str]:
         for actor in actors:
             tails: dict[str, str] = {}
             args = json.dumps({"actor": actor.name})
-            for name, start, end in _events(actor, timelines, ports[actor.name]):
-                if name not in tails:
+            for name, cycles in _events(actor, timelines, ports[actor.name]):
+                if len(cycles) and name not in tails:
                     threads += 1  # Perfetto takes a thread's number to be unique in the whole trace
                     tails[name] = f'"name":"{name}","pid":{pid},"tid":{threads}'
                     yield _metadata("thread_name", pid, threads, name=name)
-                yield f'{{"ph":"B","ts":{start},{tails[name]},"args":{args}}}'
-                yield f'{{"ph":"E","ts":{end},{tails[name]},"args":{{}}}}'
+                if len(cycles):
+                    begin = f',{tails[name]},"args":{args}}},\n{{"ph":"E","ts":'
+                    yield from _filled([',\n{"ph":"B","ts":', begin, f',{tails[name]},"args":{{}}}}'], cycles)
 
 
-def _metadata(kind: str, pid: int, tid: int, **args: str) -> str:
-    return json.dumps({"name": kind, "ph": "M", "pid": pid, "tid": tid, "args": args})
+def _filled(texts: list[str], numbers: Integers) -> Iterator[memoryview]:
+    """Yields the texts once for each row, with the row's numbers between them."""
+    digits = 1 + np.searchsorted(_POWERS_OF_TEN, numbers, "right")
+    edges = [0, *(1 + np.flatnonzero((digits[1:] != digits[:-1]).any(axis=1))), len(numbers)]
+    for first, stop in pairwise(edges):  # These rows are all of one length.
+        widths = digits[first].tolist()
+        template = "".join(text + "0" * width for text, width in zip(texts, [*widths, 0], strict=True))
+        lines, end = np.tile(np.frombuffer(template.encode(), np.uint8), (stop - first, 1)), 0
+        for text, width, column in zip(texts, widths, numbers[first:stop].T, strict=False):
+            end += len(text) + width
+            for place in range(1, width + 1):
+                lines[:, end - place] = column % 10 + ord("0")
+                column = column // 10
+        yield lines.data
+
+
+def _metadata(kind: str, pid: int, tid: int, **args: str) -> bytes:
+    return f",\n{json.dumps({'name': kind, 'ph': 'M', 'pid': pid, 'tid': tid, 'args': args})}".encode()
 
 
 def _unit(actor: Actor, topology: Topology) -> str:
@@ -78,40 +103,33 @@ def _port_numbers(topology: Topology) -> dict[str, int]:
     return numbers
 
 
-def _events(actor: Actor, timelines: Timelines, port: int) -> Iterator[Event]:
+def _events(actor: Actor, timelines: Timelines, port: int) -> Iterator[Events]:
+    marks: list[tuple[str, int, Callable[[Activity], bool]]] = []  # a name, its column, and who has it
     if actor.kind in ("core", "host"):
-        names, marks = _CORE, _core_marks(actor, timelines)
+        # By convention, events 0 and 1 bracket a kernel's call.
+        names = _CORE
+        marks.append(
+            ("INSTR_EVENT_0", START, lambda each: isinstance(each.line, Call) and not each.line.body)
+        )
+        marks.append(("INSTR_EVENT_1", END, lambda each: isinstance(each.line, Call)))
     elif actor.kind == "dma":
         select = "SEL" if timelines.topology.tile_kind(actor.name) == "memory" else ""
         stem = f"DMA_{str(actor.way).upper()}_{select}{actor.number or 0}"
         names = {reason: f"{stem}_{event}" for reason, event in _CHANNEL.items()}
         names["busy"] = f"PORT_RUNNING_{port}"
-        marks = ((f"{stem}_FINISHED_BD", end) for end in _descriptor_ends(actor, timelines))
+        if (
+            not actor.dram
+        ):  # A DRAM channel has an interval for each burst, so its descriptors' ends can't be told.
+            marks.append((f"{stem}_FINISHED_BD", END, lambda each: isinstance(each.line, Transfer)))
     else:
         names = dict.fromkeys(("lock", "backpressure"), f"PORT_STALLED_{port}")
         names |= {"busy": f"PORT_RUNNING_{port}", "starved": f"PORT_IDLE_{port}"}
-        marks = iter(())
-    states = (
-        (names[reason], start, end) for start, end, reason in timelines.states(actor) if reason in names
-    )
-    return chain(states, _instants(marks, timelines))
-
-
-def _descriptor_ends(actor: Actor, timelines: Timelines) -> Iterator[int]:
-    """A DRAM channel has a span for each burst, so its descriptors' ends can't be told."""
-    spans = () if actor.dram else timelines.spans(actor)
-    return (span.end for span in spans if isinstance(span.activity.line, Transfer))
-
-
-def _core_marks(actor: Actor, timelines: Timelines) -> Iterator[tuple[str, int]]:
-    """By convention, events 0 and 1 bracket a kernel's call."""
-    for span in timelines.spans(actor):
-        if isinstance(call := span.activity.line, Call):
-            if not call.body:
-                yield "INSTR_EVENT_0", span.start
-            yield "INSTR_EVENT_1", span.end
-
-
-def _instants(marks: Iterable[tuple[str, int]], timelines: Timelines) -> Iterator[Event]:
-    """The hardware has no instants: an event lasts for a cycle."""
-    return ((name, cycle, cycle + 1) for name, cycle in marks if timelines.start <= cycle < timelines.end)
+    for rows in timelines.states(actor):
+        for name in dict.fromkeys(names.values()):
+            shown = np.array([names.get(reason) == name for reason in REASONS])
+            yield name, rows[shown[rows[:, 2]], :2]
+    for rows in timelines.intervals(actor) if marks else ():
+        for name, column, has_it in marks:
+            cycles = rows[timelines.by_activity(actor, rows, has_it) != 0, column]
+            cycles = cycles[(timelines.start <= cycles) & (cycles < timelines.end)]
+            yield name, np.column_stack([cycles, cycles + 1])  # The hardware has no instants.

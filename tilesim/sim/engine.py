@@ -28,7 +28,7 @@ ENGINES = ("simpy", "compiled")
 AUTO = "auto"
 
 _FIRST_CHECK = 4096  # the cycle in which endless loops are first looked at; it doubles from there
-_EVENTS_WORTH_COMPILING = 600_000  # SimPy takes as long for these as the compiled engine for its first start.
+_EVENTS_WORTH_COMPILING = 400_000  # SimPy takes as long for these as the compiled engine for its first start.
 _TRACED_EVENT = 2  # An event that is traced takes SimPy as long as so many others.
 
 

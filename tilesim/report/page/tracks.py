@@ -1,15 +1,19 @@
-"""The page's timelines. A track with more changes than its share of the page is summed into equal bins."""
+"""These are the page's timelines. A track with more changes than its share of the page is summed into equal bins."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import chain, islice, pairwise
-from typing import Any, TypeVar
+from itertools import chain
+from typing import Any
+
+import numpy as np
 
 from tilesim.analysis.critical import Step
-from tilesim.analysis.timelines import Level, Timelines
+from tilesim.analysis.signals import Integers, Rows
+from tilesim.analysis.timelines import Timelines
 from tilesim.analysis.topology import node_of
 from tilesim.report.page.structure import actor_names
+from tilesim.sim.actor import REASONS
 
 # A change takes about 7 bytes of the page.
 MAX_STATES, MAX_LEVELS, MAX_MARKS = 600_000, 400_000, 50_000
@@ -17,29 +21,26 @@ MAX_STATES, MAX_LEVELS, MAX_MARKS = 600_000, 400_000, 50_000
 _NUMBERS_A_BIN = 4  # an actor seldom has more reasons
 
 Json = dict[str, Any]
-T = TypeVar("T", str, int)
-Stretch = tuple[int, int, T]
 
 
 def actor_tracks(timelines: Timelines, path: Iterable[Step]) -> list[Json]:
     marks, budget = _marks(path, timelines), _Budget(MAX_STATES, len(timelines.actors))
     tracks = {}
     for actor in sorted(timelines.actors, key=lambda actor: timelines.recording.count(actor.name)):
-        states = partial(timelines.states, actor)
-        quota, exact = budget.take(states())
+        quota, exact, states = budget.take(timelines.states(actor))
         tracks[actor.name] = {
             "label": actor.name,
             "kind": actor.kind,
             "names": actor_names(actor.name, timelines.run, timelines.topology),
             "critical": marks[actor.name],
-            **(_binned_states(states(), timelines, quota) if exact is None else _exact_states(exact)),
+            **(_binned_states(states, timelines, quota) if exact is None else _exact_states(exact)),
         }
     return [tracks[actor.name] for actor in timelines.actors]
 
 
 def level_tracks(timelines: Timelines) -> list[Json]:
     """Each buffer's full copies, then its locks."""
-    rows: list[tuple[str, str, str, Callable[[], Iterator[Level]]]] = []
+    rows: list[tuple[str, str, str, Callable[[], Rows]]] = []
     buffers = set(timelines.buffers)
     acquires: dict[str, int] = {}
     for lock in timelines.locks:
@@ -50,11 +51,11 @@ def level_tracks(timelines: Timelines) -> list[Json]:
         acquires[lock.owner] = timelines.run.locks[lock.name].acquires
     budget, tracks = _Budget(MAX_LEVELS, len(rows)), {}
     for n, (label, kind, owner, levels) in sorted(enumerate(rows), key=lambda row: acquires[row[1][2]]):
-        quota, exact = budget.take(_stretches(levels(), timelines.end))
+        quota, exact, whole = budget.take(levels())
         if exact is None:
-            values = _binned_levels(_stretches(levels(), timelines.end), timelines, quota)
+            values = _binned_levels(whole, timelines, quota)
         else:
-            values = {"lengths": [end - start for start, end, _ in exact], "values": [v for *_, v in exact]}
+            values = {"lengths": (exact[:, 1] - exact[:, 0]).tolist(), "values": exact[:, 2].tolist()}
         copies = len(timelines.topology.copies[owner]) if kind == "buffer" else 1
         tracks[n] = {"label": label, "kind": kind, "names": [node_of(owner)], "top": copies, **values}
     return [tracks[n] for n in range(len(rows))]
@@ -66,55 +67,56 @@ class _Budget:
     def __init__(self, changes: int, tracks: int) -> None:
         self._changes, self._tracks = changes, tracks
 
-    def take(self, stretches: Iterator[Stretch[T]]) -> tuple[int, list[Stretch[T]] | None]:
-        """The track's share, and the whole track if it is within that."""
-        quota = max(1, self._changes // self._tracks)
-        head = list(islice(stretches, quota + 1))
-        self._changes -= min(quota, len(head))
+    def take(self, timeline: Rows) -> tuple[int, Integers | None, Rows]:
+        """Returns the track's share; all its rows, if they are within that; and the timeline again."""
+        quota, head, count = max(1, self._changes // self._tracks), [np.zeros((0, 3), np.int64)], 0
+        while count <= quota and (rows := next(timeline, None)) is not None:
+            head.append(rows)
+            count += len(rows)
+        self._changes -= min(quota, count)
         self._tracks -= 1
-        return quota, head if len(head) <= quota else None
+        return quota, np.concatenate(head) if count <= quota else None, chain(head[1:], timeline)
 
 
-def _stretches(levels: Iterable[Level], end: int) -> Iterator[Stretch[int]]:
-    return ((start, stop, value) for (start, value), (stop, _) in pairwise(chain(levels, [(end, 0)])))
-
-
-def _exact_states(states: list[Stretch[str]]) -> Json:
-    reasons = list(dict.fromkeys(reason for *_, reason in states))
+def _exact_states(states: Integers) -> Json:
+    reasons, values = np.unique(states[:, 2], return_inverse=True)
     return {
-        "lengths": [end - start for start, end, _ in states],
-        "reasons": reasons,
-        "values": [reasons.index(reason) for *_, reason in states],
+        "lengths": (states[:, 1] - states[:, 0]).tolist(),
+        "reasons": [REASONS[reason] for reason in reasons],
+        "values": values.tolist(),
     }
 
 
-def _bins(timelines: Timelines, most: int) -> range:
-    length = timelines.end - timelines.start
-    return range(timelines.start, timelines.end, -(length // -max(1, most)))
+def _edges(timelines: Timelines, most: int) -> tuple[int, Integers]:
+    """Returns the width of a bin, and the bins' edges. The last bin may be narrower."""
+    width = -((timelines.end - timelines.start) // -max(1, most))
+    return width, np.append(np.arange(timelines.start, timelines.end, width), timelines.end)
 
 
-def _pieces(stretches: Iterable[Stretch[T]], bins: range) -> Iterator[tuple[int, int, T]]:
-    """Stretches cut at the bins' edges: a bin's number, cycles in it, and the value."""
-    for start, end, value in stretches:
-        for n in range((start - bins.start) // bins.step, (end - 1 - bins.start) // bins.step + 1):
-            yield n, min(end, bins[n] + bins.step) - max(start, bins[n]), value
+def _add(sums: Integers, edges: Integers, rows: Integers, heights: Integers) -> None:
+    """Adds to each bin the area under the rows that lies in it."""
+    first, last = np.searchsorted(edges, rows[0, 0], "right") - 1, np.searchsorted(edges, rows[-1, 1])
+    cuts = np.clip(edges[first : last + 1], rows[0, 0], rows[-1, 1])
+    areas = np.append(0, np.cumsum((rows[:, 1] - rows[:, 0]) * heights))
+    at = np.searchsorted(rows[:, 0], cuts, "right") - 1
+    sums[first:last] += np.diff(areas[at] + (cuts - rows[at, 0]) * heights[at])
 
 
-def _binned_states(states: Iterable[Stretch[str]], timelines: Timelines, quota: int) -> Json:
-    bins = _bins(timelines, quota // _NUMBERS_A_BIN)
-    sums: dict[str, list[int]] = defaultdict(lambda: [0] * len(bins))
-    for n, cycles, reason in _pieces(states, bins):
-        sums[reason][n] += cycles
-    return {"bin": bins.step, "sums": sums}
+def _binned_states(states: Rows, timelines: Timelines, quota: int) -> Json:
+    width, edges = _edges(timelines, quota // _NUMBERS_A_BIN)
+    sums: dict[str, Integers] = defaultdict(lambda: np.zeros(len(edges) - 1, np.int64))
+    for rows in states:
+        for reason in np.flatnonzero(np.bincount(rows[:, 2])):
+            _add(sums[REASONS[reason]], edges, rows, rows[:, 2] == reason)
+    return {"bin": width, "sums": {reason: cycles.tolist() for reason, cycles in sums.items()}}
 
 
-def _binned_levels(levels: Iterable[Stretch[int]], timelines: Timelines, quota: int) -> Json:
-    bins = _bins(timelines, quota)
-    sums = [0] * len(bins)
-    for n, cycles, value in _pieces(levels, bins):
-        sums[n] += cycles * value
-    widths = (min(bins.step, bins.stop - start) for start in bins)
-    return {"bin": bins.step, "values": [round(s / width, 2) for s, width in zip(sums, widths, strict=True)]}
+def _binned_levels(levels: Rows, timelines: Timelines, quota: int) -> Json:
+    width, edges = _edges(timelines, quota)
+    sums = np.zeros(len(edges) - 1, np.int64)
+    for rows in levels:
+        _add(sums, edges, rows, rows[:, 2])
+    return {"bin": width, "values": (sums / np.diff(edges)).round(2).tolist()}
 
 
 def _marks(path: Iterable[Step], timelines: Timelines) -> dict[str, list[list[int]]]:
