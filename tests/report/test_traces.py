@@ -196,7 +196,7 @@ def test_memory_does_not_grow_with_the_trace(tmp_path, monkeypatch):
         return most, (tmp_path / "out/trace.json").stat().st_size
 
     traced(tmp_path, chain(300))
-    (short, small), (long, large) = peak(300), peak(1200)
+    (short, small), (long, large) = peak(900), peak(1800)  # Each is several pages long.
     assert long - short < (large - small) / 20
 
 
