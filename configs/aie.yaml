@@ -114,6 +114,7 @@ stream:                        # documented: AM020 ch. 2
   local_latency: 3
   local_beats: 6
   packet_ids: 32
+  packet_rules: 4              # documented: aie-rt
   arbitration: 1               # assumed
 
 cascade:

@@ -48,6 +48,7 @@ interface:
     length: 2**30 - 1
     step: 1
     wrap: 2**30 - 1
+    alignment: 16 B
     iterations: 1
     repeats: 1
   switch: {north: 6, south: 0, east: 4, west: 4}  # documented: mlir-aie
@@ -92,6 +93,7 @@ stream:                        # assumed, unless marked: as AIE-ML
   local_latency: 3
   local_beats: 6
   packet_ids: 32
+  packet_rules: 4              # documented: aie-rt
   arbitration: 1
 
 cascade:

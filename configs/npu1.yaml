@@ -2,6 +2,7 @@
 # Every value is marked documented, measured, inferred, fitted or assumed; a mark covers what is nested under it.
 #   mlir-aie: Xilinx/mlir-aie, AIETargetModel.h
 #   xdna-emu: FIM43-Redeye/xdna-emu, measurements on this device
+#   ignite-xdna: jdominick05/ignite-xdna, docs/SILICON.md, likewise
 format: 1
 name: npu1
 extends: aie.yaml
@@ -20,9 +21,12 @@ interface:
   plio: null
   dram:
     columns: [0, 1, 2, 3]      # documented: mlir-aie
-    bandwidth: 16 GB/s         # inferred: whole-array bfloat16 GEMM reaches half its peak (mlir-aie issue 2735)
+    bandwidth: 56 GB/s         # measured: ignite-xdna, reads and writes together; reads alone reach 48
     read_latency: 747          # measured: xdna-emu, the intercept of a sweep of lengths
     write_latency: 171         # measured: likewise
+
+host:
+  command_cycles: 2876         # measured: xdna-emu, from the start of one task to that of the next
 
 core:
   control:

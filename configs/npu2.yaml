@@ -19,6 +19,9 @@ interface:
     columns: [0, 1, 2, 3, 4, 5, 6, 7]  # documented: mlir-aie
     bandwidth: 66.6 GB/s       # measured: a copy test, mlir-aie PR 2559
 
+host:
+  command_cycles: 414          # measured: artlite-project/artlite, 0.08 us for a descriptor and 0.15 us for its push
+
 core:
   architecture: aie2p          # documented: aie_api
   access_bits: 512             # inferred: AM027

@@ -80,7 +80,9 @@ class Topology:
         if not self.transfers[actor]:
             return "compute"
         memory = self.design.memories.get(next(iter(self.transfers[actor])).memory)
-        return "interface" if memory is None else "memory" if memory.address is None else "compute"
+        if memory is None or memory.in_dram:
+            return "interface"
+        return "compute" if memory.tile and memory.tile.row not in self.design.memory_rows else "memory"
 
     def sides(self) -> dict[str, tuple[list[str], list[str]]]:
         """The actors that fill each buffer or kernel's port, and those that free it."""

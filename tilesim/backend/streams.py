@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from math import ceil
 
+from tilesim.design.ops import Acquire, walk
 from tilesim.design.tables import Actor, Connection, Design, Endpoint, HostArray, Lock, Stream, StreamEnd
 from tilesim.machine.model import Machine
 
@@ -29,10 +30,20 @@ def with_streams(design: Design, machine: Machine) -> Design:
             route=each.route,
         )
     arbiters = [_arbiter(each.arbiter, each, machine) for each in design.connections.values() if each.arbiter]
-    # To pass on a lock that it keeps, the host takes one channel's token and pushes a task to another.
-    relay = max(machine.host.command_cycles, machine.locks.dma_latency)
-    locks = [lock if lock.tile else replace(lock, latency=relay) for lock in design.locks.values()]
+    locks = [lock if lock.tile else _kept_by_host(lock, design, machine) for lock in design.locks.values()]
     return replace(design, streams=streams, locks={lock.name: lock for lock in (*locks, *arbiters)})
+
+
+def _kept_by_host(lock: Lock, design: Design, machine: Machine) -> Lock:
+    """The host takes one channel's token and starts another. A read waits for the write to land, and for DRAM."""
+    latency = max(machine.host.command_cycles, machine.locks.dma_latency)
+    readers = (each for each in design.actors_of("dma") if each.dram and each.way == "mm2s")
+    ops = (op for reader in readers for op, _ in walk(reader.program))
+    if (dram := machine.interface.dram) and any(
+        isinstance(op, Acquire) and op.lock == lock.name for op in ops
+    ):
+        latency += dram.write_latency + dram.read_latency
+    return replace(lock, latency=latency)
 
 
 def _arbiter(name: str, user: Connection, machine: Machine) -> Lock:

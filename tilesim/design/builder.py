@@ -94,13 +94,21 @@ class Builder:
     def program(self, actor: str, ops: Ops) -> None:
         self.add(replace(self.actors[actor], program=ops))
 
-    def core(self, name: str, where: Location, tile: Tile, ops: Ops, stack: int | None = None) -> None:
+    def core(
+        self,
+        name: str,
+        where: Location,
+        tile: Tile,
+        ops: Ops,
+        stack: int | None = None,
+        stack_tile: Tile | None = None,
+    ) -> None:
         locks, wake = self.machine.locks, self.machine.compute.startup
         timing = Timing(locks.core_latency, locks.core_interval, locks.core_stall, wake=wake)
         core = Actor(
             name=name, owner=name, location=where, tile=tile, kind="core", program=ops, timing=timing
         )
-        self.add(replace(core, stack=stack))
+        self.add(replace(core, stack=stack, stack_tile=stack_tile))
 
     def host(self, where: Location, launch: Ops, watchdog: Fraction | None = None) -> None:
         """The host runs `launch` once in each iteration."""
@@ -243,6 +251,7 @@ class Builder:
             connections=dict(self.connections),
             watchdog=self._watchdog,
             machine=machine.name,
+            memory_rows=machine.memory_rows,
         )
         shares: dict[str, Counter[str]] = defaultdict(Counter)
         for channel, transfer, runs in array_transfers(design):

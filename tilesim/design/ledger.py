@@ -154,6 +154,11 @@ class Ledger:
     def fits_since(self, mark: int) -> bool:
         return all(self.free(claim.tile, claim.resource) >= 0 for claim in self._claims[mark:])
 
+    def keep_if_fits(self, mark: int) -> bool:
+        if not (fits := self.fits_since(mark)):
+            self.undo(mark)
+        return fits
+
     def undo(self, mark: int) -> None:
         for claim in self._claims[mark:]:
             self._used[claim.tile, claim.resource] -= claim.amount

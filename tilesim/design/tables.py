@@ -167,7 +167,8 @@ class Actor(Part):
     way: DmaDirection | None = None
     number: int | None = None  # of a DMA channel
     dram: bool = False
-    stack: int | None = None  # bytes at the start of a core's memory, if the user states them
+    stack: int | None = None  # bytes of a core's stack, if the user states them
+    stack_tile: Tile | None = None  # a neighbour that holds it in place of the core's own tile
 
     @property
     def launch(self) -> Ops:
@@ -258,6 +259,7 @@ class Design:
     watchdog: Watchdog | None = None
     machine: str = ""  # its name
     layers: tuple[LayerPlan, ...] = ()
+    memory_rows: range = range(0)
 
     @property
     def outputs(self) -> list[HostArray]:

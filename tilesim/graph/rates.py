@@ -17,6 +17,7 @@ from tilesim.graph.model import (
     Port,
     Rates,
     Stated,
+    Terminal,
     attachments,
 )
 from tilesim.spec.diagnostics import Diagnostic, Faults
@@ -45,8 +46,14 @@ def _balance(end: End) -> _Balance | None:
     return _Balance(end.pattern.count, per_run, end.overlap if end.restart else 0)
 
 
-def solve(nodes: Mapping[str, Node], links: tuple[Link, ...], faults: Faults) -> Rates:
-    return _Solver(nodes, links, faults).rates()
+def solve(
+    nodes: Mapping[str, Node],
+    links: tuple[Link, ...],
+    faults: Faults,
+    moved: Mapping[str, Fraction] | None = None,
+) -> Rates:
+    """`moved` has the bytes that terminals send or take in an iteration, where that is known."""
+    return _Solver(nodes, links, faults).rates(moved or {})
 
 
 class _Solver:
@@ -60,13 +67,22 @@ class _Solver:
         self._elements: dict[Link, Fraction] = {}
         self._because: dict[Node | Link, str] = {}
 
-    def rates(self) -> Rates:
+    def rates(self, moved: Mapping[str, Fraction]) -> Rates:
         once = _once(self._attached, self._links, self._faults)
         self._spread([link for link in self._links if self._fix(link, (link.source,))])
         self._spread([link for link in self._links if self._fix(link, link.targets)])
         for node, ends in self._attached.items():
             if stated := _stated(node):
                 self._assume(node, ends, stated)
+        senders = [(link, link.source) for link in self._links]
+        receivers = [(link, end) for link in self._links for end in link.targets]
+        for link, end in senders + receivers:
+            if end.name in moved and link not in self._elements and link.packet is None:
+                self._elements[link], self._because[link] = (
+                    moved[end.name] / link.dtype.bytes,
+                    f"`{end.name}`",
+                )
+                self._spread([link])
         for node in self._attached:
             if isinstance(node, Kernel | Buffer) and node not in self._runs:
                 self._least(node)
@@ -131,6 +147,13 @@ class _Solver:
         if (scale := lcm(*(count.denominator for count in counts))) > 1:
             self._runs, self._elements = known
             self._spread(self._settle(node, Fraction(scale), "default"))
+        ends = (end for link in self._elements if link not in known[1] for end in link.ends)
+        if any(isinstance(end.node, Terminal) for end in ends):
+            message = (
+                f"nothing says how much passes `{node.name}` in an iteration, so it is taken to have "
+                f"`{_word(node)}: {scale}`; state that if its hand-written channels move more"
+            )
+            self._faults.add(Diagnostic("rate", message, node.location, severity="note"))
 
     def _check(self) -> None:
         """Reports each fault where it starts, and not again at the nodes that inherit it."""

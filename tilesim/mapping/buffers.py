@@ -9,7 +9,7 @@ from typing import Literal
 
 from tilesim.design.addresses import covers_once
 from tilesim.design.encode import MAX_CHAIN
-from tilesim.design.ops import Acquire, Descriptor, Loop, Ops, Release, Task, Transfer
+from tilesim.design.ops import Acquire, Descriptor, Ops, Release, Task, Transfer
 from tilesim.design.tables import Memory
 from tilesim.graph.model import Buffer, End, Link
 from tilesim.mapping.wiring import Group, Wiring, copy_names, locked
@@ -89,7 +89,6 @@ def wire_buffer(buffer: Buffer, wiring: Wiring) -> Group:
     def transfers(link: Link, end: End, slot: int) -> list[Transfer]:
         return wiring.transfers(link, end, group.memories[slot].name, chains[end])
 
-    ring = _task_a_pass if buffer.via else _ring
     # A held copy is read again by counting credits where that is safe, and else by a longer chain.
     counted = hold and depth == len(writers) == 1 and hold * len(readers) <= wiring.machine.locks.max_value
     credits, rereads = (hold or 1, 1) if counted else (1, hold or 1)
@@ -103,12 +102,12 @@ def wire_buffer(buffer: Buffer, wiring: Wiring) -> Group:
     free = _handover(group, "free", len(readers), len(writers), takes=credits)
     for n, (link, end) in enumerate(writers):
         slots = [_pass(free.opening(n, s), transfers(link, end, s), full.closing(s)) for s in range(depth)]
-        group.channels[end] = wiring.channel(link, end, ring(slots, wiring.blocks(link, end)))
+        group.channels[end] = wiring.channel(link, end, _ring(slots, wiring.blocks(link, end)))
     for n, (link, end) in enumerate(readers):
         passes = wiring.blocks(link, end)
         if hold is None:
             data = transfers(link, end, 0)
-            program = ring([_pass(full.opening(n, 0), data, [])], 1) + ring(
+            program = _ring([_pass(full.opening(n, 0), data, [])], 1) + _ring(
                 [locked(None, data, None)], passes - 1
             )
         else:
@@ -116,19 +115,13 @@ def wire_buffer(buffer: Buffer, wiring: Wiring) -> Group:
                 _pass(full.opening(n, s), transfers(link, end, s) * rereads, free.closing(s))
                 for s in range(depth)
             ]
-            program = ring(slots, passes // rereads)
+            program = _ring(slots, passes // rereads)
         group.channels[end] = wiring.channel(link, end, program)
     return group
 
 
 def _ring(slots: list[list[Descriptor]], passes: int) -> Ops:
     return (Task(tuple(descriptor for slot in slots for descriptor in slot), passes * len(slots[0])),)
-
-
-def _task_a_pass(slots: list[list[Descriptor]], passes: int) -> Ops:
-    """The host pushes each pass over DRAM as a task of its own, which pays the latency anew."""
-    tasks = tuple(Task(tuple(slot), len(slot)) for slot in slots)
-    return Loop(passes // len(tasks), tasks), *tasks[: passes % len(tasks)]
 
 
 def _hold(buffer: Buffer, writers: Ports, wiring: Wiring) -> int | None:

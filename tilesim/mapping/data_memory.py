@@ -1,6 +1,6 @@
 """Kernels' blocks go in the data memories that their cores reach."""
 
-from tilesim.design.ledger import MEMORY, Ledger
+from tilesim.design.ledger import LOCKS, MEMORY, Ledger
 from tilesim.machine.model import Tile
 from tilesim.mapping.blocks import Blocks
 from tilesim.mapping.layout import Layout
@@ -14,12 +14,16 @@ def place_blocks(everything: list[Blocks], layout: Layout) -> None:
         own, others = _homes(blocks, layout)
         roomiest = sorted(own, key=lambda tile: layout.ledger.used(tile, MEMORY))
         if not _put_first(blocks, roomiest, layout.ledger):
-            homeless.append((blocks, roomiest[0], sorted(others, key=cores.__contains__)))
+            homeless.append((blocks, roomiest, sorted(others, key=cores.__contains__)))
     # Cores borrow in the order that they were placed, so each finds the neighbour that was left free for it.
     turns = {tile: turn for turn, tile in enumerate(layout.tiles.values())}
-    for blocks, own_tile, others in sorted(homeless, key=lambda entry: turns[entry[1]]):
+    left = []
+    for blocks, own, others in sorted(homeless, key=lambda entry: turns[entry[1][0]]):
         if not _put_first(blocks, others, layout.ledger):
-            _put(blocks, own_tile, layout.ledger)
+            left.append((blocks, own + others))
+    for blocks, tiles in left:
+        if not (_put_apart(blocks, tiles, layout.ledger) or _put_for_stack(blocks, tiles, layout)):
+            _put(blocks, tiles[0], layout.ledger)
 
 
 def _homes(blocks: Blocks, layout: Layout) -> tuple[list[Tile], list[Tile]]:
@@ -36,9 +40,34 @@ def _put_first(blocks: Blocks, tiles: list[Tile], ledger: Ledger) -> bool:
     for tile in tiles:
         mark = ledger.mark()
         _put(blocks, tile, ledger)
-        if ledger.fits_since(mark):
+        if ledger.keep_if_fits(mark):
             return True
-        ledger.undo(mark)
+    return False
+
+
+def _put_apart(blocks: Blocks, tiles: list[Tile], ledger: Ledger) -> bool:
+    """The copies may lie in different tiles, unless a DMA channel serves them: that reaches only its own."""
+    group, mark = blocks.group, ledger.mark()
+    if group.channels:
+        return False
+    for memory in group.memories:
+        ledger.put_memory(memory, max(tiles, key=lambda tile: ledger.free(tile, MEMORY)), len(group.memories))
+    for lock in group.locks:
+        ledger.put_lock(lock, max(tiles, key=lambda tile: ledger.free(tile, LOCKS)))
+    return ledger.keep_if_fits(mark)
+
+
+def _put_for_stack(blocks: Blocks, tiles: list[Tile], layout: Layout) -> bool:
+    """A core's stack may move to a neighbour, to make room for blocks that fill its tile."""
+    ledger = layout.ledger
+    for tile in tiles if layout.graph.borrow_neighbours else ():
+        if (stack := layout.stacks.get(tile)) and stack.tile == tile:
+            roomiest = max(layout.machine.reach(tile), key=lambda t: (t != tile, ledger.free(t, MEMORY)))
+            if ledger.free(roomiest, MEMORY) >= stack.nbytes:
+                layout.put_stack(stack._replace(tile=roomiest))
+                if _put_first(blocks, [tile], ledger):
+                    return True
+                layout.put_stack(stack)
     return False
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
+from tilesim.design.ledger import MEMORY
 from tilesim.design.tables import Design, Memory
 from tilesim.design.verify import account
 from tilesim.design.verify.tiles import wrong_tile
@@ -32,6 +33,12 @@ PACKINGS = (
 )
 
 
+class Stack(NamedTuple):
+    kernel: Kernel  # the first on its core
+    nbytes: int
+    tile: Tile
+
+
 def wrong_pins(graph: Graph, machine: Machine) -> Iterator[Diagnostic]:
     for node in graph.nodes.values():
         if node.at and isinstance(node, Kernel | Buffer | Port):
@@ -49,8 +56,17 @@ class Layout:
             (kernel, taken.kernels[kernel.name].tile) for kernel in graph.every(Kernel) if kernel.by_hand
         )
         self.tiles |= {kernel: tile for kernel, tile in called if tile}
+        self.stacks: dict[Tile, Stack] = {}  # by the tile of the core
         self._pulls: dict[Node, dict[Node, float]] = {}
         self.order = list(self._walk())
+
+    def put_stack(self, stack: Stack) -> None:
+        """Takes the memory for a core's stack, and gives back what it had before."""
+        core, user = self.tiles[stack.kernel], (f"stack of {stack.kernel.name}", stack.kernel.location)
+        if old := self.stacks.get(core):
+            self.ledger.take(old.tile, MEMORY, -old.nbytes, *user)
+        self.ledger.take(stack.tile, MEMORY, stack.nbytes, *user)
+        self.stacks[core] = stack
 
     def pulls(self, node: Node) -> dict[Node, float]:
         """Says how much it matters to be near each neighbour. A broadcast's receivers share one route."""

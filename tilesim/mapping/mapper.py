@@ -6,7 +6,6 @@ from typing import Self, TypeVar
 
 from tilesim.backend import finish
 from tilesim.backend.routing import with_routes
-from tilesim.design.ledger import MEMORY
 from tilesim.design.tables import Actor, Design, Lock, Memory
 from tilesim.design.verify import misplaced
 from tilesim.design.verify.resources import enter_routes, stack_size
@@ -17,9 +16,9 @@ from tilesim.mapping.buffers import wire_buffer
 from tilesim.mapping.compute_tiles import place_kernels
 from tilesim.mapping.data_memory import place_blocks
 from tilesim.mapping.interface_tiles import place_ports
-from tilesim.mapping.layout import PACKINGS, Layout, Packing, wrong_pins
+from tilesim.mapping.layout import PACKINGS, Layout, Packing, Stack, wrong_pins
 from tilesim.mapping.memory_tiles import homeless, impossible, place_buffers
-from tilesim.mapping.origins import with_origins
+from tilesim.mapping.origins import origins
 from tilesim.mapping.ports import wire_port
 from tilesim.mapping.programs import core_program, kernel_row
 from tilesim.mapping.wiring import Group, Wiring, is_rtp
@@ -115,7 +114,7 @@ class _Attempt:
             size = self._machine.aligned(
                 stack_size(_stated_stack(kernels), spills, tile, self._machine), tile
             )
-            self._ledger.take(tile, MEMORY, size, f"stack of {kernels[0].name}", kernels[0].location)
+            self._layout.put_stack(Stack(kernels[0], size, tile))
         return cores
 
     def _wire_blocks(self) -> list[Blocks]:
@@ -164,8 +163,19 @@ class _Attempt:
             builder.add(kernel_row(kernel, bindings, self._layout.tiles[kernel]))
         for tile, kernels in self._cores.items():
             program = core_program(kernels, handles, graph, builder)
-            builder.core(kernels[0].name, kernels[0].location, tile, program, _stated_stack(kernels))
-        return with_origins(replace(builder.build(), watchdog=taken.watchdog), graph, wiring.families)
+            first, stack = kernels[0], self._layout.stacks[tile].tile
+            builder.core(
+                first.name,
+                first.location,
+                tile,
+                program,
+                _stated_stack(kernels),
+                None if stack == tile else stack,
+            )
+        names = origins(graph, wiring.families)
+        return replace(
+            builder.build(), watchdog=taken.watchdog, origins=names, expectations=graph.expectations
+        )
 
     def _placed(self, part: P) -> P:
         return replace(part, tile=self._ledger.tiles.get(part, part.tile))

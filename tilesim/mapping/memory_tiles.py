@@ -187,7 +187,6 @@ class _Placer:
         for host in (host for host in hosts if self._spare(host, actor.way) > 0):
             mark = ledger.mark()
             ledger.put_channel(actor, host, held != [host], depth)
-            if ledger.fits_since(mark):
+            if ledger.keep_if_fits(mark):
                 return
-            ledger.undo(mark)
         ledger.put_channel(actor, hosts[0], held != hosts[:1], depth)

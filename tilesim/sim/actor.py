@@ -101,7 +101,7 @@ class Actor(Record):
     next_lock_op: Cycle
     ready: Cycle  # since when a port that never pauses has had words to move
     last_lap: Cycle  # when a loop with no count last came round
-    began: Cycle  # when its latest call with a body began
+    began: Cycle  # when its latest call with a body, or watched transfer, began
     turns: Total  # its calls, and its transfers on watched memories
     left: Total  # words of a transfer that DRAM has yet to grant
 

@@ -231,7 +231,8 @@ class HazardChecker(Record):
 
     def _access_begun(self, actor: Actor) -> int:
         op = actor.code[actor.place()].op if actor.place() >= 0 else None
-        return actor.now if isinstance(op, Transfer) and op.memory in self._numbers else actor.began
+        moving = isinstance(op, Transfer) and op.memory in self._numbers
+        return actor.now if moving and actor.began < 0 else actor.began
 
     def fingerprint_cost(self) -> float:
         return sum(len(shadow.all) for shadow in self._shadows) / _WORDS_IN_AN_EVENT

@@ -1,7 +1,7 @@
 """The account of a Design enters all that it takes of each tile in a ledger."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from tilesim.design.ledger import CORE_STREAMS, MEMORY, PROGRAM, ROUTES, Ledger, descriptors_used
 from tilesim.design.ops import Push, Task, Wait, walk
@@ -52,13 +52,19 @@ def kernels_by_tile(design: Design) -> dict[Tile | None, list[Kernel]]:
     return found
 
 
-def stacks(design: Design, machine: Machine) -> dict[Tile, int]:
+def _stacks(design: Design, machine: Machine) -> Iterator[tuple[Actor, Tile, int]]:
     kernels = kernels_by_tile(design)
-    return {
-        core.tile: stack_size(core.stack, spilled(kernels[core.tile]), core.tile, machine)
-        for core in design.actors_of("core")
-        if core.tile
-    }
+    for core in design.actors_of("core"):
+        if tile := core.stack_tile or core.tile:
+            yield core, tile, stack_size(core.stack, spilled(kernels[core.tile]), tile, machine)
+
+
+def stacks(design: Design, machine: Machine) -> Counter[Tile]:
+    """Returns the bytes that stacks take at the start of each tile's memory."""
+    sizes: Counter[Tile] = Counter()
+    for _, tile, nbytes in _stacks(design, machine):
+        sizes[tile] += nbytes
+    return sizes
 
 
 def _enter_cores(design: Design, ledger: Ledger) -> None:
@@ -77,11 +83,10 @@ def _enter_cores(design: Design, ledger: Ledger) -> None:
         if part and part.tile and (isinstance(part, Kernel) or part.kind == "core"):
             port = CORE_STREAMS["stream_out" if sends else "stream_in"]
             ledger.take(part.tile, port, 1, ".".join(filter(None, end)), part.location)
-    stack_sizes = stacks(design, ledger.machine)
-    for core in design.actors_of("core"):
-        if core.tile:
-            size = ledger.machine.aligned(stack_sizes[core.tile], core.tile)
-            ledger.take(core.tile, MEMORY, size, f"stack of {core.name}", core.location)
+    for core, tile, nbytes in _stacks(design, ledger.machine):
+        ledger.take(
+            tile, MEMORY, ledger.machine.aligned(nbytes, tile), f"stack of {core.name}", core.location
+        )
 
 
 def enter_routes(design: Design, ledger: Ledger) -> None:

@@ -38,7 +38,7 @@ def _shared_ports(design: Design) -> Iterator[Diagnostic]:
                 yield Diagnostic("overfed", message, connection.location, 2, 1, "links")
             elif number and other.ends[1:] != connection.ends[1:]:
                 message = f"{both}; packets that merge are modelled only if they have the same receivers"
-                yield Diagnostic("unsupported", message, connection.location)
+                yield Diagnostic("overfed", message, connection.location, 2, 1, "links")
 
 
 def _packet_rules(packets: list[Connection], design: Design, machine: Machine) -> Iterator[Diagnostic]:

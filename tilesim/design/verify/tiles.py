@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tilesim.design.tables import Actor, Design, Part
+from tilesim.design.verify.uses import out_of_reach
 from tilesim.machine.model import Machine, Tile
 from tilesim.spec.diagnostics import Diagnostic, Location
 
@@ -18,6 +19,10 @@ def misplaced(design: Design, machine: Machine) -> Iterator[Diagnostic]:
             yield from wrong_tile(part.owner, part.tile, need, part.location, machine)
     cores: dict[Tile | None, Actor] = {}
     for core in design.actors_of("core"):
+        if core.tile and core.stack_tile:
+            yield from out_of_reach(
+                core.name, machine.reach(core.tile), "stack_at", core.stack_tile, core.location
+            )
         if (other := cores.setdefault(core.tile, core)) is not core:
             message = f"tile {core.tile} has one core, and both `{other.name}` and `{core.name}` program it"
             yield Diagnostic("placement", message, core.location, 2, 1, "cores")

@@ -102,6 +102,7 @@ class CoreEntry(Schema):
     at: At
     steps: Raw
     stack: Bytes | None = None
+    stack_at: At | None = None
 
 
 class HostEntry(Schema):

@@ -1,14 +1,16 @@
 """The reader turns hand-written parts into the rows of a Design."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from itertools import count
 
 from tilesim.design import tables
 from tilesim.design.builder import Builder, bind
 from tilesim.design.descriptors import Bd
-from tilesim.design.ops import Acquire, Binding, Call, Loop, Op, Push, Release, Task, Wait
+from tilesim.design.ops import Acquire, Binding, Call, Loop, Op, Push, Release, Task, Transfer, Wait
 from tilesim.design.tables import Design, Lock, Memory
 from tilesim.frontends.tiles import entries
 from tilesim.frontends.tiles.steps import Times, Verb, credits, delay, lock_verbs, read_steps
@@ -86,7 +88,7 @@ class Reader:
         return Terminal(name=name, location=where, at=entry.at, sends=entry.direction == "mm2s", rtp=rtp)
 
     def core(self, name: str, where: Location, entry: entries.CoreEntry, scope: Scope) -> tables.Actor:
-        self._builder.core(name, where, entry.at, (), entry.stack)
+        self._builder.core(name, where, entry.at, (), entry.stack, entry.stack_at)
         core = self._builder.actors[name]
         verbs = {"cycles": partial(self._work, core), "call": partial(self._call, core)}
         every: dict[str, Verb] = {**verbs, **lock_verbs(self._lock, "every")}
@@ -267,3 +269,15 @@ class Reader:
     def _wait(self, table: Table, scope: Scope) -> list[Op]:
         channel = self._driven(read(entries.WaitEntry, table, scope).wait, scope, table.location)
         return [Wait(channel, location=table.location)]
+
+
+def bytes_moved(design: Design) -> dict[str, Fraction]:
+    """Returns the bytes that each channel moves in an iteration, unless it runs for ever."""
+    moved: dict[str, Fraction] = defaultdict(Fraction)
+    endless = set()
+    for channel, op, times in design.operations():
+        if isinstance(op, Transfer) and times is None:
+            endless.add(channel)
+        elif isinstance(op, Transfer) and times and design.actors[channel].kind == "dma":
+            moved[channel] += Fraction(op.words * design.word * times, design.iterations)
+    return {channel: nbytes for channel, nbytes in moved.items() if channel not in endless}

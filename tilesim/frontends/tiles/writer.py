@@ -117,7 +117,10 @@ class _Writer:
             "kernels": {name: self._kernel(row) for name, row in self._kernels.items()},
             "channels": {new: self._channel(design.actors[name]) for name, new in self._channels.items()},
             "cores": {
-                new: _given(at=_at(core), stack=core.stack) | {"steps": self._steps(core.program)}
+                new: _given(
+                    at=_at(core), stack=core.stack, stack_at=core.stack_tile and list(core.stack_tile)
+                )
+                | {"steps": self._steps(core.program)}
                 for core, new in zip(cores, core_names.values(), strict=True)
             },
             "links": [self._link(each) for each in design.connections.values() if each.kind != "open"],

@@ -8,7 +8,7 @@ from tilesim.design.builder import Builder
 from tilesim.design.tables import Expectation, Part
 from tilesim.frontends.source import Source
 from tilesim.frontends.tiles import entries as hand
-from tilesim.frontends.tiles.reader import Reader
+from tilesim.frontends.tiles.reader import Reader, bytes_moved
 from tilesim.frontends.workload.entries import (
     BufferEntry,
     InputEntry,
@@ -66,7 +66,7 @@ def load_workload(
         borrow_neighbours=entry.borrow_neighbours,
         nodes=nodes,
         links=links,
-        rates=solve(nodes, links, faults),
+        rates=solve(nodes, links, faults, bytes_moved(taken) if taken else {}),
         expectations=tuple(Expectation(key, b.min, b.max, b.where()) for key, b in entry.expect.items()),
         families=names.families,
         taken=taken,

@@ -52,7 +52,7 @@ class Reader:
         for body, inner in self._unrolled(items, scope):
             with faults.gathering():
                 if body == "finish":
-                    commands.append(Finish(name="finish", location=body.location))
+                    commands.append(Finish(name="finish", family="finish", location=body.location))
                 elif (entry := read(_schema(body), body, inner)).when:
                     awaited = self._awaited(entry, inner)
                     waits |= {(name, entry.where("after")): bool(events[name]) for name in awaited}
@@ -101,23 +101,25 @@ class Reader:
         """The command comes with the name that a wait list knows it by."""
         if isinstance(entry, LaunchEntry):
             kernel = self.node(entry.launch, scope, entry.where("launch"), DeviceKernel)
-            return Launch(name=kernel.name, location=entry.where(), kernel=kernel), kernel.name
+            family = self._names.families[kernel.name]
+            return Launch(name=kernel.name, family=family, location=entry.where(), kernel=kernel), kernel.name
         if isinstance(entry, DownloadEntry):
             buffer = self.node(entry.download, scope, entry.where("download"), DeviceBuffer)
             output = self.node(entry.to, scope, entry.where("to"), Output)
-            name = f"{buffer.name}->{output.name}"
-            return self._copy(name, entry, output, entry.write, buffer), output.name
+            return self._copy(
+                (buffer.name, "->", output.name), entry, output, entry.write, buffer
+            ), output.name
         assert isinstance(entry, UploadEntry)
         buffer = self.node(entry.to, scope, entry.where("to"), DeviceBuffer)
         if entry.upload == ZEROS:
             source = _zeros(f"{ZEROS}#{self._used.total()}", buffer, entry)
-            return self._copy(f"{buffer.name}<-{ZEROS}", entry, source, entry.read, buffer), buffer.name
+            return self._copy((buffer.name, "<-", ZEROS), entry, source, entry.read, buffer), buffer.name
         source = self.node(entry.upload, scope, entry.where("upload"), Input)
-        return self._copy(f"{buffer.name}<-{source.name}", entry, source, entry.read, buffer), buffer.name
+        return self._copy((buffer.name, "<-", source.name), entry, source, entry.read, buffer), buffer.name
 
     def _copy(
         self,
-        name: str,
+        words: tuple[str, ...],
         entry: CopyEntry,
         port: Input | Output,
         written: PatternEntry | None,
@@ -135,7 +137,8 @@ class Reader:
         _check_reach(port.name, pattern.extent, size or pattern.extent, pattern)
         _check_reach(buffer.name, entry.offset + pattern.count, buffer.size, pattern)
         return Copy(
-            name=name,
+            name="".join(words),
+            family="".join(self._names.families.get(word, word) for word in words),
             location=where,
             port=port,
             pattern=pattern,

@@ -66,6 +66,7 @@ def load_queued(
         links=(),
         rates=Rates(launches, {}, {}, once),
         expectations=tuple(Expectation(key, b.min, b.max, b.where()) for key, b in entry.expect.items()),
+        families=builder.names.families,
     )
 
 
@@ -90,8 +91,8 @@ class _Nodes:
     def __init__(self, machine: Torq | Fpga, scope: Scope, faults: Faults) -> None:
         self._machine, self._scope, self._faults = machine, scope, faults
         self._nodes: dict[str, Node] = {}
-        self._names, self._unaligned = Namespace(), set[str]()
-        self.reader = Reader(self._nodes, self._names, self._unaligned)
+        self.names, self._unaligned = Namespace(), set[str]()
+        self.reader = Reader(self._nodes, self.names, self._unaligned)
         target = machine.slice if isinstance(machine, Torq) else machine.fabric
         self._tracer = Tracer(target, LIBRARIES[machine.kind])
         self._budget, self._malformed = Budget(MAX_NODES, "nodes"), Faults()
@@ -122,7 +123,7 @@ class _Nodes:
                     if name in self._nodes or name in (HOST, ZEROS):
                         raise invalid("duplicate", f"the name `{name}` is taken", where)
                     self._nodes[name] = make(name, where, read(schema, body, scope, name), scope)
-                    self._names.add(name, self._nodes[name])
+                    self.names.add(name, self._nodes[name])
 
     def _port(
         self, name: str, where: Location, entry: entries.HostInputEntry | entries.HostOutputEntry, _: Scope

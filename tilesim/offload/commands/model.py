@@ -32,6 +32,7 @@ class DeviceKernel(Node):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Command:
     name: str
+    family: str  # the name that it shares with its repeats, and with its copies from a `for`
     location: Location
     after: tuple["Command", ...] = ()  # its wait list: earlier commands of the same list
 

@@ -25,9 +25,10 @@ from tilesim.design.ops import (
     Transfer,
     contiguous,
 )
-from tilesim.design.tables import Actor, Design, Lock, Memory, Stream, StreamEnd, Timing
+from tilesim.design.tables import Actor, Design, Lock, Memory, Origin, Stream, StreamEnd, Timing
 from tilesim.graph.model import Graph, Node
 from tilesim.machine.dtypes import DType
+from tilesim.mapping.origins import origins
 from tilesim.offload.commands.model import Command, Copy, DeviceBuffer, Launch, Script
 from tilesim.offload.lowering.copies import access, host_arrays, too_deep
 from tilesim.offload.lowering.hazards import hazards
@@ -35,7 +36,6 @@ from tilesim.offload.lowering.memories import Layout
 from tilesim.offload.lowering.order import Order
 from tilesim.offload.lowering.target import Link, Target, constants_of
 from tilesim.spec.diagnostics import Diagnostic, Faults
-from tilesim.spec.names import family
 
 _PROMPT = Timing(lock_latency=0)  # the driver's costs are stated apart
 
@@ -77,6 +77,17 @@ class _Lowering:
         self._kernels: dict[str, tables.Kernel] = {}
         self._actors: dict[str, Actor] = {}
         self._movers: dict[Copy, str] = {}
+        commands = self._script.setup + self._script.iteration
+        self._origins = origins(graph, {command.name: command.family for command in commands})
+        for kernel, memories in self._layout.operands.items():
+            for operand in memories:
+                self._within(kernel.name, operand)
+
+    def _within(self, name: str, suffix: str) -> str:
+        """Names a part of something, which has the same origin."""
+        node, family, *_ = self._origins[name]
+        self._origins[f"{name}.{suffix}"] = Origin(node, f"{family}.{suffix}")
+        return f"{name}.{suffix}"
 
     def overruns(self) -> Iterator[Diagnostic]:
         yield from self._layout.overflows()
@@ -106,6 +117,8 @@ class _Lowering:
             dram=self._driver.dram,
             usage=self._layout.usage,
             remarks=(*faults.diagnostics, *dict.fromkeys(self._remarks())),
+            origins=self._origins,
+            expectations=graph.expectations,
         )
 
     def _remarks(self) -> Iterator[Diagnostic]:
@@ -113,7 +126,7 @@ class _Lowering:
         for kernel in (launch.kernel for launch in self._setup.launches + self._iteration.launches):
             for note in kernel.program.notes:
                 yield Diagnostic(
-                    "remark", f"`{family(kernel.name)}`: {note}", kernel.location, severity="note"
+                    "remark", f"`{self._graph.family(kernel.name)}`: {note}", kernel.location, severity="note"
                 )
         yield from hazards(self._setup, self._iteration, self._graph.iterations > 1)
 
@@ -132,8 +145,12 @@ class _Lowering:
 
     def _lower(self, order: Order, times: int) -> Ops:
         """This makes the actors of some commands, and returns the host's program for them."""
-        ready = {command: self._lock(f"{command.name}.ready", command) for command in order.commands}
-        done = {command: self._lock(f"{command.name}.done", command) for command in order.commands}
+        ready = {
+            command: self._lock(self._within(command.name, "ready"), command) for command in order.commands
+        }
+        done = {
+            command: self._lock(self._within(command.name, "done"), command) for command in order.commands
+        }
         signals = {command: [Release(done[command])] for command in order.commands}
         for command, waits in order.queue_waits.items():
             for earlier in waits:
@@ -164,10 +181,13 @@ class _Lowering:
 
     def _upload(self, constant: Memory, launch: Launch) -> tuple[Ops, list[Actor]]:
         """The host starts the copy of a kernel's constant, and waits for it. These are its steps and actors."""
-        name, whole = f"{constant.name}.upload", (contiguous(constant.nbytes // self._word),)
-        original = replace(constant, name=f"{constant.name}.original", tile=None, address=None)
+        name, whole = self._within(constant.name, "upload"), (contiguous(constant.nbytes // self._word),)
+        original = replace(constant, name=self._within(constant.name, "original"), tile=None, address=None)
         self._layout.memories[original.name] = original
-        ready, done = self._lock(f"{name}.ready", launch), self._lock(f"{name}.done", launch)
+        ready, done = (
+            self._lock(self._within(name, "ready"), launch),
+            self._lock(self._within(name, "done"), launch),
+        )
         source, sink = (_End(memory.name, memory.dtype, whole) for memory in (original, constant))
         actors = self._hop(launch, name, self._driver.upload, source, sink, _event(ready), (Release(done),))
         return (Delay(self._driver.enqueue), Release(ready), *_event(done)), actors
@@ -214,11 +234,15 @@ class _Lowering:
         if copy.aligned or not self._driver.staging:
             return self._hop(copy, *crossing, source, sink, start, end)
         staged = Memory(
-            **_part(f"{copy.name}.staged", copy), dtype=dtype, nbytes=copy.pattern.count * dtype.bytes
+            **_part(self._within(copy.name, "staged"), copy),
+            dtype=dtype,
+            nbytes=copy.pattern.count * dtype.bytes,
         )
         self._layout.memories[self._lock(staged.name, copy)] = staged
         middle = _End(staged.name, dtype, (contiguous(copy.pattern.count * words),))
-        first, second = [(f"{copy.name}.copy", self._driver.staging), crossing][:: 1 if copy.upward else -1]
+        first, second = [(self._within(copy.name, "copy"), self._driver.staging), crossing][
+            :: 1 if copy.upward else -1
+        ]
         return [
             *self._hop(copy, *first, source, middle, start, (Release(staged.name),)),
             *self._hop(copy, *second, middle, sink, _event(staged.name), end),
@@ -241,7 +265,7 @@ class _Lowering:
                 **_part(name, user), kind="dma", program=sender, timing=_PROMPT, way="mm2s", dram=link.dram
             ),
             Actor(
-                **_part(f"{name}.end", user),
+                **_part(self._within(name, "end"), user),
                 kind="port",
                 program=(*receives, *end),
                 timing=_PROMPT,

@@ -10,6 +10,7 @@ from tilesim.design.patterns import Tiling
 from tilesim.design.tables import HostArray
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
 from tilesim.graph.model import Input, Output
+from tilesim.mapping.ports import port_row
 from tilesim.offload.commands.model import Copy
 from tilesim.offload.lowering.footprints import elements, span
 from tilesim.spec.diagnostics import Diagnostic, Faults, invalid
@@ -57,6 +58,7 @@ def host_arrays(
             shares={movers[copy]: copy.pattern.count * dtype.bytes // word for copy in copies},
             feed=port.series if isinstance(port, Input) else None,
             once=port in once,
+            port=port_row(port),
         )
         for warning in _misfills(arrays[port.name], copies) if isinstance(port, Output) else ():
             faults.add(warning)

@@ -16,11 +16,11 @@ from tilesim.offload.lowering.target import Driver, Link, Operands, Space, Unit,
 from tilesim.offload.torq.rules import SliceKernel, derive
 from tilesim.offload.torq.streams import Placed, SliceTime, run_together
 from tilesim.spec.diagnostics import Diagnostic, Faults
-from tilesim.spec.names import family
 
 
 class TorqTarget:
     def __init__(self, graph: Graph, machine: Torq) -> None:
+        self._graph = graph
         self.machine = machine
         self.kernels: dict[DeviceKernel, SliceKernel] = {}
         self._times: dict[tuple[DeviceKernel, ...], list[SliceTime]] = {}
@@ -80,7 +80,7 @@ class TorqTarget:
     def remarks(self, order: Order, operands: Operands) -> Iterator[Diagnostic]:
         slowest: dict[str, tuple[SliceTime, Launch]] = {}
         for launch in order.launches:
-            time, name = self.time(_company(launch, order), operands), family(launch.kernel.name)
+            time, name = self.time(_company(launch, order), operands), self._graph.family(launch.kernel.name)
             if launch.kernel.cycles is None and (
                 name not in slowest or time.cycles > slowest[name][0].cycles
             ):

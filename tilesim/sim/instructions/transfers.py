@@ -8,6 +8,7 @@ from tilesim.sim.actor import WORDS, Actor, Event, Instruction
 from tilesim.sim.arrays import Share, Writer
 from tilesim.sim.assembler import Assembler, assembles
 from tilesim.sim.primitives import address_of, memmove
+from tilesim.sim.state import LONG_AGO
 from tilesim.sim.stream import Stream
 from tilesim.sim.trace import Log, Track
 from tilesim.sim.windows import Window
@@ -103,8 +104,8 @@ class Transfer(Instruction):
         stream, writer = self.stream, self.writer
         actor.totals[WORDS] += self.words
         if self.watched >= 0 and actor.world.hazards:
-            first = stream.flow.time(self.end, self.first(actor)) // stream.flow.ticks
-            actor.world.hazards.transferred(actor.rank, actor.turns, self.watched, first, actor.now)
+            actor.world.hazards.transferred(actor.rank, actor.turns, self.watched, actor.began, actor.now)
+            actor.began = LONG_AGO
         if self.window and self.end and stream.fifo:
             address = writer.current() if writer else self.address
             self.window.scatter(stream.fifo.take(self.end, self.window.nbytes), address)
@@ -142,10 +143,13 @@ class TransferEnd(Instruction):
         self.transfer = transfer
 
     def execute(self, actor: Actor) -> bool:
+        transfer, flow = self.transfer, self.transfer.stream.flow
+        if transfer.watched >= 0 and actor.began < 0:  # the stream forgets the times of earlier bursts
+            actor.began = flow.time(transfer.end, transfer.first(actor)) // flow.ticks
         if actor.left:
             actor.pc -= 1
-            return self.transfer.next_burst(actor, 0)
-        self.transfer.finish(actor)
+            return transfer.next_burst(actor, 0)
+        transfer.finish(actor)
         return False
 
 
