@@ -6,7 +6,7 @@ from math import prod
 from typing import TYPE_CHECKING, Self
 
 from tilesim.design import tables
-from tilesim.design.ops import Binding, Call, Register
+from tilesim.design.ops import Binding, Call, Copy, Register, Store, Transfer
 from tilesim.kernel.schedule import Cost
 from tilesim.sim.actor import Actor
 from tilesim.sim.assembler import Assembler
@@ -206,7 +206,7 @@ class CallSite(Record):
         self.table[row + FILLED] = 1
         self._set_cost(row, cost(None))
         if self.code:
-            frame = self.code.frame(self._regions(copies), self._core)
+            frame = self.code.frame(self._regions(copies), self._core, self._fixed(copies))
             self._frames[row], self._costs[row] = (frame, words(frame.words)), lru_cache(_COSTS_KEPT)(cost)
             self.table[row + FRAME] = address_of(frame.words)
             self.table[row + FIRST_FRAME] = address_of(self._frames[row][1])
@@ -225,6 +225,18 @@ class CallSite(Record):
         memories, pairs = self._world.memories, zip(self._bindings, copies, strict=True)
         scalars = {name: self._arguments[name].value for name, _ in self._op.scalars}
         return scalars | {b.operand: memories[name][_stated_offset(b) :].data for b, name in pairs}
+
+    def _fixed(self, copies: Sequence[str]) -> list[str]:
+        """Returns the operands whose bytes are the same in every call."""
+        pairs, written = (
+            zip(self._bindings, copies, strict=True),
+            self._world.shared(_Written, (), self._world.design),
+        )
+        return [
+            b.operand
+            for b, name in pairs
+            if name not in written.memories and not isinstance(b.offset, Register)
+        ]
 
     def _cost(self, layout: dict[str, range], counts: Sequence[int] | None) -> Cost:
         row, bank_pair = self.kernel.row, self._world.design.bank_pair
@@ -275,3 +287,16 @@ def _rotation(binding: Binding, code: Assembler) -> tuple[int, int, int]:
 
 def _stated_offset(binding: Binding) -> int:
     return 0 if isinstance(binding.offset, Register) else binding.offset
+
+
+class _Written:
+    """These are the memories that anything may write in a run."""
+
+    def __init__(self, design: tables.Design) -> None:
+        self.memories: set[str] = set()
+        for _, op, _ in design.operations():
+            if isinstance(op, Store | Copy) or (isinstance(op, Transfer) and op.end):
+                self.memories.add(op.memory)
+            elif isinstance(op, Call):
+                changed = [b for b in design.operands(op) if b.overlap or b.role not in ("in", "constant")]
+                self.memories.update(name for binding in changed for name in binding.copies)

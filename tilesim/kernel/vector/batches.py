@@ -7,8 +7,9 @@ time of one, but only if their instructions alternate.
 from collections.abc import Iterator, Sequence
 
 from tilesim.kernel.ir import Op, Statement
+from tilesim.kernel.vector import host
 
-_BATCH_BITS = 2048  # of sums: half of a common host's vector registers
+_BATCH_BITS = host.REGISTERS // 2 * host.LANES * 32  # of sums, which may fill half of the host's registers
 
 Batch = list[Op]
 

@@ -61,8 +61,12 @@ def linked(key: bytes, build: Callable[[], bytes], arguments: int) -> Callable[.
 
 def host_machine() -> Any:
     _linker()
+    # Left to itself, LLVM splits x86's dot product into a multiply and an add, to shorten a chain of them.
+    features = binding.get_host_cpu_features()
+    is_dot_fast = features.get("avx512vnni") or features.get("avxvnni")
+    tuning = ",+fast-dpwssd" if is_dot_fast and binding.llvm_version_info >= (19,) else ""
     return binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
-        cpu=binding.get_host_cpu_name(), features=binding.get_host_cpu_features().flatten(), jit=True
+        cpu=binding.get_host_cpu_name(), features=features.flatten() + tuning, jit=True
     )
 
 
@@ -82,7 +86,7 @@ def _vector_units() -> bytes:
     package = Path(__file__).parents[2]
     files = [
         f"kernel/vector/{name}.py"
-        for name in ("registers", "conversions", "arithmetic", "lanes", "products", "intrinsics")
+        for name in ("registers", "conversions", "arithmetic", "lanes", "products", "host", "intrinsics")
     ]
     files += ["kernel/elements.py", "kernel/ir.py", "machine/dtypes.py"]
     return b"".join((package / file).read_bytes() for file in files)

@@ -1,12 +1,13 @@
 """A kernel as native code, run on the simulator's own memories."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.kernel.ir import Program
 from tilesim.kernel.vector.cache import native
+from tilesim.kernel.vector.prepared import floats_of
 from tilesim.kernel.vector.source import BAD_INDEX, CORE, CORE_WORDS, DONE, HOME, Source
 from tilesim.spec.diagnostics import Invalid
 
@@ -29,9 +30,16 @@ class Compiled:
         self.function = native(self.source.text)
         self._core = CoreState()  # for a kernel that runs by itself
 
-    def frame(self, regions: Mapping[str, Bytes | memoryview], core: CoreState) -> "Frame":
-        """`regions` has one for each memory operand."""
-        return Frame(self.program, self.source, regions, core)
+    def frame(
+        self, regions: Mapping[str, Bytes | memoryview], core: CoreState, fixed: Container[str]
+    ) -> "Frame":
+        """`regions` has one for each memory operand. Those that `fixed` names will never change."""
+        frame = Frame(self.program, self.source, regions, core)
+        for operand in self.program.operands:
+            if operand.name in self.source.floats and operand.name in fixed:
+                frame.floats.append(floats_of(frame.data[operand.name][: operand.reach].tobytes()))
+                frame.words[self.source.floats[operand.name]] = frame.floats[-1].ctypes.data
+        return frame
 
     def bind(self, memories: Sequence[Bytes], core: CoreState | None = None) -> Callable[[], Counts]:
         """Returns a function that runs one call, and gives its counts if its time depends on its data."""
@@ -42,9 +50,9 @@ class Compiled:
     def start(self, memories: Sequence[Bytes], core: CoreState | None = None) -> "Resumable":
         """Begins one call outside a simulation. `memories` are the regions of the memory operands, in order."""
         names = [operand.name for operand in self.program.operands if operand.in_memory]
-        return Resumable(
-            self.frame(dict(zip(names, memories, strict=True)), core or self._core), self.function
-        )
+        constants = [operand.name for operand in self.program.operands if operand.role == "constant"]
+        frame = self.frame(dict(zip(names, memories, strict=True)), core or self._core, constants)
+        return Resumable(frame, self.function)
 
 
 class Frame:
@@ -54,6 +62,7 @@ class Frame:
         self, program: Program, source: Source, regions: Mapping[str, Bytes | memoryview], core: CoreState
     ) -> None:
         self.source, self.core = source, core
+        self.floats: list[NDArray[np.float32]] = []  # of the operands that are prepared once for all calls
         self.words = np.zeros(source.frame_words, np.int64)
         self.words[HOME] = self.address = self.words.ctypes.data
         self.words[CORE] = core.words.ctypes.data

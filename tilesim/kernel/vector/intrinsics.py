@@ -12,7 +12,7 @@ from tilesim.kernel.vector.lanes import Emitter
 from tilesim.kernel.vector.products import Multiplier
 from tilesim.kernel.vector.registers import LONG, Kind, Lanes
 
-_RETURNS_A_NUMBER = ("number", "worst", "zeros")
+_RETURNS_A_NUMBER = ("number", "worst", "zeros", "stack")
 
 
 class _Vector(types.Type):  # type: ignore[misc]

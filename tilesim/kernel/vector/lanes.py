@@ -8,8 +8,20 @@ from llvmlite import ir
 from tilesim.kernel.elements import BLOCK, bfp16, is_unsigned, mask, stored_bytes
 from tilesim.kernel.ir import JUNK
 from tilesim.kernel.vector.arithmetic import Arithmetic
-from tilesim.kernel.vector.registers import BIT, BYTE, DOUBLE, LONG, WIDE, WORD, Lanes, Llvm, full, like
-from tilesim.machine.dtypes import bfloat16
+from tilesim.kernel.vector.registers import (
+    BIT,
+    BYTE,
+    DOUBLE,
+    LONG,
+    SHORT,
+    WIDE,
+    WORD,
+    Lanes,
+    Llvm,
+    full,
+    like,
+)
+from tilesim.machine.dtypes import bfloat16, float32
 
 
 class Emitter(Arithmetic):
@@ -157,6 +169,15 @@ class Emitter(Arithmetic):
 
     def _save(self, address: Llvm, source: Lanes) -> None:
         self._b.store(source.value, self._b.inttoptr(address, source.value.type.as_pointer()), align=1)
+
+    def _stack(self) -> Llvm:
+        """The address of `detail` bytes."""
+        return self._b.ptrtoint(self._on_stack(ir.ArrayType(BYTE, self._detail)), LONG)
+
+    def _prepare(self, target: Llvm, source: Llvm) -> None:
+        """Copies `detail` bytes of bfloat16 numbers as float32."""
+        shorts = self._read(source, ir.VectorType(SHORT, self._detail // bfloat16.bytes))
+        self._save(target, Lanes(self._real(Lanes(shorts, bfloat16)), float32))
 
     def _lookup(self, table: Llvm, indices: Lanes) -> Llvm:
         element = ir.IntType(self._dtype.bits)

@@ -1,16 +1,22 @@
-"""The values of the multiplier, in the forms that hosts compute fastest."""
+"""The values of the multiplier, in the forms that hosts compute fastest.
 
-from collections.abc import Sequence
+Each factor is prepared once for a whole batch of multiplies, as a row of words: floats, or pairs of shorts for the
+host's dot-product instruction. A term then takes each host register of words by one shuffle or, where a few
+neighbouring words only repeat, by a load, which repeats them for nothing.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
 
 from tilesim.kernel.elements import acc32, is_unsigned, limits
 from tilesim.kernel.ir import Term
+from tilesim.kernel.vector import host
 from tilesim.kernel.vector.registers import FLOAT, SHORT, WORD, Kind, Lanes, Llvm, Writer, full
 from tilesim.machine.dtypes import bfloat16
 
-_HOST_LANES = 8  # of 32 bits, in a common host's vector
 _QUAD = 4  # lanes of 32 bits within which a host shuffles cheaply
 
 
@@ -20,7 +26,7 @@ class Multiplier(Writer):
     def __init__(self, builder: Llvm, result: Kind, terms: Sequence[Sequence[Any]]) -> None:
         super().__init__(builder, result)
         self._terms = [Term(*term) for term in terms]
-        self._in_memory: dict[int, Llvm] = {}  # by the identity of an LLVM value
+        self._made: dict[object, Llvm] = {}  # for the factors, each of which is known by its value's identity
 
     def sums(self, inputs: Sequence[Lanes], count: int) -> list[Llvm]:
         """`count` multiplies, term by term. The inputs of each are its factors, then any accumulator."""
@@ -29,10 +35,14 @@ class Multiplier(Writer):
         nothing = full(self._type, -0.0 if self._dtype.is_float else 0)
         totals = [group[-1].value if size % 2 else nothing for group in groups]
         together, add = (2, self._add_two) if self._takes_two(inputs[:2]) else (1, self._add_one)
-        for start in range(0, len(self._terms), together):
-            terms = self._terms[start : start + together]
-            totals = [add(total, group, terms) for total, group in zip(totals, groups, strict=True)]
+        for place in range(0, len(self._terms), together):
+            totals = [add(total, group, place) for total, group in zip(totals, groups, strict=True)]
         return totals
+
+    def _once(self, key: object, make: Callable[[], Llvm]) -> Llvm:
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def _fenced(self, value: Llvm) -> Llvm:
         """The same value, which LLVM must take as it is."""
@@ -47,8 +57,8 @@ class Multiplier(Writer):
 
     # One term at a time
 
-    def _add_one(self, total: Llvm, inputs: Sequence[Lanes], terms: Sequence[Term]) -> Llvm:
-        b, (term,) = self._b, terms
+    def _add_one(self, total: Llvm, inputs: Sequence[Lanes], place: int) -> Llvm:
+        b, term = self._b, self._terms[place]
         left, right = self._factor(inputs[term.a], term.a_lanes), self._factor(inputs[term.b], term.b_lanes)
         signs = ir.Constant(self._type, list(term.signs) * (self._type.count // len(term.signs)))
         if self._dtype.is_float:
@@ -56,14 +66,20 @@ class Multiplier(Writer):
         products = b.mul(left, right)
         return self._add_integers(total, b.mul(products, signs) if -1 in term.signs else products)
 
-    def _factor(self, source: Lanes, lanes: Sequence[int]) -> Llvm:
+    def _factor(self, source: Lanes | Llvm, lanes: Sequence[int]) -> Llvm:
+        """A source that is no register is the address of floats that have been prepared."""
+        if not isinstance(source, Lanes):
+            return self._repeated(
+                self._once(id(source), lambda: self._b.inttoptr(source, FLOAT.as_pointer())), lanes
+            )
         if not source.dtype.is_float:
             return self._shuffled(
                 self._resized(source.value, self._type.element, is_unsigned(source.dtype)), lanes
             )
-        if source.dtype == bfloat16 and (by_quads := self._widened_by_quads(source.value, lanes)):
-            return by_quads
-        return self._shuffled(self._real(source), lanes)
+        words = self._once(id(source.value), lambda: self._real(source))
+        if source.dtype == bfloat16 and not host.period(lanes):
+            return self._widened_by_quads(source.value, lanes) or self._shuffled(words, lanes)
+        return self._picked(words, lanes)
 
     def _widened_by_quads(self, shorts: Llvm, lanes: Sequence[int]) -> Llvm:
         """If each quad of floats comes from one quad of `shorts`: fetches those, then picks and widens at once."""
@@ -71,7 +87,7 @@ class Multiplier(Writer):
         homes = [
             {lane // span for lane in lanes[start : start + _QUAD]} for start in range(0, len(lanes), _QUAD)
         ]
-        if len(lanes) % _HOST_LANES or shorts.type.count % span or any(len(home) > 1 for home in homes):
+        if len(lanes) % span or shorts.type.count % span or any(len(home) > 1 for home in homes):
             return None
         quads = self._fenced(
             self._shuffled(shorts, [span * home + n for (home,) in homes for n in range(span)])
@@ -80,7 +96,7 @@ class Multiplier(Writer):
         on_top = [half for n, lane in enumerate(lanes) for half in (zero, n // _QUAD * span + lane % span)]
         return self._b.bitcast(self._shuffled(quads, on_top, full(quads.type, 0)), self._type)
 
-    # Two terms at a time, which hosts have one instruction for (x86's pmaddwd)
+    # Two terms at a time, which hosts have one instruction for (x86's pmaddwd or vpdpwssd)
 
     def _takes_two(self, factors: Sequence[Lanes]) -> bool:
         fit_shorts = (
@@ -90,46 +106,59 @@ class Multiplier(Writer):
         )
         return fit_shorts and len(self._terms) % 2 == 0 and all(term.signs == (1,) for term in self._terms)
 
-    def _add_two(self, total: Llvm, inputs: Sequence[Lanes], terms: Sequence[Term]) -> Llvm:
-        first, second = terms
-        left = self._pairs(inputs[first.a], first.a_lanes, inputs[second.a], second.a_lanes)
-        right = self._pairs(inputs[first.b], first.b_lanes, inputs[second.b], second.b_lanes)
+    def _add_two(self, total: Llvm, inputs: Sequence[Lanes], place: int) -> Llvm:
+        left = self._pairs(inputs, [(term.a, term.a_lanes) for term in self._terms], place)
+        right = self._pairs(inputs, [(term.b, term.b_lanes) for term in self._terms], place)
         products = self._b.mul(self._resized(left, WORD), self._resized(right, WORD))
         even, odd = (self._shuffled(products, range(start, products.type.count, 2)) for start in (0, 1))
         return self._add_integers(total, self._b.add(even, odd))
 
-    def _pairs(self, one: Lanes, firsts: Sequence[int], other: Lanes, seconds: Sequence[int]) -> Llvm:
-        """Shorts from `one` and `other` by turns."""
-        starts = firsts[::_HOST_LANES]
-        repeats = [start for start in starts for _ in range(_HOST_LANES)]
-        if one is other and list(firsts) == repeats and list(seconds) == [start + 1 for start in repeats]:
-            return self._repeated_pairs(one, starts)
-        left, right = self._shuffled(self._shorts(one), firsts), self._shuffled(self._shorts(other), seconds)
-        return self._shuffled(
-            left, [n + half * len(firsts) for n in range(len(firsts)) for half in (0, 1)], right
+    def _pairs(self, inputs: Sequence[Lanes], side: Sequence[tuple[int, Sequence[int]]], place: int) -> Llvm:
+        """One side's shorts of the terms at `place` and after it, by turns. `side` has each term's input and lanes."""
+        (one, firsts), (other, seconds) = side[place : place + 2]
+        if one != other:
+            left, right = self._shorts(inputs[one], firsts), self._shorts(inputs[other], seconds)
+            return self._shuffled(
+                left, [n + half * len(firsts) for n in range(len(firsts)) for half in (0, 1)], right
+            )
+        twos = zip(side[::2], side[1::2], strict=True)
+        pairs = sorted({pair for (i, x), (j, y) in twos if i == j == one for pair in zip(x, y, strict=True)})
+        order = tuple(lane for pair in pairs for lane in pair)
+        words = self._once(
+            (id(inputs[one].value), order),
+            lambda: self._fenced(
+                self._b.bitcast(self._shorts(inputs[one], order), ir.VectorType(WORD, len(pairs)))
+            ),
         )
+        picked = self._picked(words, [pairs.index(pair) for pair in zip(firsts, seconds, strict=True)])
+        return self._b.bitcast(self._fenced(picked), ir.VectorType(SHORT, 2 * len(firsts)))
 
-    def _shorts(self, source: Lanes) -> Llvm:
-        return self._resized(source.value, SHORT, is_unsigned(source.dtype))
+    def _shorts(self, source: Lanes, lanes: Sequence[int]) -> Llvm:
+        return self._resized(self._shuffled(source.value, lanes), SHORT, is_unsigned(source.dtype))
 
-    def _repeated_pairs(self, source: Lanes, starts: Sequence[int]) -> Llvm:
-        """A host vector of each pair. By way of memory, as a load repeats a word for nothing."""
-        b, word = self._b, ir.VectorType(WORD, 1)
-        if id(source.value) not in self._in_memory:
-            self._in_memory[id(source.value)] = self._stored(self._shorts(source))
-        places = (b.gep(self._in_memory[id(source.value)], [WORD(start)]) for start in starts)
-        words = (b.load(b.bitcast(place, word.as_pointer()), align=1) for place in places)
-        row = self._joined([self._shuffled(each, [0] * _HOST_LANES) for each in words])
-        return b.bitcast(
-            self._shuffled(row, range(self._type.count)), ir.VectorType(SHORT, 2 * self._type.count)
-        )
+    # Words for one term
 
-    def _stored(self, shorts: Llvm) -> Llvm:
-        b = self._b
-        with b.goto_block(b.function.entry_basic_block):
-            b.position_at_start(b.function.entry_basic_block)
-            place = b.alloca(shorts.type)
-        b.store(shorts, place)
+    def _picked(self, words: Llvm, lanes: Sequence[int]) -> Llvm:
+        if not host.period(lanes):
+            return self._shuffled(words, lanes)
+        return self._repeated(self._once(("stored", id(words)), lambda: self._stored(words)), lanes)
+
+    def _repeated(self, row: Llvm, lanes: Sequence[int]) -> Llvm:
+        b, period = self._b, host.period(lanes) or 1
+        group, repeated = ir.VectorType(row.type.pointee, period), [n % period for n in range(host.LANES)]
+
+        def loaded(start: int) -> Llvm:
+            place = b.bitcast(b.gep(row, [WORD(start)]), group.as_pointer())
+            return self._shuffled(b.load(place, align=4), repeated)
+
+        registers = [
+            self._once((id(row), start, period), partial(loaded, start)) for start in lanes[:: host.LANES]
+        ]
+        return self._shuffled(self._joined(registers), range(len(lanes)))
+
+    def _stored(self, words: Llvm) -> Llvm:
+        b, place = self._b, self._on_stack(words.type)
+        b.store(words, place)
         # Assembly of no instructions, which may have changed the memory for all that LLVM knows.
         b.asm(ir.FunctionType(ir.VoidType(), [place.type]), "", "r,~{memory}", [place], side_effect=True)
-        return b.bitcast(place, SHORT.as_pointer())
+        return b.bitcast(place, words.type.element.as_pointer())

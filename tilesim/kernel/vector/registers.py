@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 
 from tilesim.kernel.elements import REGISTER_TYPES, bfp16, float64, is_unsigned, lane_bits, mask
+from tilesim.kernel.vector.host import CACHE_LINE
 from tilesim.machine.dtypes import DType, bfloat16
 
 BYTE, SHORT, WORD, LONG, WIDE = (ir.IntType(bits) for bits in (8, 16, 32, 64, 128))
@@ -109,6 +110,15 @@ class Writer:
     def _function(self, name: str, result: Llvm, *values: Llvm) -> Llvm:
         signature = ir.FunctionType(result, [value.type for value in values])
         return self._b.call(self._b.module.declare_intrinsic(name, fnty=signature), values)
+
+    def _on_stack(self, what: Llvm) -> Llvm:
+        """A pointer to room for it, which lasts for the call."""
+        b = self._b
+        with b.goto_block(b.function.entry_basic_block):
+            b.position_at_start(b.function.entry_basic_block)
+            place = b.alloca(what)
+        place.align = CACHE_LINE
+        return place
 
     def _each(self, value: Llvm) -> list[Llvm]:
         return [self._b.extract_element(value, WORD(lane)) for lane in range(value.type.count)]

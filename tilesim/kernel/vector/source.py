@@ -21,6 +21,7 @@ from tilesim.kernel.ir import (
     Hint,
     Loop,
     Op,
+    Operand,
     Program,
     Register,
     Statement,
@@ -31,11 +32,13 @@ from tilesim.kernel.ir import (
 )
 from tilesim.kernel.vector import faults
 from tilesim.kernel.vector.batches import Batch, batched
+from tilesim.kernel.vector.prepared import prepared_loads
 from tilesim.spec.diagnostics import Invalid
 
 DONE, WAITING = 0, -1
 # Words of the frame: its own address, the next step, the value that failed a check, the address of the core's state.
 HOME, STEP, BAD_INDEX, CORE = range(4)
+_CHUNK = 128  # bytes that one step of preparing an operand takes
 CORE_WORDS = len(MODES)  # of the state that lasts from one kernel to the next on a core
 
 
@@ -65,6 +68,8 @@ class Source:
         self._memory = {o.name: f"m{place}" for place, o in enumerate(program.operands) if o.in_memory}
         for name, variable in self._memory.items():
             self._line(f"{variable} = frame[{self.address[name]}]")
+        self._prepared = prepared_loads(program)
+        self.floats = {operand.name: self._word() for operand in dict.fromkeys(self._prepared.values())}
         self._prologue()
         if len(self._memory) < len(program.operands):
             self._resumable(_steps(program.body))
@@ -90,8 +95,24 @@ class Source:
         }.values():
             self._line(self._call("restore", op.result, _mode_address(op.detail)))
             self._line(f"{op.detail} = {_name(op.result)}")
+        for operand in dict.fromkeys(self._prepared.values()):
+            self._prepare(operand)
         if any(isinstance(statement, Loop) for statement in self._program.counts):
             self._line("work = 0")
+
+    def _prepare(self, operand: Operand) -> None:
+        """A call widens the operand on its stack, unless the frame has the address of floats that stay right."""
+        memory, (whole, rest) = self._memory[operand.name], divmod(operand.reach, _CHUNK)
+        floats = f"{memory}_floats"
+        self._line(f"{floats} = frame[{self.floats[operand.name]}]")
+        with self._under(f"if {floats} == 0:"):
+            self._line(f"{floats} = {self._call('stack', None, detail=2 * operand.reach)}")
+            for start, stop, step in (0, whole * _CHUNK, _CHUNK), (whole * _CHUNK, operand.reach, rest):
+                if start < stop:
+                    with self._under(f"for at in range({start}, {stop}, {step}):"):
+                        self._line(
+                            self._call("prepare", None, f"{floats} + 2 * at", f"{memory} + at", detail=step)
+                        )
 
     def _word(self, count: int = 1) -> int:
         self._words += count
@@ -219,7 +240,7 @@ class Source:
         low, high = address.extremes
         if not scale and low >= 0 and high <= last and address.is_multiple_of(alignment):
             place = _sum(Affine(address.constant), self._pointer(memory, address))
-            self._line(self._call(op.opcode, op.result, place, *inputs))
+            self._move(op, place, inputs)
             return
         if op.opcode == "lookup":
             start, place = (
@@ -231,9 +252,17 @@ class Source:
             start, place = _sum(address, index), f"{memory} + start"
         self._line(f"start = {start}")
         self._check(partial(faults.bad_access, self._program, op), "start", 0, last, alignment)
-        self._line(
-            self._call(op.opcode, op.result, place, *inputs, detail=scale if op.opcode == "lookup" else None)
-        )
+        self._move(op, place, inputs)
+
+    def _move(self, op: Op, place: str, inputs: list[str]) -> None:
+        """A prepared factor is not loaded: its register holds the address of its floats."""
+        assert op.access
+        if op.result in self._prepared:
+            memory = self._memory[op.access.operand]
+            self._line(f"{_name(op.result)} = {memory}_floats + 2 * ({place} - {memory})")
+        else:
+            scale = op.access.scale if op.opcode == "lookup" else None
+            self._line(self._call(op.opcode, op.result, place, *inputs, detail=scale))
 
     def _pointer(self, memory: str, address: Affine) -> str:
         """A variable for the part of an address that loops change. Each statement costs numba time."""

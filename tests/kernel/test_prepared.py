@@ -1,0 +1,46 @@
+"""Factors that are widened ahead of their multiplies give the bits of a plain sum, and are never stale."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from tests.helpers import run, succeeded
+from tests.kernel.bench import Bench, random
+from tests.kernel.plain import tiled
+from tilesim.dsl import bfloat16, float32
+
+
+def summed_in_turn(a, b):
+    """A product of two bfloat16 numbers is exact in float32, so only each sum rounds."""
+    total = np.zeros((len(a), b.shape[1]), np.float32)
+    for column, row in zip(a.T, b, strict=True):
+        total += np.outer(column, row)
+    return total
+
+
+def test_an_input_is_prepared_again_in_each_call():
+    bench = Bench("matmul", m=32, k=24, n=12, dtype=bfloat16, dtype_out=float32)
+    assert list(bench.compiled.source.floats) == ["b"]
+    for seed in range(2):
+        a, b = random(bfloat16, 32, 24, seed=seed), random(bfloat16, 24, 12, seed=seed)
+        assert_array_equal(bench(tiled(a, 4, 8), tiled(b, 8, 4)), tiled(summed_in_turn(a, b), 4, 4).ravel())
+
+
+@pytest.mark.parametrize("engine", ["simpy", "compiled"])
+def test_weights_that_arrive_in_a_run_are_not_taken_for_constants(tmp_path, engine):
+    a, b = random(bfloat16, 3, 32, 24), random(bfloat16, 3, 24, 12)
+    shape = {"m": 32, "k": 24, "n": 12, "dtype": "bfloat16", "dtype_out": "float32"}
+    data = {"a": [tiled(each, 4, 8) for each in a], "b": [tiled(each, 8, 4) for each in b]}
+    workload = {
+        "iterations": 3,
+        "inputs": {
+            n: {"dtype": "bfloat16", "size": x[0].size, "data": np.ravel(x).tolist()} for n, x in data.items()
+        },
+        "kernels": {"k": {"use": "matmul", "with": shape}},
+        "outputs": {"c": {}},
+        "links": ["a -> k.a", "b -> k.b", "k.c -> c"],
+    }
+    found = succeeded(run(tmp_path, workload, engine=engine, values=True)).outputs["c"]
+    assert_array_equal(
+        found.ravel(), np.ravel([tiled(summed_in_turn(x, y), 4, 4) for x, y in zip(a, b, strict=True)])
+    )
