@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from tests.helpers import run, succeeded
 from tests.kernel import plain
 from tests.kernel.bench import Bench, core, random
 from tests.kernel.validator import validate
@@ -255,7 +256,7 @@ def test_modes_last_from_one_kernel_to_the_next_on_a_core():
         narrowed = convert.narrow(k._recorder, sums, int16, 2, None, None)
         k.output("y", int16, 64).store(0, Value(k._recorder, narrowed))
 
-    def run(bench, state, data):
+    def call(bench, state, data):
         first, *_ = bench.memories.values()
         first.view(np.int32)[: len(data)] = data
         bench.compiled.bind(list(bench.memories.values()), state)()
@@ -267,8 +268,8 @@ def test_modes_last_from_one_kernel_to_the_next_on_a_core():
     assert_array_equal(user(x), plain.srs_all(x, 2, int16, "floor", "none"))
     for r, rounding in enumerate(plain.ROUNDINGS):
         for s, saturation in enumerate(plain.SATURATIONS):
-            run(setter, state, [r, s])
-            run(user, state, x)
+            call(setter, state, [r, s])
+            call(user, state, x)
             assert_array_equal(
                 user.memories["y"].view(np.int16), plain.srs_all(x, 2, int16, rounding, saturation)
             )
@@ -308,3 +309,38 @@ def test_a_check_costs_nothing_and_shows_its_value():
     bench = Bench(asserts)
     assert bench([14]) == 1 and bench.cycles == Bench(asserts, checked=False).cycles
     assert fault(bench, [15]).message == "15 is odd"
+
+
+@pytest.mark.parametrize("engine", ["simpy", "compiled"])
+def test_the_report_has_each_loop_and_the_span_as_the_data_made_them(tmp_path, engine):
+    (tmp_path / "k.py").write_text(
+        "from tilesim.dsl import control, int32, kernel\n"
+        "@kernel\n"
+        "def fill(k):\n"
+        "    n, y = k.input('in', int32, 1), k.output('out', int32, 64)\n"
+        "    control.event(k._recorder, 0)\n"
+        "    for i in k.loop(n[0]):\n"
+        "        y[i] = i\n"
+        "    control.event(k._recorder, 1)\n"
+    )
+
+    def timed(*counts):
+        workload = {
+            "iterations": 2,
+            "inputs": {"n": {"dtype": "int32", "size": 1, "data": list(counts)}},
+            "kernels": {"k": {"use": "k.py:fill"}},
+            "outputs": {"y": {}},
+            "links": ["n -> k.in", "k.out -> y"],
+        }
+        return succeeded(run(tmp_path, workload, engine=engine, values=True)).report["kernels"]["k"]
+
+    few, many = timed(3, 10), timed(40, 64)
+    assert few["loops"] == [
+        {"file": str(tmp_path / "k.py"), "line": 6, "interval": 1, "trips": 6.5, "bound": "slot"}
+    ]
+    assert (
+        many["span_cycles"] - few["span_cycles"]
+        == many["cycles_per_call"] - few["cycles_per_call"]
+        == 52 - 6.5
+    )
+    assert 52 < many["span_cycles"] < many["cycles_per_call"]

@@ -1,7 +1,9 @@
 """The report's figures for time: latency, period, and where each kernel, channel and lock spent the run."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from tilesim.analysis.loops import called, loops_of, span_of
 from tilesim.design.tables import Actor, Lock
 from tilesim.machine.model import Tile
 from tilesim.sim.run import Account, Run
@@ -22,6 +24,8 @@ class KernelTime:
     stalls: dict[str, int]
     macs: int
     mac_utilisation: float | None  # of the core's peak for the kernel's operands, over the whole run
+    loops: list[dict[str, Any]]
+    span_cycles: float | None  # of a call, from its event 0 to its event 1
 
 
 @dataclass(frozen=True)
@@ -71,10 +75,10 @@ def measure(run: Run) -> Timing:
     design, period = run.design, period_of(run)
     actors = design.actors.values()
     kernels = {
-        name: _kernel(actor, account, run, period)
+        name: _kernel(actor, name, run, period)
         for actor in actors
         if actor.kind == "core"
-        for name, account in run.accounts[actor.name].items()
+        for name in run.accounts[actor.name]
     }
     multiplying = [kernel for kernel in kernels.values() if kernel.mac_utilisation is not None]
     cores = len({kernel.tile for kernel in multiplying})
@@ -99,7 +103,8 @@ def _split(account: Account, reasons: tuple[str, ...], cycles: int) -> tuple[int
     return busy, cycles - busy - sum(stalls.values()), stalls
 
 
-def _kernel(core: Actor, account: Account, run: Run, period: float | None) -> KernelTime:
+def _kernel(core: Actor, name: str, run: Run, period: float | None) -> KernelTime:
+    account, kernels = run.accounts[core.name][name], list(called(core, name, run))
     busy, idle, stalls = _split(account, CORE_STALLS, run.cycles)
     in_calls = busy + stalls["memory"]
     return KernelTime(
@@ -112,6 +117,8 @@ def _kernel(core: Actor, account: Account, run: Run, period: float | None) -> Ke
         stalls=stalls,
         macs=account.macs,
         mac_utilisation=account.peak_cycles / run.cycles if account.peak_cycles and run.cycles else None,
+        loops=loops_of(kernels),
+        span_cycles=span_of(kernels, stalls["memory"] / max(1, account.calls)),
     )
 
 

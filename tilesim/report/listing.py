@@ -7,6 +7,7 @@ from typing import Any
 
 from tilesim.kernel.ir import Branch, Loop
 from tilesim.kernel.schedule import Schedule
+from tilesim.kernel.schedule.loops import loops
 from tilesim.kernel.schedule.segments import Issue, Piece, Segment, segments
 
 Json = dict[str, Any]
@@ -28,6 +29,8 @@ def describe(schedule: Schedule) -> Json:
         "name": program.name,
         "cycles": cost.busy,
         "entry_cycles": schedule.entry_cycles,
+        "span_cycles": schedule.span(None, 0),
+        "loops": [loop._asdict() for loop in loops(schedule)],
         "macs": cost.macs,
         "peak_macs": schedule.peak_macs,
         "multiplier_cycles": cost.multiplier,
@@ -123,6 +126,8 @@ def _summary(facts: Json) -> Iterator[str]:
     if facts["macs"] and facts["peak_macs"]:
         rate, peak = facts["macs"] / cycles, facts["peak_macs"]
         yield f"  multiplier  {facts['macs']:,} MACs: {rate:.1f} a cycle, {rate / peak:.0%} of the peak of {peak}"
+    if facts["span_cycles"] is not None:
+        yield f"  span        {facts['span_cycles']:,.0f} cycles from event0() to event1()"
     stack = f"; {facts['stack_bytes']:,} B of spills on the stack" if facts["stack_bytes"] else ""
     yield f"  program     about {facts['program_bytes']:,} B of {facts['program_memory']:,} B{stack}"
     for each in facts["operands"]:
