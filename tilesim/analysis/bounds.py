@@ -1,17 +1,18 @@
 """The least period that each resource allows, from a run's counters alone."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from heapq import nlargest
 from math import ceil, isclose
 
 from tilesim.analysis.topology import Subject, Topology
 from tilesim.sim.run import Run
-from tilesim.spec.names import family
 
 TIED = 1e-3  # bounds this close count as equal: the start and the end of a run leave a few cycles' difference
 UNSETTLED = 0.03  # of the period: what a run that is still changing is off by
+
+Family = Callable[[str], str]  # it gives the name that all the copies of a part share
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ class Spare:
     needed: int
 
 
-def find_bounds(run: Run, topology: Topology, once: Collection[str]) -> list[Bound]:
-    """In the Design's order. The nodes and links in `once` run only once, so they bound nothing."""
-    loads = _loads(run, topology, once)
+def find_bounds(run: Run, topology: Topology) -> list[Bound]:
+    """Lists them in the Design's order. A node or a link that runs only once bounds nothing."""
+    loads = _loads(run, topology, topology.once())
     found: dict[Subject, float] = {}
     for subject, cycles in (
         *_actors(run, topology, loads),
@@ -58,7 +59,7 @@ def overtaken(bounds: Iterable[Bound], period: float) -> bool:
     return any(bound.cycles > period * (1 + UNSETTLED) for bound in bounds)
 
 
-def peers(bound: Bound, bounds: list[Bound], period: float) -> list[Bound]:
+def peers(bound: Bound, bounds: list[Bound], period: float, family: Family) -> list[Bound]:
     """Those that equal a bound: of the copies of its node and, if it fills the period, of any others."""
     full = bound.fills(period)
     return [
@@ -74,7 +75,7 @@ def find_spare(run: Run, bounds: list[Bound], period: float) -> list[Spare]:
     families: dict[str, list[float]] = {}
     for bound in bounds:
         if bound.kind == "kernel" and bound.name in run.design.actors:  # one for each core
-            families.setdefault(family(bound.name), []).append(min(1, bound.cycles / period))
+            families.setdefault(run.design.family(bound.name), []).append(min(1, bound.cycles / period))
     spare = [
         Spare(name, len(loads), sum(loads) / len(loads), ceil(len(loads) / int(1 / max(loads))))
         for name, loads in families.items()

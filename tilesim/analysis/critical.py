@@ -1,19 +1,18 @@
 """The critical path: from the end of an iteration back through whoever ended each wait."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from tilesim.analysis.bounds import UNSETTLED, Bound, peers
+from tilesim.analysis.bounds import UNSETTLED, Bound, Family, peers
 from tilesim.analysis.recording import ACTIVITY, END, Recording
 from tilesim.analysis.timing import period_of
-from tilesim.analysis.topology import Subject, Topology, node_of
+from tilesim.analysis.topology import Subject, Topology
 from tilesim.design.ops import Acquire, LockOp, Move, Transfer
 from tilesim.sim.run import Run
 from tilesim.sim.trace import Activity
-from tilesim.spec.names import family
 
 _WORK = {"kernel": "compute", "dram": "dram"}
 
@@ -85,13 +84,13 @@ class PathFinder:
         gained = {
             key: late.cycles.get(key, 0) - early.cycles.get(key, 0) for key in late.cycles | early.cycles
         }
-        by_family: dict[str, float] = {}
+        by_family: dict[str, float] = defaultdict(float)
         for (subject, _), cycles in gained.items():
-            by_family[family(subject.name)] = by_family.get(family(subject.name), 0) + cycles
+            by_family[self._design.family(subject.name)] += cycles
         lost = -sum(cycles for cycles in by_family.values() if cycles < 0)
         drift = max(lost / sum(gained.values()), *(bound.cycles / period - 1 for bound in bounds))
         steady = _blames(gained, period)
-        tied = list(dict.fromkeys([*_tied(steady, bounds, period), *rivals]))
+        tied = list(dict.fromkeys([*_tied(steady, bounds, period, self._design.family), *rivals]))
         full = [owner for owner, _ in (late.full - early.full).most_common()]
         return Paths(
             first_frame,
@@ -169,7 +168,11 @@ class PathFinder:
             subject, cause = self._work(actor, activity, for_dram)
             return subject, cause, None
         lock = self._design.locks[activity.line.lock]
-        subject = self._movers[actor] if lock.kind == "arbiter" else self._topology.node(node_of(lock.owner))
+        subject = (
+            self._movers[actor]
+            if lock.kind == "arbiter"
+            else self._topology.node(self._design.node(lock.owner))
+        )
         return subject, "hand-over", lock.owner if lock.kind == "free" else None
 
     def _work(self, actor: str, activity: Activity, for_dram: bool) -> tuple[Subject, str]:
@@ -209,13 +212,13 @@ def _blames(cycles: dict[tuple[Subject, str], float], whole: float) -> list[Blam
     return [Blame(*subject, sum(c.values()), sum(c.values()) / whole, c) for subject, c in causes.items()]
 
 
-def _tied(blames: list[Blame], bounds: list[Bound], period: float) -> list[Subject]:
+def _tied(blames: list[Blame], bounds: list[Bound], period: float, family: Family) -> list[Subject]:
     """All that fill the period, in the Design's order; then what has the most blame, with its peers."""
     top = max(blames, key=lambda blame: blame.cycles)
     own = [each for each in bounds if not each.joint]
     group = [each for each in own if each.fills(period)]
     if bound := next((each for each in own if (each.name, each.kind) == (top.name, top.kind)), None):
-        group += peers(bound, own, period)
+        group += peers(bound, own, period, family)
     return [Subject(each.name, each.kind) for each in group] + [Subject(top.name, top.kind)]
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from operator import gt, lt
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tilesim.analysis.outputs import Arrays
 from tilesim.analysis.provenance import path_to
-from tilesim.design.tables import Design, Expectation
+from tilesim.design.tables import Design, Expectation, HostArray
 from tilesim.formats.arrays import Series
 from tilesim.graph.model import Graph, Output
 from tilesim.spec.diagnostics import Diagnostic, invalid, suggest
@@ -25,47 +26,70 @@ class Outcome:
 
 
 Verdict = tuple[Outcome, Diagnostic | None]
-Expected = Mapping[Output, Series]
+Expected = Mapping[str, Series]  # by the output's name
 
 
-def read_expected(graph: Graph, design: Design) -> Expected:
+def read_expected(design: Design) -> Expected:
     """Reads the expected arrays, so that a bad file is reported before the run and not after it."""
-    rows = {output: design.arrays[output.name] for output in graph.every(Output)}
-    return {o: o.expect.iterations(row.dtype, row.size) for o, row in rows.items() if o.expect}
+    return {
+        row.name: row.port.expect.iterations(row.dtype, row.size) for row in design.outputs if row.port.expect
+    }
 
 
-def check_outputs(expected: Expected, arrays: Arrays, graph: Graph, design: Design) -> Iterator[Verdict]:
-    for output, series in expected.items():
-        name, shape = f"outputs.{output.name}", design.arrays[output.name].shape
-        if output.name not in arrays:
-            yield Outcome(name, "skipped", max=output.tolerance), None
-            continue
-        size = design.arrays[output.name].size
-        wanted = series.take(0, size * graph.iterations)
-        got = arrays[output.name].reshape(wanted.shape)
+class Comparison(NamedTuple):
+    """An output's elements lie in a row beside those that were expected."""
+
+    row: HostArray
+    got: NDArray[Any]
+    wanted: NDArray[Any]
+
+    @classmethod
+    def of(cls, row: HostArray, values: NDArray[Any], expected: Series) -> Self:
+        wanted = expected.take(0, row.size * len(values))
+        return cls(row, values.reshape(wanted.shape), wanted)
+
+    @property
+    def errors(self) -> NDArray[np.float64]:
+        got, wanted = self.got, self.wanted
         with np.errstate(invalid="ignore"):
             same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-            errors = (
-                np.where(same, 0, np.abs(got.astype(np.float64) - wanted)).reshape(len(got), -1).max(axis=1)
-            )
-        wrong = np.flatnonzero(~(errors <= output.tolerance))
-        worst = float(errors.max())
-        outcome = Outcome(name, "failed" if len(wrong) else "passed", worst, max=output.tolerance)
+            distances = np.where(same, 0, np.abs(got.astype(np.float64) - wanted))
+        errors: NDArray[np.float64] = distances.reshape(len(got), -1).max(axis=1)
+        return errors
+
+    @property
+    def wrong(self) -> NDArray[np.intp]:
+        return np.flatnonzero(~(self.errors <= self.row.port.tolerance))
+
+
+def check_outputs(
+    expected: Expected, arrays: Arrays, design: Design, graph: Graph | None
+) -> Iterator[Verdict]:
+    """With a graph, a wrong element is followed back to where it began."""
+    for name, series in expected.items():
+        row, key = design.arrays[name], f"outputs.{name}"
+        if name not in arrays:
+            yield Outcome(key, "skipped", max=row.port.tolerance), None
+            continue
+        compared = Comparison.of(row, arrays[name], series)
+        wrong, worst = compared.wrong, float(compared.errors.max())
+        outcome = Outcome(key, "failed" if len(wrong) else "passed", worst, max=row.port.tolerance)
         if not len(wrong):
             yield outcome, None
             continue
         first = int(wrong[0])
-        iteration, index = divmod(first, size)
-        place = [int(n) for n in np.unravel_index(index, shape)]
+        iteration, index = divmod(first, row.size)
+        place = [int(n) for n in np.unravel_index(index, row.shape)]
+        got, wanted = compared.got[first].tolist(), compared.wanted[first].tolist()
         message = (
-            f"`{output.name}` differs from its `expect` in {len(wrong):,} of {len(got):,} elements. The first is "
-            f"{place} of iteration {iteration:,}: {got[first].tolist()}, not {wanted[first].tolist()}. It came by"
+            f"`{name}` differs from its `expect` in {len(wrong):,} of {len(compared.got):,} elements. "
+            f"The first is {place} of iteration {iteration:,}: {got}, not {wanted}"
         )
-        message += "".join(
-            f"\n  {hop}" for hop in path_to(output, iteration, index, size + output.pad, graph)
-        )
-        assert output.expect
-        yield outcome, Diagnostic("expect", message, output.expect.location, output.tolerance, worst)
+        if graph and isinstance(output := graph.nodes.get(name), Output):
+            hops = path_to(output, iteration, index, row.size + row.port.pad, graph)
+            message += ". It came by" + "".join(f"\n  {hop}" for hop in hops)
+        assert row.port.expect
+        yield outcome, Diagnostic("expect", message, row.port.expect.location, row.port.tolerance, worst)
 
 
 def check_bounds(expectation: Expectation, report: Mapping[str, Any], finished: bool) -> Verdict:

@@ -1,23 +1,24 @@
 """Everything that a command found out, ready to be drawn."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
 
 from tilesim.analysis.deadlock import Cure, Deadlock, describe_deadlock, find_cause
 from tilesim.analysis.expectations import Expected, Outcome, check_bounds, check_outputs
-from tilesim.analysis.hazards import mishaps
+from tilesim.analysis.hazards import faults_of
 from tilesim.analysis.outputs import Arrays, OutputSummary, summarise
 from tilesim.analysis.resources import Resources, Use, count_resources, uses
 from tilesim.analysis.sample_rates import missed_rates
 from tilesim.analysis.timing import Timing, measure
 from tilesim.analysis.verdict import Verdict, judge
-from tilesim.design.tables import Design
-from tilesim.graph.model import Graph, Kernel
+from tilesim.design.tables import Design, Origin
+from tilesim.graph.model import Graph
+from tilesim.kernel.schedule import Schedule
 from tilesim.machine.device import Device
 from tilesim.machine.model import Tile
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Diagnostic
-from tilesim.spec.names import family
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,19 @@ class Findings:
     deadlock: Deadlock | None = None
     cure: Cure | None = None
     verdict: Verdict | None = None
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+
+    def family(self, name: str) -> str:
+        """Returns the name that all the copies of a part share."""
+        return self.origins[name].family if name in self.origins else name
 
 
-def of_design(design: Design, graph: Graph, machine: Device) -> Findings:
+def of_design(design: Design, machine: Device) -> Findings:
     tiles = {memory.owner: memory.tile for memory in reversed(list(design.memories.values()))}
     tiles |= {name: kernel.tile for name, kernel in design.kernels.items()}
     return Findings(
         status="failed" if any(remark.severity == "error" for remark in design.remarks) else "ok",
-        diagnostics=(*design.remarks, *_kernel_notes(graph, timing_only=False)),
+        diagnostics=(*design.remarks, *_kernel_notes(design, timing_only=False)),
         machine=machine.name,
         workload=design.name,
         clock=design.clock,
@@ -59,39 +65,47 @@ def of_design(design: Design, graph: Graph, machine: Device) -> Findings:
         resources=count_resources(design, machine),
         uses=uses(design, machine),
         nodes={
-            node.name: Placed(tiles[node.name], graph.rates.runs[node])
-            for node in graph.nodes.values()
-            if node in graph.rates.runs
+            name: Placed(tiles.get(name), each.runs) for name, each in design.origins.items() if each.runs
         },
+        origins=design.origins,
     )
 
 
-def of_run(run: Run, arrays: Arrays, expected: Expected | None, graph: Graph, machine: Device) -> Findings:
-    findings, timing = of_design(run.design, graph, machine), measure(run)
+def of_run(
+    run: Run, arrays: Arrays, expected: Expected | None, machine: Device, graph: Graph | None = None
+) -> Findings:
+    findings, timing = of_design(run.design, machine), measure(run)
     findings = replace(
         findings,
         engine=run.engine,
         timing=timing,
-        outputs=summarise(run, arrays, graph),
-        verdict=judge(run, graph),
+        outputs=summarise(run, arrays),
+        verdict=judge(run),
     )
-    troubles = list(mishaps(run, graph))
-    if timing.period_cycles and timing.frames_per_second:
-        troubles += missed_rates(graph, timing.frames_per_second)
+    troubles = list(faults_of(run))
+    if timing.period_cycles:
+        troubles += missed_rates(run.design, timing.period_cycles)
     if not run.finished and not run.overflows:
         stuck = find_cause(run)
         troubles.append(describe_deadlock(stuck, run))
         findings = replace(findings, status="deadlock", deadlock=stuck)
-    checks = list(check_outputs(expected or {}, arrays, graph, run.design))
-    if graph.expectations and expected is not None:
+    checks = list(check_outputs(expected or {}, arrays, run.design, graph))
+    if run.design.expectations and expected is not None:
         figures = _figures(findings)
-        checks += [check_bounds(expectation, figures, run.finished) for expectation in graph.expectations]
+        checks += [
+            check_bounds(expectation, figures, run.finished) for expectation in run.design.expectations
+        ]
     troubles += [fault for _, fault in checks if fault]
     failed = findings.status == "ok" and any(trouble.severity == "error" for trouble in troubles)
     return replace(
         findings,
         status="failed" if failed else findings.status,
-        diagnostics=(*run.design.remarks, *_kernel_notes(graph, run.outputs is None), *run.notes, *troubles),
+        diagnostics=(
+            *run.design.remarks,
+            *_kernel_notes(run.design, run.outputs is None),
+            *run.notes,
+            *troubles,
+        ),
         expectations=[outcome for outcome, _ in checks],
     )
 
@@ -104,14 +118,14 @@ def _figures(findings: Findings) -> dict[str, object]:
     return asdict(findings.timing) | rest
 
 
-def _kernel_notes(graph: Graph, timing_only: bool) -> list[Diagnostic]:
+def _kernel_notes(design: Design, timing_only: bool) -> list[Diagnostic]:
     notes = []
-    for kernel in graph.every(Kernel):
-        if kernel.code:
-            name, assumed = family(kernel.name), kernel.code.schedule.assumption
+    for kernel in design.kernels.values():
+        if kernel.program and isinstance(kernel.schedule, Schedule):
+            name, assumed = design.family(kernel.name), kernel.schedule.assumption
             notes += [
                 Diagnostic("remark", f"`{name}`: {note}", kernel.location, severity="note")
-                for note in kernel.code.program.notes
+                for note in kernel.program.notes
             ]
             if timing_only and assumed and kernel.cycles is None:
                 notes.append(Diagnostic("assumed", f"`{name}`: {assumed}", kernel.location, severity="note"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from tilesim.analysis.topology import Topology, node_of
+from tilesim.analysis.topology import Topology
 from tilesim.sim.run import Run
 
 
@@ -40,7 +40,7 @@ def _served(actor: str, topology: Topology) -> list[str]:
     if topology.node(owner).kind != "channel":
         return [owner]
     memories = (design.memories.get(t.memory) or design.arrays[t.memory] for t in topology.transfers[actor])
-    return list(dict.fromkeys(node_of(memory.owner) for memory in memories))
+    return list(dict.fromkeys(design.node(memory.owner) for memory in memories))
 
 
 def _shared_blocks(run: Run, topology: Topology) -> Iterator[Flow]:
@@ -64,6 +64,6 @@ def _named_memories(run: Run) -> Iterator[Flow]:
     for kernel in design.kernels.values():
         for binding in kernel.bindings:
             for name in dict.fromkeys(design.memories[copy].owner for copy in binding.copies):
-                if name == node_of(name) and name not in design.kernels:
+                if name == design.node(name) and name not in design.kernels:
                     ends = (kernel.owner, name) if binding.role == "out" else (name, kernel.owner)
                     yield Flow(*ends, None, None)

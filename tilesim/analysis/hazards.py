@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from tilesim.graph.model import Graph
 from tilesim.sim.run import Hazard, Run
 from tilesim.spec.diagnostics import Diagnostic, listing
 
 
-def mishaps(run: Run, graph: Graph) -> Iterator[Diagnostic]:
+def faults_of(run: Run) -> Iterator[Diagnostic]:
     design = run.design
     for channel in dict.fromkeys(drop.push.channel for drop in run.drops):
         first, *more = (drop for drop in run.drops if drop.push.channel == channel)

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from tilesim.design.ops import Call, Move, Transfer, walk
 from tilesim.design.tables import Design, HostArray
-from tilesim.graph.model import Graph, Output
 from tilesim.sim.run import Run
 
 Arrays = dict[str, NDArray[Any]]
@@ -40,21 +39,21 @@ def _values(array: HostArray, rows: NDArray[np.uint8]) -> NDArray[Any]:
     return array.dtype.unpack(unpadded.reshape(-1)).reshape(array.dtype.shaped((len(rows), *array.shape)))
 
 
-def summarise(run: Run, arrays: Arrays, graph: Graph) -> dict[str, OutputSummary]:
+def summarise(run: Run, arrays: Arrays) -> dict[str, OutputSummary]:
     summaries = {}
-    for output in graph.every(Output):
-        row, values = run.design.arrays[output.name], arrays.get(output.name)
+    for row in run.design.outputs:
+        values = arrays.get(row.name)
         whole = run.design.iterations * row.size
-        done, part = divmod(run.delivered[output.name], row.nbytes)
+        done, part = divmod(run.delivered[row.name], row.nbytes)
         elements = (
             whole if run.finished else min(whole, done * row.size + min(row.size, part // row.dtype.bytes))
         )
         if values is None:
-            summaries[output.name] = OutputSummary(elements, None, None)
+            summaries[row.name] = OutputSummary(elements, None, None)
         else:
-            shown = values.argmax(-1) if output.print == "argmax" else values
-            printed = shown.reshape(len(values), -1).tolist() if output.print else None
-            summaries[output.name] = OutputSummary(elements, sha256(values.data).hexdigest(), printed)
+            shown = values.argmax(-1) if row.port.print == "argmax" else values
+            printed = shown.reshape(len(values), -1).tolist() if row.port.print else None
+            summaries[row.name] = OutputSummary(elements, sha256(values.data).hexdigest(), printed)
     return summaries
 
 

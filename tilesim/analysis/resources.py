@@ -42,9 +42,7 @@ def count_resources(design: Design, machine: Device) -> Resources:
 def uses(design: Design, machine: Device) -> list[Use]:
     groups: dict[tuple[str, str], list[Usage]] = defaultdict(list)
     for usage in design.usage:
-        groups[
-            "switch" if "going" in usage.resource else machine.kind_name(usage.tile), usage.resource
-        ].append(usage)
+        groups["switch" if usage.in_switch else machine.kind_name(usage.tile), usage.resource].append(usage)
     return [
         Use(
             *key,

@@ -2,21 +2,29 @@
 
 from collections.abc import Iterator
 
-from tilesim.graph.model import Graph, Input
+from tilesim.design.tables import Design
 from tilesim.spec.diagnostics import Diagnostic
-from tilesim.spec.names import family
 
 _SLACK = 0.01  # a period is measured over few iterations
 
 
-def missed_rates(graph: Graph, frames_per_second: float) -> Iterator[Diagnostic]:
-    """One warning for all the copies of an input."""
-    paced = [port for port in graph.every(Input) if port.via == "plio" and port not in graph.rates.once]
-    late = [port for port in paced if port.size * frames_per_second < (port.rate or 0) * (1 - _SLACK)]
-    for name, port in {family(port.name): port for port in late}.items():
-        given, taken = float(port.rate or 0), port.size * frames_per_second
-        message = (
-            f"`{name}` gives {given / 1e6:.4g} MSa/s, but the design takes only {taken / 1e6:.4g} MSa/s: "
-            f"{1 - taken / given:.0%} short"
+def missed_rates(design: Design, period: float) -> Iterator[Diagnostic]:
+    """Gives one warning for all the copies of an input."""
+    warnings = {}
+    for array in design.arrays.values():
+        if not (array.feed and array.port.via == "plio" and array.port.rate) or array.once:
+            continue
+        elements = max(array.shares.values(), default=0) * design.word / array.dtype.bytes  # on one stream
+        name, given, taken = (
+            design.family(array.name),
+            float(array.port.rate),
+            elements * float(design.clock) / period,
         )
-        yield Diagnostic("rate", message, port.location, given, taken, "elements a second", "warning")
+        if taken < given * (1 - _SLACK):
+            message = (
+                f"`{name}` gives {given / 1e6:.4g} MSa/s, but the design takes only {taken / 1e6:.4g} MSa/s: "
+                f"{1 - taken / given:.0%} short"
+            )
+            unit = "elements a second"
+            warnings[name] = Diagnostic("rate", message, array.location, given, taken, unit, "warning")
+    return iter(warnings.values())

@@ -7,12 +7,11 @@ import numpy as np
 
 from tilesim.analysis.recording import ACTIVITY, BUSY, DRAM, END, START, Recording
 from tilesim.analysis.signals import Integers, Rows, merged, stretches
-from tilesim.analysis.topology import Topology, node_of
-from tilesim.design.tables import Actor, Lock
+from tilesim.analysis.topology import Topology
+from tilesim.design.tables import Actor, Design, Lock
 from tilesim.sim.actor import REASONS
 from tilesim.sim.run import Run
 from tilesim.sim.trace import Activity
-from tilesim.spec.names import family
 
 PAGES_AT_ONCE = 64  # of one table of the recording
 PAGES_IN_ALL = 1024  # of all tables together, as a waveform reads them side by side
@@ -26,9 +25,11 @@ class Cut:
     end: int | None = None
     nodes: frozenset[str] = frozenset()
 
-    def keeps(self, *owners: str) -> bool:
-        names = (node_of(owner) for owner in owners)
-        return not self.nodes or any(name in self.nodes or family(name) in self.nodes for name in names)
+    def keeps(self, design: Design, *owners: str) -> bool:
+        names = map(design.node, owners)
+        return not self.nodes or any(
+            name in self.nodes or design.family(name) in self.nodes for name in names
+        )
 
 
 class Timelines:
@@ -42,8 +43,10 @@ class Timelines:
         self.start = min(cut.start, run.cycles)
         self.end = run.cycles if cut.end is None else min(cut.end, run.cycles)
         design = run.design
-        self.actors = [a for a in design.actors.values() if cut.keeps(a.owner, *run.accounts[a.name])]
-        self.locks = [lock for lock in design.locks.values() if cut.keeps(lock.owner, *self._users(lock))]
+        self.actors = [a for a in design.actors.values() if cut.keeps(design, a.owner, *run.accounts[a.name])]
+        self.locks = [
+            lock for lock in design.locks.values() if cut.keeps(design, lock.owner, *self._users(lock))
+        ]
         self._pages = min(PAGES_AT_ONCE, -(PAGES_IN_ALL // -(len(self.actors) + 2 * len(self.locks) + 1)))
         self._sides = {owner: sides for owner, sides in topology.sides().items() if all(sides)}
         kept = {lock.owner for lock in self.locks}

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from tilesim.design.ops import Acquire, Move, Release, Transfer
 from tilesim.design.tables import Design
-from tilesim.graph.model import Graph
 
 
 class Subject(NamedTuple):
@@ -13,11 +12,6 @@ class Subject(NamedTuple):
 
     name: str
     kind: str  # kernel, input, output, link, dram, buffer, channel, lock or host
-
-
-def node_of(owner: str) -> str:
-    """`conv[2]` for `conv[2].in`."""
-    return owner.partition(".")[0]
 
 
 class Topology:
@@ -54,11 +48,11 @@ class Topology:
     def link(self, stream: str) -> Subject:
         return Subject(self.design.streams[stream].owner, "link")
 
-    def once(self, graph: Graph) -> set[str]:
-        """The nodes and links that run only once, as weights and a host's setup do."""
+    def once(self) -> set[str]:
+        """Finds the nodes and links that run only once, as weights and a host's setup do."""
         senders = (actor for array in self.design.arrays.values() if array.once for actor in array.shares)
         links = {self.link(self.ends[actor][0]).name for actor in senders}
-        return links | {part.name for part in graph.rates.once}
+        return links | {name for name, origin in self.design.origins.items() if origin.once}
 
     def slow_port(self, actor: str) -> Subject | None:
         """The input or output that the actor serves, if it holds the stream below the stream's own rate."""
@@ -72,7 +66,7 @@ class Topology:
     def mover(self, actor: str) -> Subject:
         """What a channel's own time counts toward."""
         if actor not in self.ends:
-            return self.node(node_of(self.design.actors[actor].owner))
+            return self.node(self.design.node(self.design.actors[actor].owner))
         return self.slow_port(actor) or self.link(self.ends[actor][0])
 
     def tile_kind(self, actor: str) -> str:

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tilesim.analysis.bounds import Bound, find_bounds, find_spare, overtaken, peers
+from tilesim.analysis.bounds import Bound, Family, find_bounds, find_spare, overtaken, peers
 from tilesim.analysis.timing import MIN_PERIODIC, period_of
 from tilesim.analysis.topology import Topology
-from tilesim.graph.model import Graph
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import listing
-from tilesim.spec.names import family
 
 SATURATED = 0.9  # of the period; below this, waiting explains more than any one resource does
 
@@ -24,10 +22,10 @@ class Verdict:
     bounds: list[Bound]
 
 
-def judge(run: Run, graph: Graph) -> Verdict | None:
+def judge(run: Run) -> Verdict | None:
     """None unless the run finished."""
-    topology = Topology(run.design)
-    bounds = find_bounds(run, topology, topology.once(graph)) if run.finished else []
+    topology, family = Topology(run.design), run.design.family
+    bounds = find_bounds(run, topology) if run.finished else []
     if not bounds:
         return None
     steady = period_of(run)
@@ -36,9 +34,9 @@ def judge(run: Run, graph: Graph) -> Verdict | None:
     own = [bound for bound in bounds if not bound.joint]
     saturated = [bound for bound in bounds if bound.cycles >= SATURATED * period]
     candidates = saturated if steady and saturated and all(bound.joint for bound in saturated) else own
-    tied = peers(max(candidates, key=lambda bound: bound.cycles), candidates, period)
+    tied = peers(max(candidates, key=lambda bound: bound.cycles), candidates, period, family)
     top, names = tied[0], list(dict.fromkeys(bound.name for bound in tied))
-    who, share = "DRAM" if top.kind == "dram" else named(names), f"{min(1, top.cycles / period):.0%}"
+    who, share = "DRAM" if top.kind == "dram" else named(names, family), f"{min(1, top.cycles / period):.0%}"
     if not steady:
         text = (
             f"Busiest: {who}, for {share} of the run. A steady state takes {MIN_PERIODIC} or more iterations."
@@ -63,7 +61,7 @@ def judge(run: Run, graph: Graph) -> Verdict | None:
     return Verdict(limit, names, text, bounds)
 
 
-def named(names: Sequence[str], most: int = 2) -> str:
+def named(names: Sequence[str], family: Family, most: int = 2) -> str:
     """Copies go together, as "`conv` x4"."""
     families: dict[str, list[str]] = {}
     for name in names:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Unpack
 
 from tilesim.api.result import Result, saving
 from tilesim.frontends.source import Options
+from tilesim.kernel.ir import Program
+from tilesim.machine.device import Accelerator
 from tilesim.report.files import write_arrays, write_outputs, write_report
-from tilesim.search.candidate import Candidate, Settings, build
+from tilesim.search.candidate import Candidate, Mapped, Settings, build
 from tilesim.search.diagnose import diagnose
 from tilesim.search.evaluate import FAILURES, Progress, asked_values, evaluate, findings_of, verify
 from tilesim.spec.document import Document
@@ -69,10 +71,10 @@ def run(
             progress=progress,
         )
         result = Result(diagnose(done), done.arrays)
-        result = saving(result, lambda: write_outputs(done.run, done.arrays, mapped.graph))
+        result = saving(result, lambda: write_outputs(done.run, done.arrays))
         if traces:
             result = saving(
-                result, lambda: traces.write(done.run, result._findings, mapped.graph, mapped.machine)
+                result, lambda: traces.write(done.run, result._findings, mapped.machine, _listings(mapped))
             )
     except FAILURES as failure:
         result = Result(findings_of(failure))
@@ -81,3 +83,14 @@ def run(
     if out is not None:
         result = saving(result, lambda: write_report(Path(out, "report.json"), result.report))
     return result
+
+
+def _listings(mapped: Mapped) -> dict[Program, str]:
+    """The page shows how long each kernel of an accelerator takes alone."""
+    if not (mapped.graph and isinstance(mapped.machine, Accelerator)):
+        return {}
+    from tilesim.offload.devices import lone_calls  # a run on an array has no need of these
+    from tilesim.report.accelerators import kernel_listing
+
+    calls = reversed(lone_calls(mapped.graph, mapped.machine).values())
+    return {call.program: kernel_listing(call, mapped.machine.name)[0] for call in calls}

@@ -27,7 +27,7 @@ def add_options(parser: ArgumentParser) -> None:
 def execute(options: Namespace) -> Result:
     if options.emit == options.json == "-":
         raise invalid("option", "--emit and --json can't both use standard output; give one a file")
-    mapped = build(candidate_of(options))
+    mapped = build(candidate := candidate_of(options))
     findings = verify(mapped)
     if not options.emit:
         return Result(findings)
@@ -37,7 +37,7 @@ def execute(options: Namespace) -> Result:
     if options.emit == "-":
         return Result(findings, text=emit(mapped.design, None).rstrip())
     path = Path(options.emit)
-    if is_argument(options.emit, options) or path.resolve() == Path(mapped.graph.location.file).resolve():
+    if is_argument(options.emit, options) or path.resolve() == candidate.source.path.resolve():
         raise invalid("option", f"--emit would overwrite {path}, which it is made from")
     with replacing(path) as file:
         file.write(emit(mapped.design, path.parent).encode())

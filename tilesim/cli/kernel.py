@@ -1,16 +1,21 @@
 """`tilesim kernel`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from typing import TypeVar
 
 from tilesim.analysis.findings import Findings
 from tilesim.api.result import Result
 from tilesim.cli.common import add_design_options, candidate_of
-from tilesim.graph.model import Graph, Kernel, N
+from tilesim.design.tables import Design
+from tilesim.graph.model import Graph, Kernel
+from tilesim.kernel.schedule import Schedule
 from tilesim.machine.device import Accelerator
 from tilesim.report import listing
 from tilesim.search.candidate import load
-from tilesim.spec.diagnostics import Faults, invalid, suggest
-from tilesim.spec.names import family
+from tilesim.spec.diagnostics import Faults, Location, invalid, suggest
+
+T = TypeVar("T")
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -22,33 +27,32 @@ def execute(options: Namespace) -> Result:
     """A kernel can be studied even while the graph around it doesn't yet fit."""
     candidate = candidate_of(options)
     machine = candidate.device()
-    graph = load(candidate, machine, Faults())
-    name = options.name.replace(" ", "")
-    if isinstance(machine, Accelerator):
-        return _on_accelerator(graph, name, machine)
-    kernel = _named(graph, name, Kernel)
-    if kernel.code is None:
-        raise invalid("option", f"`{kernel.name}` is a sketch, so it has no schedule", kernel.location)
-    schedule = kernel.code.schedule
-    findings = Findings("ok", schedule.warnings, machine.name, graph.name, machine.clock)
+    loaded, where = load(candidate, machine, Faults()), Location(str(candidate.source.path))
+    if isinstance(machine, Accelerator) and isinstance(loaded, Graph):
+        from tilesim.offload.devices import lone_calls
+        from tilesim.report.accelerators import kernel_listing
+
+        text, data = kernel_listing(
+            _named(options.name, lone_calls(loaded, machine), loaded, where), machine.name
+        )
+        return Result(
+            Findings("ok", (), machine.name, loaded.name, machine.clock), None, text, {"schedule": data}
+        )
+    if isinstance(loaded, Design):
+        schedules: dict[str, object] = {name: row.schedule for name, row in loaded.kernels.items()}
+    else:
+        schedules = {kernel.name: kernel.code and kernel.code.schedule for kernel in loaded.every(Kernel)}
+    if not isinstance(schedule := _named(options.name, schedules, loaded, where), Schedule):
+        raise invalid("option", f"`{options.name}` is a sketch, so it has no schedule", where)
+    findings = Findings("ok", schedule.warnings, machine.name, loaded.name, machine.clock)
     return Result(findings, None, listing.render(schedule).rstrip(), {"schedule": listing.describe(schedule)})
 
 
-def _on_accelerator(graph: Graph, name: str, machine: Accelerator) -> Result:
-    from tilesim.offload.commands.model import DeviceKernel
-    from tilesim.report.accelerators import kernel_listing
-
-    text, data = kernel_listing(_named(graph, name, DeviceKernel), graph, machine)
-    return Result(Findings("ok", (), machine.name, graph.name, machine.clock), None, text, {"schedule": data})
-
-
-def _named(graph: Graph, name: str, kind: type[N]) -> N:
+def _named(name: str, kernels: Mapping[str, T], loaded: Graph | Design, where: Location) -> T:
     """A family's name stands for its first copy."""
-    kernels = graph.every(kind)
-    for kernel in kernels:
-        if name in (kernel.name, family(kernel.name)):
+    name = name.replace(" ", "")
+    for own, kernel in kernels.items():
+        if name in (own, loaded.family(own)):
             return kernel
-    known = dict.fromkeys(family(kernel.name) for kernel in kernels)
-    raise invalid(
-        "unknown-name", f"the workload has no kernel `{name}`{suggest(name, known)}", graph.location
-    )
+    known = dict.fromkeys(map(loaded.family, kernels))
+    raise invalid("unknown-name", f"the workload has no kernel `{name}`{suggest(name, known)}", where)

@@ -44,7 +44,7 @@ def _handover(
     group: Group, kind: Literal["free", "full"], finishers: int, starters: int, takes: int = 1, gives: int = 1
 ) -> _Handover:
     def locks(stem: str, count: int, initial: int) -> list[str]:
-        return [group.lock(stem if count == 1 else f"{stem}[{n}]", kind, initial) for n in range(count)]
+        return [group.lock(stem, kind, initial, number=n if count > 1 else None) for n in range(count)]
 
     depth, is_open = len(group.memories), kind == "free"
     if finishers == 1:

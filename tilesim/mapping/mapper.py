@@ -172,7 +172,7 @@ class _Attempt:
                 _stated_stack(kernels),
                 None if stack == tile else stack,
             )
-        names = origins(graph, wiring.families)
+        names = origins(graph, wiring.families, self._groups)
         return replace(
             builder.build(), watchdog=taken.watchdog, origins=names, expectations=graph.expectations
         )

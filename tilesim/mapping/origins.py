@@ -1,12 +1,13 @@
 """A Design records what its names stand for in the graph, so that later stages need no graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from tilesim.design.tables import Origin
 from tilesim.graph.model import Graph, Kernel
+from tilesim.mapping.wiring import Group
 
 
-def origins(graph: Graph, families: Mapping[str, str]) -> dict[str, Origin]:
+def origins(graph: Graph, families: Mapping[str, str], groups: Iterable[Group] = ()) -> dict[str, Origin]:
     """`families` has the family of each name that isn't a node's, a port's or a link's."""
     once, runs = graph.rates.once, graph.rates.runs
     found = {name: Origin(name, family) for name, family in {**graph.families, **families}.items()}
@@ -16,4 +17,7 @@ def origins(graph: Graph, families: Mapping[str, str]) -> dict[str, Origin]:
             found[f"{node.name}.{operand}"] = Origin(node.name, f"{graph.family(node.name)}.{operand}")
     for link in graph.links:
         found[link.name] = Origin(link.name, link.called(graph.family), link in once)
+    for group in groups:
+        owner = found[group.memories[0].owner]
+        found |= {lock: Origin(owner.node, f"{owner.family}.{use}") for lock, use in group.purposes.items()}
     return found

@@ -22,10 +22,19 @@ class Group:
     memories: list[Memory]
     locks: list[Lock] = field(default_factory=list)
     channels: dict[End, Actor] = field(default_factory=dict)
+    purposes: dict[str, str] = field(default_factory=dict)  # each lock's, such as `free`
 
-    def lock(self, suffix: str, kind: Literal["free", "full"], initial: int, binary: bool = False) -> str:
+    def lock(
+        self,
+        purpose: str,
+        kind: Literal["free", "full"],
+        initial: int,
+        binary: bool = False,
+        number: int | None = None,
+    ) -> str:
         first = self.memories[0]
-        name = f"{first.owner}.{suffix}"
+        name = f"{first.owner}.{purpose}" + ("" if number is None else f"[{number}]")
+        self.purposes[name] = purpose
         lock = Lock(name=name, owner=first.owner, location=first.location, kind=kind, initial=initial)
         self.locks.append(replace(lock, binary=first.owner) if binary else lock)
         return name

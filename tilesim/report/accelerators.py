@@ -3,31 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from tilesim.graph.model import Graph
-from tilesim.machine.device import Accelerator
-from tilesim.offload.commands.model import DeviceKernel
-from tilesim.offload.devices import target_for
+from tilesim.offload.devices import LoneCall
 from tilesim.offload.fpga.hls import Pipeline
-from tilesim.offload.lowering.memories import Layout
 from tilesim.offload.torq.ndl import Ndl
 from tilesim.offload.torq.rules import SliceKernel
 from tilesim.offload.torq.streams import SliceTime
-from tilesim.offload.torq.target import TorqTarget
 from tilesim.report.layout import number, table
 from tilesim.spec.diagnostics import Location
 
 Json = dict[str, Any]
 
 
-def kernel_listing(kernel: DeviceKernel, graph: Graph, machine: Accelerator) -> tuple[str, Json]:
-    """One call, with the rest of the device idle."""
-    target = target_for(graph, machine)
-    if isinstance(target, TorqTarget):
-        lines, data = _slice(target.kernels[kernel], target.time([kernel], Layout(graph, target).operands))
-    else:
-        lines, data = _pipeline(target.pipelines[kernel])
-    title = f"{kernel.program.name}: {data['cycles']:,} cycles a call, with the rest of `{machine.name}` idle"
-    return "\n".join([title, *lines]), {"kernel": kernel.program.name, **data}
+def kernel_listing(call: LoneCall, machine: str) -> tuple[str, Json]:
+    lines, data = _pipeline(call.time) if isinstance(call.time, Pipeline) else _slice(*call.time)
+    title = f"{call.program.name}: {data['cycles']:,} cycles a call, with the rest of `{machine}` idle"
+    return "\n".join([title, *lines]), {"kernel": call.program.name, **data}
 
 
 def _line(location: Location) -> str:

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.analysis.outputs import Arrays
+from tilesim.design.tables import HostArray
 from tilesim.formats.files import replacing
 from tilesim.formats.plio import format_plio
-from tilesim.graph.model import Graph, Output
 from tilesim.report.data import as_json
 from tilesim.sim.run import Run
 
@@ -30,29 +30,26 @@ def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def write_outputs(run: Run, arrays: Arrays, graph: Graph) -> None:
-    for output in graph.every(Output):
-        if output.file and output.name in arrays:
-            with replacing(output.file, output.location) as file:
-                if output.file.suffix.lower() == ".npy":
+def write_outputs(run: Run, arrays: Arrays) -> None:
+    for output in run.design.outputs:
+        if output.port.file and output.name in arrays:
+            with replacing(output.port.file, output.location) as file:
+                if output.port.file.suffix.lower() == ".npy":
                     np.save(file, arrays[output.name], allow_pickle=False)
                 else:
-                    file.writelines(line.encode() for line in _beats(output, arrays[output.name], run, graph))
+                    file.writelines(line.encode() for line in _beats(output, arrays[output.name], run))
 
 
-def _beats(output: Output, values: NDArray[Any], run: Run, graph: Graph) -> Iterator[str]:
-    """A PLIO's beats, each at the first edge of its clock after its last word; TLAST closes each block."""
-    design = run.design
-    dtype = design.arrays[output.name].dtype
-    nbytes = max(output.bits // 8 or design.word, dtype.bytes // dtype.parts)
+def _beats(output: HostArray, values: NDArray[Any], run: Run) -> Iterator[str]:
+    """A PLIO's beat comes at the first edge of its clock after its last word. TLAST closes each block."""
+    design, port, dtype = run.design, output.port, output.dtype
+    nbytes = max(port.bits // 8 or design.word, dtype.bytes // dtype.parts)
     times: list[int] = []
-    packet = 0
     if stamps := run.stamps.get(output.name):
         words, edge = max(1, nbytes // design.word), -1
         for first in range(0, len(stamps), words):
             cycle = stamps[min(first + words, len(stamps)) - 1] + 1
-            edge = max(edge + 1, ceil(cycle * output.clock / design.clock))
-            times.append(round(edge * 10**12 / output.clock))
-        sender = graph.attached[output][0][0].source
-        packet = sender.pattern.count * dtype.parts if sender.pattern else 0
+            edge = max(edge + 1, ceil(cycle * port.clock / design.clock))
+            times.append(round(edge * 10**12 / port.clock))
+    packet = port.block * dtype.parts if times else 0
     return format_plio(values, nbytes * dtype.parts // dtype.bytes, times, packet)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from statistics import fmean
 from typing import TypeVar
 
+from tilesim.analysis.bounds import Family
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.timing import ChannelTime, KernelTime, LockUse, Timing
 from tilesim.report.layout import counted, number, percent, scaled, table
-from tilesim.spec.names import family
 from tilesim.spec.text import printable, printable_lines
 
 T = TypeVar("T")
@@ -52,9 +52,9 @@ def summary_text(findings: Findings, everything: bool = False) -> str:
     elif not findings.deadlock:
         sections += [
             headline(findings, timing),
-            _cores(timing, None if everything else _CORES),
-            _channels(timing, None if everything else _CHANNELS),
-            _locks(timing, None if everything else _LOCKS),
+            _cores(timing, None if everything else _CORES, findings.family),
+            _channels(timing, None if everything else _CHANNELS, findings.family),
+            _locks(timing, None if everything else _LOCKS, findings.family),
             _printed(findings, None if everything else _PRINTED),
             [findings.verdict.text] if findings.verdict else [],
         ]
@@ -107,7 +107,7 @@ def headline(findings: Findings, timing: Timing) -> list[str]:
     return [f"{label:<12}{text}" for label, text in lines.items()]
 
 
-def _families(rows: Mapping[str, T]) -> list[tuple[str, list[T]]]:
+def _families(rows: Mapping[str, T], family: Family) -> list[tuple[str, list[T]]]:
     """Copies on one row, named like `conv x4`."""
     groups: dict[str, list[str]] = defaultdict(list)
     for name in rows:
@@ -129,8 +129,9 @@ def _busiest(
     load: Callable[[T], float],
     cells: Callable[[list[T]], list[str]],
     most: int | None,
+    family: Family,
 ) -> list[str]:
-    groups = sorted(_families(rows), key=lambda group: -fmean(map(load, group[1])))
+    groups = sorted(_families(rows, family), key=lambda group: -fmean(map(load, group[1])))
     lines = table(header, [[name, *cells(copies)] for name, copies in groups[:most]]) if groups else []
     return lines + (
         [f"and {len(groups) - most} less busy (--all shows them)"] if most and len(groups) > most else []
@@ -146,7 +147,7 @@ def _shares(copies: list[KernelTime] | list[ChannelTime], stalls: Iterable[str],
     return [percent(fmean(column) / max(1, cycles)) for column in columns]
 
 
-def _cores(timing: Timing, most: int | None) -> list[str]:
+def _cores(timing: Timing, most: int | None, family: Family) -> list[str]:
     kernels = timing.kernels
     stalls = [
         s
@@ -173,18 +174,18 @@ def _cores(timing: Timing, most: int | None) -> list[str]:
         "steady busy",
         "MAC use",
     ]
-    return _busiest(header, kernels, lambda kernel: kernel.busy, cells, most)
+    return _busiest(header, kernels, lambda kernel: kernel.busy, cells, most, family)
 
 
-def _channels(timing: Timing, most: int | None) -> list[str]:
+def _channels(timing: Timing, most: int | None, family: Family) -> list[str]:
     def cells(copies: list[ChannelTime]) -> list[str]:
         return [number(_mean(c.words for c in copies)), *_shares(copies, _CHANNEL_STALLS, timing.cycles)]
 
     header = ["DMA channel stalls", "words", "busy", *_CHANNEL_STALLS.values(), "idle"]
-    return _busiest(header, timing.channels, lambda channel: channel.busy, cells, most)
+    return _busiest(header, timing.channels, lambda channel: channel.busy, cells, most, family)
 
 
-def _locks(timing: Timing, most: int | None) -> list[str]:
+def _locks(timing: Timing, most: int | None, family: Family) -> list[str]:
     def cells(copies: list[LockUse]) -> list[str]:
         acquires = sum(lock.acquires for lock in copies)
         return [
@@ -196,7 +197,7 @@ def _locks(timing: Timing, most: int | None) -> list[str]:
         ]
 
     header = ["Lock utilisation", "held", "acquires", "blocked", "longest wait", "mean value"]
-    return _busiest(header, timing.locks, lambda lock: lock.utilisation, cells, most)
+    return _busiest(header, timing.locks, lambda lock: lock.utilisation, cells, most, family)
 
 
 def _printed(findings: Findings, most: int | None) -> list[str]:
@@ -224,7 +225,7 @@ def _nodes(findings: Findings) -> list[str]:
             number(_mean(node.runs for node in copies)),
             " ".join(str(node.tile) for node in copies[:6]) + " ..." * (len(copies) > 6),
         ]
-        for name, copies in _families(findings.nodes)
+        for name, copies in _families(findings.nodes, findings.family)
     ]
     return table(["Node", "runs an iteration", "at"], rows, left=(0, 2)) if rows else []
 

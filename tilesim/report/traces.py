@@ -1,17 +1,17 @@
 """What `--trace` writes, and the options that cut it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.recording import Recording
 from tilesim.analysis.timelines import Cut, Timelines
-from tilesim.analysis.topology import Topology, node_of
+from tilesim.analysis.topology import Topology
 from tilesim.design.tables import Design
 from tilesim.formats.files import replacing
-from tilesim.graph.model import Graph
+from tilesim.kernel.ir import Program
 from tilesim.machine.device import Device
 from tilesim.report.page import write_page
 from tilesim.report.perfetto import write_perfetto
@@ -19,7 +19,6 @@ from tilesim.report.sheets import locks_csv, stalls_csv
 from tilesim.report.vcd import write_vcd
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Location, invalid, suggest
-from tilesim.spec.names import family
 
 Window = str | tuple[int | None, int | None]
 
@@ -42,7 +41,8 @@ class Traces:
         self._cut = Cut(*_cycles(window), _names(design, [nodes] if isinstance(nodes, str) else nodes or ()))
         self.sink = Recording(design)
 
-    def write(self, run: Run, findings: Findings, graph: Graph, machine: Device) -> None:
+    def write(self, run: Run, findings: Findings, machine: Device, listings: Mapping[Program, str]) -> None:
+        """`listings` has the text for each kernel of an accelerator."""
         assert findings.timing
         if self._cut.start and self._cut.start >= run.cycles:
             message = f"the window starts in cycle {self._cut.start:,}, and the run ended in {run.cycles:,}"
@@ -52,7 +52,7 @@ class Traces:
             with replacing(self._out / name) as file:
                 file.write(sheet(findings.timing).encode())
         with replacing(self._out / "report.html") as file:
-            write_page(file, timelines, findings, graph, machine)
+            write_page(file, timelines, findings, machine, listings)
         with replacing(self._out / "trace.json") as file:
             write_perfetto(file, timelines)
         with replacing(self._out / "trace.vcd") as file:
@@ -74,8 +74,8 @@ def _cycles(window: Window | None) -> tuple[int, int | None]:
 
 def _names(design: Design, wanted: Iterable[str]) -> frozenset[str]:
     parts = *design.actors.values(), *design.locks.values()
-    nodes = dict.fromkeys([*(node_of(part.owner) for part in parts), *design.kernels])
-    families = dict.fromkeys(map(family, nodes))
+    nodes = dict.fromkeys([*(design.node(part.owner) for part in parts), *design.kernels])
+    families = dict.fromkeys(map(design.family, nodes))
     # A comma separates names, except inside an index.
     names = [name for text in wanted for name in re.split(r",(?![^\[]*\])", str(text).replace(" ", ""))]
     for name in names:

@@ -12,7 +12,7 @@ from vcd import VCDWriter
 
 from tilesim.analysis.signals import Integers, Rows, merged, stretches
 from tilesim.analysis.timelines import Timelines
-from tilesim.analysis.topology import node_of
+from tilesim.design.tables import Design
 from tilesim.sim.actor import REASONS
 
 FORMAT = 1
@@ -22,7 +22,7 @@ def write_vcd(file: BinaryIO, timelines: Timelines) -> None:
     """One unit of time is one cycle, so that the cursor reads as the reports do."""
     header, comment = StringIO(), f"tilesim format {FORMAT}; 1 ns stands for 1 cycle"
     writer = VCDWriter(header, timescale="1 ns", date="", comment=comment, init_timestamp=timelines.start)
-    signals = _Signals(writer)
+    signals = _Signals(writer, timelines.run.design)
     for actor in timelines.actors:
         signals.add(
             actor.owner, f"{actor.name}.state", "string", None, timelines.states(actor), REASONS.__getitem__
@@ -46,9 +46,9 @@ def write_vcd(file: BinaryIO, timelines: Timelines) -> None:
 
 
 class _Signals:
-    def __init__(self, writer: VCDWriter) -> None:
+    def __init__(self, writer: VCDWriter, design: Design) -> None:
         self.changes: list[Rows] = []  # of a cycle and a value
-        self._writer = writer
+        self._writer, self._design = writer, design
         self._variables: list[tuple[Any, Callable[[int], object]]] = []
         self._taken: set[tuple[str, str]] = set()
         self._line = cache(self._format)
@@ -62,7 +62,7 @@ class _Signals:
         timeline: Rows,
         shown: Callable[[int], Any] = int,
     ) -> None:
-        node, number = node_of(owner), len(self._variables)
+        node, number = self._design.node(owner), len(self._variables)
         scope, name = _identifier(node), _identifier(name.removeprefix(node))
         if (scope, name) in self._taken:
             name = f"{name}_{number}"

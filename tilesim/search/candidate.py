@@ -74,11 +74,11 @@ class Candidate:
 @dataclass(frozen=True)
 class Mapped:
     machine: Device
-    graph: Graph
+    graph: Graph | None  # None if the source is a Design already
     design: Design
 
 
-def load(candidate: Candidate, machine: Device, faults: Faults) -> Graph:
+def load(candidate: Candidate, machine: Device, faults: Faults) -> Graph | Design:
     """The source picks its front end here. Reasons to refuse a graph go to `faults`, and the mapper adds more."""
     source, params, iterations = candidate.source, candidate.params, candidate.iterations
     if isinstance(machine, Accelerator):
@@ -98,6 +98,8 @@ def build(candidate: Candidate) -> Mapped:
     """Raises Invalid or Refused, with every fault found."""
     machine, faults = candidate.device(), Faults()
     graph = load(candidate, machine, faults)
+    if isinstance(graph, Design):
+        return Mapped(machine, None, graph)
     if isinstance(machine, Accelerator):
         from tilesim.offload.devices import map_queued
 

@@ -14,7 +14,6 @@ from tilesim.search.candidate import Mapped
 from tilesim.search.evaluate import Evaluation, evaluate
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Diagnostic, Faults, Refused
-from tilesim.spec.names import family
 
 Depths = dict[str, int]  # by family: the copies that one `for` makes change together
 
@@ -25,7 +24,7 @@ _ROOMY = 2**20
 def find_cure(stuck: Evaluation, deadlock: Deadlock) -> Cure | None:
     """Returns None if no depth helps."""
     run, graph, machine = stuck.run, stuck.mapped.graph, stuck.mapped.machine
-    assert isinstance(machine, Machine), "an accelerator's command waits only for earlier ones"
+    assert graph and isinstance(machine, Machine), "an accelerator's command waits only for earlier ones"
     done = min(run.delivered[array.name] // array.nbytes for array in run.design.outputs)
     for iterations in dict.fromkeys([min(graph.iterations, done + _SPARE_ITERATIONS), graph.iterations]):
         search = _Search(run.design, replace(graph, iterations=iterations), machine)
@@ -43,6 +42,7 @@ class _Search:
 
     def __init__(self, design: Design, graph: Graph, machine: Machine) -> None:
         self._graph, self._machine, self._roomy = graph, machine, _roomy(machine)
+        self._family = family = design.family
         by_hand = graph.taken.locks if graph.taken else {}
         self._owners = [lock.owner for lock in design.locks.values() if lock.name not in by_hand]
         copies = Counter(memory.owner for memory in design.memories.values())
@@ -70,7 +70,7 @@ class _Search:
         while True:
             full = [
                 name
-                for name in dict.fromkeys(map(family, deadlock.full))
+                for name in dict.fromkeys(map(self._family, deadlock.full))
                 if name in self._given and only in (None, name)
             ]
             deeper = {name: 2 * depths.get(name, self._given[name]) for name in full}
@@ -97,7 +97,9 @@ class _Search:
         return self._run(self._graph, self._roomy, depths)
 
     def _run(self, graph: Graph, machine: Machine, depths: Depths) -> Run:
-        by_owner = {owner: depths[family(owner)] for owner in self._owners if family(owner) in depths}
+        by_owner = {
+            owner: depths[self._family(owner)] for owner in self._owners if self._family(owner) in depths
+        }
         return evaluate(Mapped(machine, graph, map_graph(graph, machine, Faults(), by_owner))).run
 
 
@@ -117,7 +119,8 @@ def _roomy(machine: Machine) -> Machine:
 
 
 def describe_cure(cure: Cure | None, deadlock: Deadlock, stuck: Evaluation) -> Diagnostic:
-    run, graph = stuck.run, stuck.mapped.graph
+    run, graph, family = stuck.run, stuck.mapped.graph, stuck.run.design.family
+    assert graph
     if cure is None:
         if graph.taken and any(owner in graph.taken.locks for owner in deadlock.full):
             why = "the locks in the cycle are hand-written, so their copies and credits are yours to change"

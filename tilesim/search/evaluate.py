@@ -35,7 +35,7 @@ class Evaluation:
 
     @cached_property
     def findings(self) -> Findings:
-        return of_run(self.run, self.arrays, self.expected, self.mapped.graph, self.mapped.machine)
+        return of_run(self.run, self.arrays, self.expected, self.mapped.machine, self.mapped.graph)
 
 
 def evaluate(
@@ -53,7 +53,7 @@ def evaluate(
     `values` of None leaves it to the engine: the compiled one, when it is named, gives timing only.
     """
     mapped = build(candidate) if isinstance(candidate, Candidate) else candidate
-    expected = read_expected(mapped.graph, mapped.design) if expect else None
+    expected = read_expected(mapped.design) if expect else None
     notes = []
     if values is None and engine == "compiled":
         message = "`--engine compiled` alone is timing-only; `--values` adds the values"
@@ -75,8 +75,8 @@ def asked_values(timing_only: bool, values: bool) -> bool | None:
 
 def verify(mapped: Mapped) -> Findings:
     """Finds all that can be known without a run. Raises Rejected."""
-    read_expected(mapped.graph, mapped.design)
-    return of_design(mapped.design, mapped.graph, mapped.machine)
+    read_expected(mapped.design)
+    return of_design(mapped.design, mapped.machine)
 
 
 def findings_of(failure: Rejected | MemoryError) -> Findings:

@@ -1,6 +1,7 @@
 """Puts the page together. The user's names reach it only as JSON, which its scripts show as text."""
 
 import json
+from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
 from typing import Any, BinaryIO
@@ -8,7 +9,7 @@ from typing import Any, BinaryIO
 from tilesim.analysis.critical import PathFinder, Paths
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.timelines import Timelines
-from tilesim.graph.model import Graph
+from tilesim.kernel.ir import Program
 from tilesim.machine.device import Device
 from tilesim.report.layout import number, scaled
 from tilesim.report.page import schedules, structure, tracks
@@ -22,12 +23,12 @@ _SCRIPTS = "common.js", "structure.js", "timeline.js", "details.js", "main.js"
 
 
 def write_page(
-    file: BinaryIO, timelines: Timelines, findings: Findings, graph: Graph, machine: Device
+    file: BinaryIO, timelines: Timelines, findings: Findings, machine: Device, listings: Mapping[Program, str]
 ) -> None:
     facts = _data(timelines, findings) | structure.describe(
-        timelines.run, timelines.topology, findings, graph, machine
+        timelines.run, timelines.topology, findings, machine
     )
-    facts["schedules"] = list(schedules.describe(timelines.run.design, graph, machine))
+    facts["schedules"] = list(schedules.describe(timelines.run.design, listings))
     data = json.dumps(facts, separators=(",", ":"), allow_nan=False)
     page = Template((_ASSETS / "page.html").read_text("utf-8")).substitute(
         style=(_ASSETS / "page.css").read_text("utf-8"),

@@ -1,14 +1,12 @@
 """Each kernel's schedule for the page: the listing of `tilesim kernel`, and which slots its code fills."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tilesim.design.tables import Design
-from tilesim.graph.model import Graph
+from tilesim.kernel.ir import Program
 from tilesim.kernel.schedule import Schedule
-from tilesim.machine.device import Accelerator, Device
-from tilesim.offload.commands.model import DeviceKernel
 from tilesim.report import listing
 
 MAX_BUNDLES = 512  # that are drawn of one piece of code
@@ -16,20 +14,16 @@ MAX_BUNDLES = 512  # that are drawn of one piece of code
 Json = dict[str, Any]
 
 
-def describe(design: Design, graph: Graph, machine: Device) -> Iterator[Json]:
-    """Kernels with one program share an entry."""
+def describe(design: Design, listings: Mapping[Program, str]) -> Iterator[Json]:
+    """Kernels with one program share an entry. `listings` has the text for each kernel of an accelerator."""
     users = defaultdict(list)
     for kernel in design.kernels.values():
         if kernel.program:
-            users[id(kernel.program)].append(kernel)
-    launched = {id(kernel.program): kernel for kernel in reversed(graph.every(DeviceKernel))}
+            users[kernel.program].append(kernel)
     for program, kernels in users.items():
         names, schedule = [kernel.name for kernel in kernels], kernels[0].schedule
-        if isinstance(machine, Accelerator):
-            from tilesim.report.accelerators import kernel_listing  # an array has no need of it
-
-            text, _ = kernel_listing(launched[program], graph, machine)
-            yield {"names": names, "text": text, "slots": [], "pieces": []}
+        if program in listings:
+            yield {"names": names, "text": listings[program], "slots": [], "pieces": []}
         elif isinstance(schedule, Schedule):
             facts = listing.describe(schedule)
             pieces = list(_pieces(facts["code"]))

@@ -6,9 +6,8 @@ from typing import Any
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.flows import Flow, find_flows
 from tilesim.analysis.timing import ChannelTime, KernelTime, Timing
-from tilesim.analysis.topology import Topology, node_of
-from tilesim.design.tables import Memory
-from tilesim.graph.model import Graph
+from tilesim.analysis.topology import Topology
+from tilesim.design.tables import Design, Memory
 from tilesim.machine.device import Device
 from tilesim.machine.model import Machine, Tile
 from tilesim.sim.run import Run
@@ -18,13 +17,14 @@ MAX_DESCRIPTORS = 64  # that are drawn for one channel
 Json = dict[str, Any]
 
 
-def describe(run: Run, topology: Topology, findings: Findings, graph: Graph, machine: Device) -> Json:
+def describe(run: Run, topology: Topology, findings: Findings, machine: Device) -> Json:
     timing, design = findings.timing, run.design
     assert timing
-    flows, once = find_flows(run, topology), topology.once(graph)
+    flows, once = find_flows(run, topology), topology.once()
     names = dict.fromkeys(name for flow in flows for name in (flow.source, flow.target))
     names |= dict.fromkeys(timing.kernels)
     return {
+        "families": {name: each.family for name, each in design.origins.items() if each.family != name},
         "nodes": [_node(name, topology, timing) for name in names],
         "flows": [_flow(flow, bool(once & {flow.link, flow.source}), design.iterations) for flow in flows],
         "tiles": _tiles(run, timing, machine),
@@ -40,7 +40,7 @@ def actor_names(actor: str, run: Run, topology: Topology) -> list[str]:
     if row.kind == "core":
         return list(run.accounts[actor])
     link = [topology.link(topology.ends[actor][0]).name] if actor in topology.ends else []
-    return [node_of(row.owner), *link]
+    return [run.design.node(row.owner), *link]
 
 
 def _flow(flow: Flow, once: bool, iterations: int) -> Json:
@@ -79,12 +79,12 @@ def _tiles(run: Run, timing: Timing, machine: Device) -> list[Json]:
             entry["nodes"].append(name)
     for memory in design.memories.values():
         if memory.tile:
-            tile(memory.tile)["memories"].append(_memory(memory))
+            tile(memory.tile)["memories"].append(_memory(memory, design))
     for actor in design.actors.values():
         if actor.tile and actor.kind != "core":
             entry = tile(actor.tile)
-            if entry["kind"] != "compute" and node_of(actor.owner) not in entry["nodes"]:
-                entry["nodes"].append(node_of(actor.owner))
+            if entry["kind"] != "compute" and design.node(actor.owner) not in entry["nodes"]:
+                entry["nodes"].append(design.node(actor.owner))
     for usage in design.usage:
         if usage.resource == "memory":
             entry = tile(usage.tile)
@@ -92,10 +92,10 @@ def _tiles(run: Run, timing: Timing, machine: Device) -> list[Json]:
     return [tiles[at] for at in sorted(tiles)]
 
 
-def _memory(memory: Memory) -> Json:
+def _memory(memory: Memory, design: Design) -> Json:
     return {
         "name": memory.name,
-        "node": node_of(memory.owner),
+        "node": design.node(memory.owner),
         "address": memory.address,
         "bytes": memory.nbytes,
     }

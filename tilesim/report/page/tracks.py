@@ -11,7 +11,6 @@ import numpy as np
 from tilesim.analysis.critical import Step
 from tilesim.analysis.signals import Integers, Rows
 from tilesim.analysis.timelines import Timelines
-from tilesim.analysis.topology import node_of
 from tilesim.report.page.structure import actor_names
 from tilesim.sim.actor import REASONS
 
@@ -57,7 +56,13 @@ def level_tracks(timelines: Timelines) -> list[Json]:
         else:
             values = {"lengths": (exact[:, 1] - exact[:, 0]).tolist(), "values": exact[:, 2].tolist()}
         copies = len(timelines.topology.copies[owner]) if kind == "buffer" else 1
-        tracks[n] = {"label": label, "kind": kind, "names": [node_of(owner)], "top": copies, **values}
+        tracks[n] = {
+            "label": label,
+            "kind": kind,
+            "names": [timelines.run.design.node(owner)],
+            "top": copies,
+            **values,
+        }
     return [tracks[n] for n in range(len(rows))]
 
 

@@ -9,7 +9,7 @@ from tilesim.analysis.critical import Blame, Paths
 from tilesim.analysis.topology import Topology
 from tilesim.design.tables import Design
 from tilesim.frontends.workload.entries import MAX_DEPTH
-from tilesim.graph.model import Node, Port
+from tilesim.graph.model import Graph, Node, Port
 from tilesim.machine.model import Machine
 from tilesim.report.layout import scaled
 from tilesim.search.candidate import Candidate, build, written_params
@@ -17,7 +17,6 @@ from tilesim.search.explain import hypotheses
 from tilesim.search.explain.hypotheses import SPEED_UP
 from tilesim.search.explain.trials import NOTICEABLE, Bench, Change, Trial, compare, remapped
 from tilesim.spec.diagnostics import listing
-from tilesim.spec.names import family
 
 _SUSPECTS = 3  # the most blamed kernels, links or full buffers that get a trial of their own
 _FEW = 16  # up to here a param is likely a count of copies, for which each value is worth trying
@@ -27,14 +26,15 @@ class Search:
     def __init__(self, bench: Bench, paths: Paths, candidate: Candidate) -> None:
         self._bench, self._paths, self._candidate = bench, paths, candidate
         self._mapped, self._design = bench.mapped, bench.mapped.design
+        self._family = self._design.family
         self._topology = Topology(self._design)
         self._blames = sorted(paths.steady, key=lambda blame: -blame.share)
 
     def run(self) -> None:
         """Those that the blame points to come first, in case the budget runs out."""
-        if isinstance(machine := self._mapped.machine, Machine):
+        if (graph := self._mapped.graph) and isinstance(machine := self._mapped.machine, Machine):
             self._depths()
-            for change in (*self._ports(machine), *self._addresses()):
+            for change in (*self._ports(graph, machine), *self._addresses(graph)):
                 self._bench.attempt(change)
         for change in self._hypotheses():
             self._bench.attempt(change)
@@ -69,21 +69,21 @@ class Search:
 
     def _depths(self) -> None:
         copies = {owner: len(self._topology.copies.get(owner, ())) for owner in self._paths.full}
-        depths = {family(owner): count for owner, count in copies.items() if count}
+        depths = {self._family(owner): count for owner, count in copies.items() if count}
         groups = [[name] for name in list(depths)[:_SUSPECTS]] + [list(depths)] * (len(depths) > 1)
         for group in groups:
             self._climb(min(depths[name] for name in group), _deeper, partial(self._depth, group, depths))
 
     def _depth(self, group: list[str], given: Mapping[str, int], depth: int) -> Change:
         group = [name for name in group if given[name] < depth]
-        owners = [owner for owner in self._topology.copies if family(owner) in group]
+        owners = [owner for owner in self._topology.copies if self._family(owner) in group]
         changed = partial(remapped, self._mapped, {}, dict.fromkeys(owners, depth))
         return Change("depth", f"`depth: {depth}` for {listing(group)}", owners, changed)
 
-    def _ports(self, machine: Machine) -> Iterator[Change]:
+    def _ports(self, graph: Graph, machine: Machine) -> Iterator[Change]:
         """All the blamed ports change together, as tied ones gain nothing alone."""
-        blamed = {family(name) for name in self._blamed_ports()}
-        ports = [port for port in self._mapped.graph.every(Port) if family(port.name) in blamed]
+        blamed = {self._family(name) for name in self._blamed_ports()}
+        ports = [port for port in graph.every(Port) if self._family(port.name) in blamed]
         widths = machine.interface.plio.bits if machine.interface.plio else ()
         plios = [port for port in ports if port.via == "plio"]
         if plios and (wider := [bits for bits in widths if bits > min(port.bits for port in plios)]):
@@ -100,28 +100,28 @@ class Search:
         for kind in "input", "output":
             yield from (blame.name for blame in self._blamed(kind))
 
-    def _addresses(self) -> Iterator[Change]:
+    def _addresses(self, graph: Graph) -> Iterator[Change]:
         """The mapper keeps apart what a kernel reads in one cycle, but not where the workload gives addresses."""
-        mapped, taken = self._mapped, self._mapped.graph.taken
+        mapped, taken = self._mapped, graph.taken
         names = [name for name, row in taken.memories.items() if row.address is not None] if taken else []
         if taken and names and self._stalled():
             freed = {name: replace(row, address=None) for name, row in taken.memories.items()}
-            graph = replace(mapped.graph, taken=replace(taken, memories=freed))
-            text = f"other banks: no `address` for {listing(map(family, names), 3)}"
+            graph = replace(graph, taken=replace(taken, memories=freed))
+            text = f"other banks: no `address` for {listing(map(self._family, names), 3)}"
             yield Change("banks", text, names, partial(remapped, replace(mapped, graph=graph), {}, {}))
 
     def _replacing(self, kind: str, text: str, nodes: Mapping[Port, Port]) -> Change:
         names = [node.name for node in nodes]
         changed = partial(remapped, self._mapped, dict[Node, Node](nodes.items()), {})
-        return Change(kind, f"{text} {listing(map(family, names), 3)}", names, changed)
+        return Change(kind, f"{text} {listing(map(self._family, names), 3)}", names, changed)
 
     def _hypotheses(self) -> Iterator[Change]:
         for kind, edit in ("kernel", hypotheses.faster_kernels), ("link", hypotheses.faster_links):
             for names in self._suspects(kind):
-                text = f"{listing(map(family, names), 2)} {SPEED_UP}x as fast"
+                text = f"{listing(map(self._family, names), 2)} {SPEED_UP}x as fast"
                 yield self._what_if(kind, text, names, partial(edit, names=names))
         if names := self._kin(self._stalled()):
-            text = f"no bank conflicts in {listing(map(family, names), 2)}"
+            text = f"no bank conflicts in {listing(map(self._family, names), 2)}"
             yield self._what_if("banks", text, names, partial(hypotheses.without_conflicts, names=names))
         if names := [blame.name for blame in self._blamed("dram")]:
             yield self._what_if("dram", f"DRAM {SPEED_UP}x as fast", names, hypotheses.faster_dram)
@@ -132,8 +132,8 @@ class Search:
     def _suspects(self, kind: str) -> Iterator[list[str]]:
         """The tied group together, and then each family alone."""
         blamed = [blame.name for blame in self._blamed(kind)]
-        tied = tuple(dict.fromkeys(family(name) for name in blamed if name in self._paths.bottleneck))
-        groups = dict.fromkeys(filter(None, [tied, *((family(name),) for name in blamed)]))
+        tied = tuple(dict.fromkeys(self._family(name) for name in blamed if name in self._paths.bottleneck))
+        groups = dict.fromkeys(filter(None, [tied, *((self._family(name),) for name in blamed)]))
         return map(self._kin, list(groups)[:_SUSPECTS])
 
     def _blamed(self, kind: str) -> list[Blame]:
@@ -141,8 +141,12 @@ class Search:
         shares: dict[str, float] = defaultdict(float)
         blames = [blame for blame in self._blames if blame.kind == kind]
         for blame in blames:
-            shares[family(blame.name)] += blame.share
-        return [b for b in blames if shares[family(b.name)] >= NOTICEABLE or b.name in self._paths.bottleneck]
+            shares[self._family(blame.name)] += blame.share
+        return [
+            b
+            for b in blames
+            if shares[self._family(b.name)] >= NOTICEABLE or b.name in self._paths.bottleneck
+        ]
 
     def _stalled(self) -> list[str]:
         return [
@@ -153,10 +157,10 @@ class Search:
 
     def _kin(self, names: Iterable[str]) -> list[str]:
         """With every other copy of each."""
-        design, families = self._design, set(map(family, names))
+        design, families = self._design, set(map(self._family, names))
         cores = (actor.name for actor in design.actors.values() if actor.kind == "core")
         known = *design.kernels, *cores, *(stream.owner for stream in design.streams.values())
-        return [name for name in dict.fromkeys(known) if family(name) in families]
+        return [name for name in dict.fromkeys(known) if self._family(name) in families]
 
 
 def _whole_params(candidate: Candidate) -> dict[str, int]:

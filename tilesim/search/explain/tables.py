@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, TypeVar
 
-from tilesim.analysis.bounds import Bound
+from tilesim.analysis.bounds import Bound, Family
 from tilesim.analysis.critical import Blame, Paths
 from tilesim.analysis.timing import MIN_PERIODIC
 from tilesim.analysis.verdict import Verdict, named
@@ -14,7 +14,6 @@ from tilesim.report.text import headline, title
 from tilesim.search.explain.study import Explanation
 from tilesim.search.explain.trials import Figures, Trial
 from tilesim.spec.diagnostics import listing
-from tilesim.spec.names import family
 
 T = TypeVar("T", Blame, Bound)
 
@@ -28,20 +27,25 @@ def as_text(explanation: Explanation, everything: bool = False) -> str | None:
     findings, paths, base = explanation.findings, explanation.paths, explanation.base
     if not (paths and findings.timing and findings.verdict):
         return None
-    sections = [[title(findings)], headline(findings, findings.timing) + _bottleneck(paths)]
+    family = findings.family
+    sections = [[title(findings)], headline(findings, findings.timing) + _bottleneck(paths, family)]
     sections += [
         _path(
-            "Steady state's path", "of the period", sorted(paths.steady, key=lambda b: -b.share), everything
+            "Steady state's path",
+            "of the period",
+            sorted(paths.steady, key=lambda b: -b.share),
+            everything,
+            family,
         ),
-        _path("First frame's path", "of the latency", paths.first_frame, everything),
+        _path("First frame's path", "of the latency", paths.first_frame, everything, family),
     ]
     if base:
         sections += [
-            _bounds(findings.verdict.bounds, base.period, everything),
+            _bounds(findings.verdict.bounds, base.period, everything, family),
             _spare(explanation),
             *_remedies(explanation.trials, base, everything),
         ]
-    sections.append([_conclusion(findings.verdict, paths), *_advice(explanation)])
+    sections.append([_conclusion(findings.verdict, paths, family), *_advice(explanation)])
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
@@ -107,16 +111,16 @@ def _ranked(trials: Iterable[Trial]) -> list[Trial]:
     return sorted((trial for trial in trials if trial.helps), key=rank)
 
 
-def _bottleneck(paths: Paths) -> list[str]:
+def _bottleneck(paths: Paths, family: Family) -> list[str]:
     if not paths.tied:
         return [f"Bottleneck  unknown: the workload can't run for {MIN_PERIODIC} iterations"]
     unsettled = "" if paths.settled else " (the run was still settling; try more --iterations)"
     if all(subject.kind == "dram" for subject in paths.tied):
         return [f"Bottleneck  DRAM, for {listing(map(family, paths.bottleneck), 3)}{unsettled}"]
-    return [f"Bottleneck  {named(paths.bottleneck, 3)}{unsettled}"]
+    return [f"Bottleneck  {named(paths.bottleneck, family, 3)}{unsettled}"]
 
 
-def _families(rows: Iterable[T]) -> list[tuple[str, list[T]]]:
+def _families(rows: Iterable[T], family: Family) -> list[tuple[str, list[T]]]:
     """The copies of a node share a row, and so do the ports that share DRAM."""
     groups: dict[tuple[str, str], list[T]] = {}
     for row in rows:
@@ -130,9 +134,9 @@ def _families(rows: Iterable[T]) -> list[tuple[str, list[T]]]:
     return [(label(stem, group), group) for (stem, _), group in groups.items()]
 
 
-def _path(heading: str, whole: str, blames: list[Blame], everything: bool) -> list[str]:
+def _path(heading: str, whole: str, blames: list[Blame], everything: bool, family: Family) -> list[str]:
     rows, minor = [], []
-    for name, group in _families(blames):
+    for name, group in _families(blames, family):
         cycles, share = sum(b.cycles for b in group), sum(b.share for b in group)
         if share < _MINOR and not everything:
             minor.append((cycles, share))
@@ -151,8 +155,8 @@ def _causes(blames: list[Blame], cycles: float) -> str:
     return ", ".join(f"{cause} {shares[cause]:.0%}" for cause in major) if major[1:] else major[0]
 
 
-def _bounds(bounds: list[Bound], period: float, everything: bool) -> list[str]:
-    groups = _families(sorted(bounds, key=lambda bound: -bound.cycles))
+def _bounds(bounds: list[Bound], period: float, everything: bool, family: Family) -> list[str]:
+    groups = _families(sorted(bounds, key=lambda bound: -bound.cycles), family)
     rows = [[name, top.kind, number(top.cycles), percent(top.cycles / period)] for name, (top, *_) in groups]
     shown = rows if everything else rows[:_ROWS]
     more = [f"and {len(rows) - len(shown)} lower (--all shows them)"] * (len(shown) < len(rows))
@@ -199,14 +203,14 @@ def _row(trial: Trial, base: Figures) -> list[str]:
         _signed(new.resources.compute_tiles - old.compute_tiles),
         _signed(new.resources.memory_tiles - old.memory_tiles),
         _signed(nbytes, " B") if abs(nbytes) < 2**14 else _signed(round(nbytes / 2**10), " kB"),
-        _limit(new.verdict),
+        _limit(new),
     ]
 
 
-def _limit(verdict: Verdict | None) -> str:
-    if verdict is None:
+def _limit(figures: Figures) -> str:
+    if (verdict := figures.verdict) is None:
         return "-"
-    return {"waiting": "waiting", "dram": "DRAM"}.get(verdict.limit) or family(verdict.names[0])
+    return {"waiting": "waiting", "dram": "DRAM"}.get(verdict.limit) or figures.family(verdict.names[0])
 
 
 def _rejected(trials: list[Trial], everything: bool) -> list[str]:
@@ -226,11 +230,11 @@ def _period(trial: Trial) -> str:
     return f"the period is {number(trial.figures.period)}" if trial.figures else ""
 
 
-def _conclusion(verdict: Verdict, paths: Paths) -> str:
+def _conclusion(verdict: Verdict, paths: Paths, family: Family) -> str:
     """Where no resource is busy for the whole period, the path says what the counters couldn't."""
     if verdict.limit != "waiting":
         return verdict.text
-    shares = [(name, sum(blame.share for blame in group)) for name, group in _families(paths.steady)]
+    shares = [(name, sum(blame.share for blame in group)) for name, group in _families(paths.steady, family)]
     parts = [f"`{name}` ({share:.0%})" for name, share in sorted(shares, key=lambda pair: -pair[1])[:3]]
     why = f", as they wait for room in {listing(map(family, paths.full), 3)}" if paths.full else ""
     return f"Limited by waiting: {', '.join(parts)}{' and others' * (len(shares) > 3)} take turns{why}."

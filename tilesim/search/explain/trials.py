@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from tilesim.analysis.bounds import overtaken
+from tilesim.analysis.bounds import Family, overtaken
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.resources import Resources
 from tilesim.analysis.verdict import Verdict
@@ -16,7 +16,6 @@ from tilesim.mapping.mapper import map_graph
 from tilesim.search.candidate import Mapped
 from tilesim.search.evaluate import evaluate
 from tilesim.spec.diagnostics import Faults, Rejected
-from tilesim.spec.names import family
 
 NOTICEABLE = 0.01  # of the period: a smaller change is no gain, and no loss
 
@@ -39,13 +38,19 @@ class Figures:
     macs: int
     resources: Resources
     verdict: Verdict | None
+    family: Family
 
     @classmethod
     def of(cls, findings: Findings) -> "Figures":
         timing = findings.timing
         assert timing and timing.period_cycles and findings.resources
         return cls(
-            timing.period_cycles, timing.latency_cycles, timing.macs, findings.resources, findings.verdict
+            timing.period_cycles,
+            timing.latency_cycles,
+            timing.macs,
+            findings.resources,
+            findings.verdict,
+            findings.family,
         )
 
     @property
@@ -130,7 +135,7 @@ def compare(new: Figures, old: Figures) -> Outcome:
 
 def remapped(mapped: Mapped, nodes: Mapping[Node, Node], depths: Mapping[str, int]) -> Mapped:
     """With some nodes replaced, and some depths. Raises Refused if that doesn't fit."""
-    assert isinstance(mapped.machine, Machine)
+    assert mapped.graph and isinstance(mapped.machine, Machine)
     graph = _replacing(mapped.graph, nodes)
     return Mapped(mapped.machine, graph, map_graph(graph, mapped.machine, Faults(), depths))
 
@@ -159,7 +164,7 @@ def _job(design: Design) -> Counter[tuple[str, str]]:
     """The elements of each input and output, however many ports carry them."""
     sizes: Counter[tuple[str, str]] = Counter()
     for array in design.arrays.values():
-        sizes[family(array.name), array.dtype.name] += array.size
+        sizes[design.family(array.name), array.dtype.name] += array.size
     return sizes
 
 

@@ -15,7 +15,6 @@ from tilesim.search.evaluate import evaluate
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused, Rejected
 from tilesim.spec.document import Table
-from tilesim.spec.names import family
 
 _DEPTHS = (8, 2, 1)  # the most copies of a buffer, tried in turn
 _BY_DEPTH = {"memory", "descriptors", "locks"}  # the faults that fewer copies may cure
@@ -43,7 +42,8 @@ class Fit:
         assert self.findings.timing
         for name, kernel in self.findings.timing.kernels.items():
             own = (kernel.cycles_per_call or 0) * kernel.calls / (_FRAMES * self.plan.network.batch)
-            cycles[family(name)] = max(own, cycles.get(family(name), 0))
+            layer = self.findings.family(name)
+            cycles[layer] = max(own, cycles.get(layer, 0))
         return {layer: cycles[layer.name] for layer in self.plan.splits}
 
 

@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from tilesim.graph.model import Graph, Input
+from tilesim.design.tables import Design
 from tilesim.report.data import as_data
 from tilesim.search.candidate import Candidate, build
 from tilesim.search.diagnose import diagnose
@@ -76,10 +76,10 @@ def _outcome(job: Job, load_only: bool) -> Outcome:
     except FAILURES as failure:
         report = as_data(findings_of(failure))
         return Outcome(report["status"], diagnostics=report["diagnostics"])
-    return Outcome(report["status"], _figures(report, mapped.graph), report["diagnostics"])
+    return Outcome(report["status"], _figures(report, mapped.design), report["diagnostics"])
 
 
-def _figures(report: dict[str, Any], graph: Graph) -> dict[str, Any]:
+def _figures(report: dict[str, Any], design: Design) -> dict[str, Any]:
     used: dict[str, Any] = report["resources"]
     figures = used | {
         "tiles": used["compute_tiles"] + used["memory_tiles"] + used["borrowed_tiles"],
@@ -88,7 +88,7 @@ def _figures(report: dict[str, Any], graph: Graph) -> dict[str, Any]:
     if report["status"] == "deadlock":
         return figures
     timed = "period_cycles", "latency_cycles", "frames_per_second", "cycles", "mac_utilisation"
-    streamed = [port.size - port.pad for port in graph.every(Input) if port not in graph.rates.once]
+    streamed = [array.size for array in design.arrays.values() if array.feed and not array.once]
     digests = {name: output["sha256"] for name, output in report["outputs"].items() if output["sha256"]}
     return figures | {
         **{key: report[key] for key in timed},

@@ -23,7 +23,8 @@ function bytes(n) {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(1, n)) / 10));
   return `${count(n / 1024 ** power)} ${["B", "kB", "MB", "GB"][power]}`;
 }
-const family = (name) => name.replace(/\[[^\]]*\]/g, "");
+const FAMILIES = new Map(Object.entries(data.families));
+const family = (name) => FAMILIES.get(name) ?? name;
 const clipped = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 const sum = (items, of) => items.reduce((total, item) => total + of(item), 0);
 const most = (items, of) => items.reduce((top, item) => Math.max(top, of(item)), -Infinity);
