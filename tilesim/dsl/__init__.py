@@ -1,4 +1,4 @@
-"""The kernel language. One Python text gives a kernel's values and its cycles.
+"""In the kernel language, one Python text gives a kernel's values and its cycles.
 
     @kernel
     def scale(k: Builder, size: int, factor: int) -> None:

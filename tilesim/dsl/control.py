@@ -1,4 +1,4 @@
-"""Records loops, branches, checks and events, and sets the core's modes."""
+"""This module records loops, branches, checks and events, and sets the core's modes."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

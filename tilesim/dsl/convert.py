@@ -1,4 +1,4 @@
-"""Operations that change a value's type, and the constants that they and others need."""
+"""This module records operations that change a value's type, and the constants that they and others need."""
 
 from numbers import Complex, Integral, Real
 from typing import Any
@@ -33,7 +33,7 @@ _ONES_BITS = 0x4B400000
 
 
 def constant(rec: Recorder, number: object, dtype: DType, lanes: int, scalar: bool = False) -> Register:
-    """`number` in every lane. `detail` is the bit pattern of each part of an element."""
+    """Returns `number` in every lane. `detail` is the bit pattern of each part of an element."""
     parts = _bit_patterns(number, dtype)
     instructions: tuple[str, ...] = ("immediate",) if scalar else ("immediate", "shuffle")
     if dtype.name in ACCUMULATORS:
@@ -83,12 +83,12 @@ def _view_mask(rec: Recorder, source: Register, dtype: DType) -> Register:
 
 
 def undefined(rec: Recorder, dtype: DType, lanes: int, scalar: bool = False) -> Register:
-    """A value that holds junk, to begin a variable with."""
+    """Returns a value that holds junk, to begin a variable with."""
     return rec.compute("undefined", (), (dtype, lanes, scalar), ())
 
 
 def resize(rec: Recorder, source: Register, dtype: DType) -> Register:
-    """An integer in another integer type: extended by its own sign, or cut to the low bits."""
+    """Returns an integer in another integer type: extended by its own sign, or cut to the low bits."""
     if source.dtype == dtype:
         return source
     for side in (source.dtype, dtype):
@@ -101,7 +101,7 @@ def resize(rec: Recorder, source: Register, dtype: DType) -> Register:
 
 
 def cast(rec: Recorder, source: Register, dtype: DType) -> Register:
-    """A vector in another type, converted lane by lane as C would."""
+    """Returns a vector in another type, converted lane by lane as C would."""
     if source.dtype == dtype or not (source.dtype.is_float or dtype.is_float):
         return resize(rec, source, dtype)
     rec.require_core()
@@ -168,7 +168,7 @@ def narrow(
 
 
 def pack(rec: Recorder, source: Register, dtype: DType, saturation: Saturation | Register | None) -> Register:
-    """An integer vector in a narrower type, with no accumulator between."""
+    """Returns an integer vector in a narrower type, with no accumulator between."""
     inputs, detail = _shifting(rec, 0, "floor", saturation)
     return rec.compute("narrow", (source, *inputs), (dtype, source.lanes, False), ("narrow",), detail)
 
@@ -214,7 +214,7 @@ def check_mode(rec: Recorder, kind: Mode, mode: str) -> None:
 
 
 def get_mode(rec: Recorder, kind: Mode) -> Register:
-    """The number of the mode that the core is in."""
+    """Returns the number of the mode that the core is in."""
     number = rec.register(int32, 1, scalar=True)
     rec.record("get_mode", number, (), detail=kind)
     return number

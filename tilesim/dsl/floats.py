@@ -1,4 +1,4 @@
-"""float32 arithmetic on an FPGA, which builds any operator that a kernel asks for, for any number of lanes."""
+"""An FPGA builds any float32 operator that a kernel asks for, for any number of lanes."""
 
 from tilesim.dsl import convert
 from tilesim.dsl.recorder import Recorder, mistyped, unsupported

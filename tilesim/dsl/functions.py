@@ -1,4 +1,4 @@
-"""Functions of float vectors: by the core's own instruction where it has one, and else lane by lane."""
+"""A function of a float vector takes the core's own instruction if it has one, and else goes lane by lane."""
 
 from tilesim.dsl import convert, scalars, shuffle
 from tilesim.dsl.recorder import Recorder

@@ -1,4 +1,4 @@
-"""Arithmetic, logic, comparison and selection, lane by lane or on scalars."""
+"""This module records arithmetic, logic, comparison and selection, lane by lane or on scalars."""
 
 from collections.abc import Sequence
 from numbers import Integral, Real
@@ -57,7 +57,7 @@ def _summand(rec: Recorder, operand: Operand) -> Operand:
 
 
 def alike(rec: Recorder, a: Operand, b: Operand) -> tuple[Register, Register]:
-    """Two operands of one type and length: a number or a scalar takes on those of the vector."""
+    """Returns two operands of one type and length: a number or a scalar takes on those of the vector."""
     vectors = [side for side in (a, b) if isinstance(side, Register) and not is_scalar(side)]
     if not vectors:
         raise mistyped("one of the two operands must be a vector")
@@ -78,7 +78,7 @@ def spread(rec: Recorder, operand: Operand, dtype: DType, lanes: int) -> Registe
 
 
 def words(rec: Recorder, *operands: Operand) -> tuple[Register, ...]:
-    """Scalar operands as C promotes them: to int32, or to uint32 if any is."""
+    """Returns scalar operands as C promotes them: to int32, or to uint32 if any is."""
     dtypes = [side.dtype for side in operands if isinstance(side, Register)]
     for dtype in dtypes:
         if dtype.is_float or dtype.is_complex:
@@ -94,7 +94,7 @@ def words(rec: Recorder, *operands: Operand) -> tuple[Register, ...]:
 
 
 def promoted(rec: Recorder, *operands: Operand) -> tuple[Register, ...]:
-    """Scalar operands in one type: float32 if any is a float, and else a 32-bit integer."""
+    """Returns scalar operands in one type: float32 if any is a float, and else a 32-bit integer."""
     if not any(
         side.dtype.is_float if isinstance(side, Register) else _is_fraction(side) for side in operands
     ):

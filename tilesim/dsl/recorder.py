@@ -1,4 +1,7 @@
-"""Collects a kernel's statements. The Python language and the readers of other languages all record here."""
+"""This module collects a kernel's statements.
+
+The Python language and the readers of other languages all record here.
+"""
 
 import sys
 from collections import Counter as Tally
@@ -47,7 +50,7 @@ _CARRY_HINT = "keep it in `k.variable(...)` and change it with `.set(...)`"
 
 
 class Mistake(Exception):
-    """A fault in a kernel. `trace` finds its line from the traceback."""
+    """A Mistake is a fault in a kernel. `trace` finds its line from the traceback."""
 
     def __init__(
         self,
@@ -84,7 +87,7 @@ def uncarried(name: str) -> Mistake:
 
 
 def caller() -> FrameType:
-    """The innermost frame that is neither the language's own nor in a module that asks to be hidden."""
+    """Returns the innermost frame that is neither the language's own nor in a module that asks to be hidden."""
     frame = sys._getframe(1)
     while frame.f_back and (
         frame.f_code.co_filename.startswith(_LANGUAGE)
@@ -105,7 +108,7 @@ def here() -> Location:
 
 @dataclass(eq=False)
 class Region:
-    """The kernel's top level, or the body of a loop or a branch."""
+    """A Region is the kernel's top level, or the body of a loop or a branch."""
 
     location: Location
     runs: int = 1  # times in a call, if every branch is taken
@@ -158,7 +161,7 @@ class Recorder:
 
     @contextmanager
     def instruction(self, detail: object) -> Iterator[None]:
-        """One instruction of a slice. The operations in the block give its values."""
+        """Records one instruction of a slice. The operations in the block give its values."""
         self._open_to_operations = True
         self.record(INSTRUCTION, None, (), detail=detail)
         yield
@@ -200,7 +203,7 @@ class Recorder:
         detail: Any = None,
         macs: int = 0,
     ) -> Register:
-        """Record an operation with no side effect. `kind` is the result's type, lanes and scalarness."""
+        """Records an operation with no side effect. `kind` is the result's type, lanes and scalarness."""
         key = (opcode, inputs, kind, kind[0].precision, detail)
         if key not in self.region.known:
             result = self.region.known[key] = self.register(*kind)
@@ -244,7 +247,7 @@ class Recorder:
             raise misplaced("this index belongs to a loop that has ended")
 
     def open(self, counter: Counter | None) -> Region:
-        """Begin a loop over `counter`, or else a branch."""
+        """Begins a loop over `counter`, or else a branch."""
         loops = sum(region.counter is not None for region in self.regions) + (counter is not None)
         if loops > MAX_LOOP_DEPTH or len(self.regions) > MAX_DEPTH:
             raise misplaced(
@@ -271,7 +274,7 @@ class Recorder:
         from_library: bool = False,
         useful_macs: int | None = None,
     ) -> Program:
-        """End the recording."""
+        """Ends the recording."""
         top = self.regions[0]
         body = pruned(self.close(top))
         if self.on_core and self.core.accumulator_bits:

@@ -1,4 +1,4 @@
-"""The scalar unit: arithmetic in the operands' own type, and what each operation costs."""
+"""The scalar unit computes in its operands' own type. This module says what each operation costs."""
 
 from tilesim.dsl.convert import resize
 from tilesim.dsl.recorder import Recorder, mistyped

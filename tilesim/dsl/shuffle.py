@@ -1,4 +1,7 @@
-"""Operations that move lanes. Each is a table of lane numbers, in a pattern that the shuffle unit has."""
+"""This module records operations that move lanes.
+
+Each is a table of lane numbers, in a pattern that the shuffle unit has.
+"""
 
 from collections.abc import Sequence
 from functools import cache
@@ -46,7 +49,7 @@ def extract(rec: Recorder, source: Register, start: int, lanes: int, scalar: boo
 
 
 def _sliced_from(rec: Recorder, source: Register) -> tuple[Register, int]:
-    """The vector that `source` was extracted from, and where. Reading that saves a shuffle."""
+    """Returns the vector that `source` was extracted from, and where. Reading that saves a shuffle."""
     maker = rec.producer.get(source)
     if maker and maker.opcode == "permute" and len(maker.inputs) == 1 and maker.inputs[0].file != "scalar":
         start = maker.detail[0]
@@ -101,7 +104,7 @@ def swap_pairs(rec: Recorder, source: Register) -> Register:
 
 
 def gather(rec: Recorder, source: Register, indices: Register) -> Register:
-    """Lanes that are chosen at run time. A scalar index gives a scalar. An index wraps round the source."""
+    """Returns lanes that are chosen at run time. A scalar index gives a scalar. An index wraps round the source."""
     return rec.compute(
         "gather", (source, indices), (source.dtype, indices.lanes, is_scalar(indices)), ("shuffle",)
     )

@@ -1,4 +1,4 @@
-"""The instructions of a Torq slice's ALU and activation unit. docs/torq.md is their manual."""
+"""This module records the instructions of a Torq slice's ALU and activation unit. docs/torq.md is their manual."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,17 +18,17 @@ from tilesim.spec.diagnostics import Refused, listing
 
 
 def scalar_product_accumulate(data: Tensor, weight: Tensor) -> Tensor:
-    """Add `data[i] * weight` to each partial sum i in PRAM, and return the sums."""
+    """Adds `data[i] * weight` to each partial sum i in PRAM, and returns the sums."""
     return _accumulate("scalar", data, weight)
 
 
 def elementwise_product_accumulate(data: Tensor, weights: Tensor) -> Tensor:
-    """Add `data[i] * weights[i]` to each partial sum i in PRAM, and return the sums."""
+    """Adds `data[i] * weights[i]` to each partial sum i in PRAM, and returns the sums."""
     return _accumulate("elementwise", data, weights)
 
 
 def outer_product_accumulate(data: Tensor, weights: Tensor) -> Tensor:
-    """Add `data[i] * weights[j]` to each partial sum [j, i] in PRAM, and return the sums."""
+    """Adds `data[i] * weights[j]` to each partial sum [j, i] in PRAM, and returns the sums."""
     return _accumulate("outer", data, weights)
 
 
@@ -42,7 +42,7 @@ def rescale_clamp(
     low: float | None = None,
     high: float | None = None,
 ) -> Value:
-    """`clamp(round((sums + bias) * scale / 2**shift) + zero_point, low, high)`, with ties going up.
+    """Returns `clamp(round((sums + bias) * scale / 2**shift) + zero_point, low, high)`, with ties going up.
 
     `bias` holds int32 (bias, scale) pairs; for float sums, float32 biases alone. Lane i takes number i modulo
     how many there are. The sums start from zero in each pass of the loops that hold both this and the ALU's.

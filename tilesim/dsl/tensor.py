@@ -1,4 +1,4 @@
-"""Tensors: a buffer seen with a shape and strides, and the loads that bring one into a named memory."""
+"""A tensor is a buffer seen with a shape and strides. A load brings one into a named memory."""
 
 from __future__ import annotations
 
@@ -75,14 +75,14 @@ class Tensor:
         return position
 
     def reshape(self, *shape: int) -> Tensor:
-        """The same elements, which must lie side by side, in another shape."""
+        """Returns the same elements, which must lie side by side, in another shape."""
         _check_axes(shape, dense_strides(shape))
         if prod(shape) != self._lanes("`reshape`"):
             raise mistyped(f"{self} cannot take the shape {list(shape)}")
         return replace(self, _view=self._view._replace(shape=shape, strides=dense_strides(shape)))
 
     def windows(self, size: int) -> Tensor:
-        """Every run of `size` along the last axis, on a new axis before it, as NumPy's `sliding_window_view`."""
+        """Returns every run of `size` along the last axis, on a new axis before it, as NumPy's sliding windows."""
         view = self._view
         if not (view.shape and isinstance(size, Integral) and 1 <= size <= view.shape[-1]):
             raise mistyped(f"{self} has no windows of {size!r}")
@@ -90,7 +90,7 @@ class Tensor:
         return replace(self, _view=view._replace(shape=shape, strides=(*view.strides, view.strides[-1])))
 
     def load(self, into: Ram) -> Tensor:
-        """Copy it from LRAM into a Torq slice's `iram`, `wram` or `bram`, once in each pass of the loops here."""
+        """Copies it from LRAM into a Torq slice's `iram`, `wram` or `bram`, once in each pass of the loops here."""
         recorder, view = self._buffer._recorder, self._view
         _check_load(self, into, recorder.slice)
         copy = internal(recorder, into, view.dtype, view.shape)
@@ -105,13 +105,13 @@ class Tensor:
         return copy
 
     def read(self) -> Value:
-        """Its elements as a vector; with no axes left, as a scalar."""
+        """Returns its elements as a vector; with no axes left, as a scalar."""
         if not self.shape:
             return self._buffer[self._start]
         return self._buffer.load(self._start, self._lanes("`read`"))
 
     def store(self, value: Value) -> None:
-        """Write a value that has as many lanes as this has elements."""
+        """Writes a value that has as many lanes as this has elements."""
         recorder = self._buffer._recorder
         if not isinstance(value, Value) or value.lanes != self._lanes("`store`") or self._memory:
             raise mistyped(f"{value!r} cannot be stored in {self}")
@@ -151,7 +151,7 @@ def tensor(buffer: Buffer, shape: Sequence[int], strides: Sequence[int] | None, 
 
 
 def internal(recorder: Recorder, memory: str, dtype: DType, shape: tuple[int, ...]) -> Tensor:
-    """What an instruction leaves in one of a slice's own memories."""
+    """Returns what an instruction leaves in one of a slice's own memories."""
     size = prod(shape)
     declared = Operand(
         f"<{memory} {len(recorder.internal)}>", "scratch", dtype, size, size * dtype.bytes, internal=True

@@ -1,4 +1,4 @@
-"""The values that a kernel computes with. Each use of one records an operation."""
+"""A kernel computes with these values. Each use of one records an operation."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Value, Value | co
 
 
 class Value:
-    """A scalar, a vector, an accumulator or a mask. It has no content until the kernel runs."""
+    """A Value is a scalar, a vector, an accumulator or a mask. It has no content until the kernel runs."""
 
     __array_ufunc__ = None  # so that a NumPy number on the left defers to our operators
 
@@ -46,69 +46,69 @@ class Value:
         return f"<{shuffle.describe(self._register)}>"
 
     def widen(self, dtype: DType | None = None, shift: Index = 0) -> Value:
-        """This vector in an accumulator, shifted left: AMD's upshift."""
+        """Returns this vector in an accumulator, shifted left: AMD's upshift."""
         return self._with(convert.widen(self._recorder, self._read(), dtype, _shift(shift)))
 
     def narrow(
         self, dtype: DType, shift: Index = 0, rounding: Rounding = "floor", saturation: Saturation = "none"
     ) -> Value:
-        """This accumulator as a vector, shifted right, rounded and saturated: AMD's SRS."""
+        """Returns this accumulator as a vector, shifted right, rounded and saturated: AMD's SRS."""
         return self._with(
             convert.narrow(self._recorder, self._read(), dtype, _shift(shift), rounding, saturation)
         )
 
     def cast(self, dtype: DType) -> Value:
-        """These numbers in another type. An integer wraps; a float goes to an integer toward zero."""
+        """Returns these numbers in another type. An integer wraps; a float goes to an integer toward zero."""
         cast = scalars.convert if shuffle.is_scalar(self._register) else convert.cast
         return self._with(cast(self._recorder, self._read(), dtype))
 
     def view(self, dtype: DType) -> Value:
-        """The same bits as lanes of another type."""
+        """Returns the same bits as lanes of another type."""
         return self._with(convert.view(self._recorder, self._read(), dtype))
 
     def to_float(self) -> Value:
-        """These 8- or 16-bit integers as accfloat, exactly."""
+        """Returns these 8- or 16-bit integers as accfloat, exactly."""
         return self._with(convert.to_float(self._recorder, self._read()))
 
     def __getitem__(self, lane: int) -> Value:
-        """One lane, as a scalar."""
+        """Returns one lane, as a scalar."""
         return self._with(shuffle.extract(self._recorder, self._read(), lane, 1, scalar=True))
 
     def extract(self, start: int, lanes: int) -> Value:
-        """`lanes` neighbouring lanes, from `start` on."""
+        """Returns `lanes` neighbouring lanes, from `start` on."""
         return self._with(shuffle.extract(self._recorder, self._read(), start, lanes))
 
     def split(self, lanes: int) -> list[Value]:
-        """This value cut into pieces of `lanes`; the last may be shorter."""
+        """Returns this value cut into pieces of `lanes`; the last may be shorter."""
         return [self.extract(start, min(lanes, self.lanes - start)) for start in range(0, self.lanes, lanes)]
 
     def grow(self, lanes: int) -> Value:
-        """A longer vector, at no cost. Its new lanes hold junk."""
+        """Returns a longer vector, at no cost. Its new lanes hold junk."""
         return self._with(shuffle.grow(self._recorder, self._read(), lanes))
 
     def broadcast(self, lanes: int) -> Value:
-        """This scalar or short vector, repeated to fill `lanes`."""
+        """Returns this scalar or short vector, repeated to fill `lanes`."""
         return self._with(shuffle.broadcast(self._recorder, self._read(), lanes))
 
     def transpose(self, rows: int, columns: int) -> Value:
-        """Take the lanes as a row-major matrix of `rows` x `columns` equal chunks, and transpose it."""
+        """Takes the lanes as a row-major matrix of `rows` x `columns` equal chunks, and transposes it."""
         return self._with(shuffle.transpose(self._recorder, self._read(), rows, columns))
 
     def swap(self) -> Value:
-        """Exchange the two parts of each complex lane, or else each pair of lanes."""
+        """Exchanges the two parts of each complex lane, or else each pair of lanes."""
         parts = self.view(real_part(self.dtype))
         return self._with(shuffle.swap_pairs(self._recorder, parts._read())).view(self.dtype)
 
     def sum(self) -> Value:
-        """The sum of all lanes, in one lane: the upper half is added to the lower until one is left."""
+        """Returns the sum of all lanes, in one lane: the upper half is added to the lower until one is left."""
         return self._fold("add")
 
     def max(self) -> Value:
-        """The greatest lane, in one lane."""
+        """Returns the greatest lane, in one lane."""
         return self._fold("maximum")
 
     def min(self) -> Value:
-        """The least lane, in one lane."""
+        """Returns the least lane, in one lane."""
         return self._fold("minimum")
 
     def _fold(self, name: str) -> Value:
@@ -178,7 +178,7 @@ Index: TypeAlias = int | Value
 
 
 class Variable(Value):
-    """A value that a loop or a branch can change. Each use reads what it holds at that point."""
+    """A Variable is a value that a loop or a branch can change. Each use reads what it holds then."""
 
     def __init__(self, initial: Value) -> None:
         recorder, first = initial._recorder, initial._read()
@@ -197,7 +197,7 @@ class Variable(Value):
         self._held, self._epoch = new, recorder.epoch
 
     def get(self) -> Value:
-        """What it holds now, unaffected by a later `set`."""
+        """Returns what it holds now, unaffected by a later `set`."""
         return self._with(self._read())
 
     def _read(self) -> Register:
@@ -210,7 +210,10 @@ class Variable(Value):
 
 
 class Position(Value):
-    """A sum of multiples of loop counters. The address generators follow it, so as an index it is free."""
+    """A Position is a sum of multiples of loop counters.
+
+    As an index it is free, as addresses advance by themselves.
+    """
 
     _register = Register(-1, int32, 1, "scalar")
 
@@ -245,7 +248,7 @@ class Position(Value):
         return super().__mod__(divisor) if quotient is None else self - quotient * divisor
 
     def _quotient(self, divisor: Index) -> Value | None:
-        """The quotient, if the terms that `divisor` doesn't divide never carry into it."""
+        """Returns the quotient, if the terms that `divisor` doesn't divide never carry into it."""
         if not isinstance(divisor, int) or divisor < 1:
             return None
         whole = tuple(
@@ -308,7 +311,7 @@ def _divided(a: Value | float, b: Value | float) -> Value:
 
 
 def _floor_division(a: Index, b: Index) -> tuple[Value, Value]:
-    """The quotient and the remainder as Python has them. The core's own division goes toward zero."""
+    """Returns the quotient and the remainder as Python has them. The core's own division goes toward zero."""
     rec = recorder_of(a, b)
     x, y = (Value(rec, word) for word in lanewise.words(rec, *_scalar_operands("//", a, b)))
     quotient, rest = (
@@ -322,17 +325,17 @@ def _floor_division(a: Index, b: Index) -> tuple[Value, Value]:
 
 
 def maximum(a: Value | float, b: Value | float) -> Value:
-    """In each lane, `a` if it is greater than `b`, else `b`."""
+    """Each lane takes `a` if that is greater than `b`, and else `b`."""
     return _binary("maximum", a, b)
 
 
 def minimum(a: Value | float, b: Value | float) -> Value:
-    """In each lane, `a` if it is less than `b`, else `b`."""
+    """Each lane takes `a` if that is less than `b`, and else `b`."""
     return _binary("minimum", a, b)
 
 
 def exp(value: Value) -> Value:
-    """e to the power of a scalar or, on an FPGA, of each float32 lane."""
+    """Returns e to the power of a scalar or, on an FPGA, of each float32 lane."""
     recorder = recorder_of(value)
     if recorder.on_core:
         return _function("exp", value)
@@ -340,7 +343,7 @@ def exp(value: Value) -> Value:
 
 
 def sqrt(value: Value) -> Value:
-    """The square root of a scalar, as a float32."""
+    """Returns the square root of a scalar, as a float32."""
     return _function("sqrt", value)
 
 
@@ -350,14 +353,14 @@ def _function(name: str, value: Value) -> Value:
 
 
 def select(condition: Value | Sequence[bool], a: Value | complex, b: Value | complex) -> Value:
-    """`a` where `condition` holds, else `b`. It is a comparison's result, a scalar, or a list of bools."""
+    """Returns `a` where `condition` holds, else `b`. It is a comparison's result, a scalar, or a list of bools."""
     recorder = recorder_of(condition, a, b)
     chosen = condition._read() if isinstance(condition, Value) else lanewise.lane_mask(recorder, condition)
     return Value(recorder, lanewise.select(recorder, chosen, operand(a), operand(b)))
 
 
 def concat(pieces: Iterable[Value]) -> Value:
-    """Values of one type and length, end to end."""
+    """Returns values of one type and length, end to end."""
     values = list(pieces)
     if not values or not all(isinstance(value, Value) for value in values):
         raise mistyped("`concat` takes a list of one or more values")

@@ -1,7 +1,9 @@
-"""Element types that exist only in registers, and the names of the narrowing modes."""
+"""This module has element types that exist only in registers, and the names of the narrowing modes."""
 
 from dataclasses import replace
 from typing import Literal, get_args
+
+import numpy as np
 
 from tilesim.machine.dtypes import DTYPES, DType, cfloat, cint16, cint32, float32, int8, int16, int32
 
@@ -61,7 +63,7 @@ def real_part(dtype: DType) -> DType:
 
 
 def is_unsigned(dtype: DType) -> bool:
-    return dtype.array.startswith("u")
+    return np.dtype(dtype.array).kind == "u"
 
 
 def signed(dtype: DType) -> DType:
@@ -69,13 +71,13 @@ def signed(dtype: DType) -> DType:
 
 
 def limits(dtype: DType) -> tuple[int, int]:
-    """The least and the greatest value of an integer type, or of each part of a complex one."""
+    """Returns the least and the greatest value of an integer type, or of each part of a complex one."""
     bits = dtype.precision or dtype.bits // dtype.parts
     return (0, 2**bits - 1) if is_unsigned(dtype) else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
 
 
 def lane_bits(dtype: DType) -> int:
-    """The width of the host's integer that holds one part of an element."""
+    """Returns the width of the host's integer that holds one part of an element."""
     if dtype == bfp16:
         return 16  # its mantissa, and its block's exponent
     return max(8, 1 << ((dtype.precision or dtype.bits // dtype.parts) - 1).bit_length())

@@ -1,4 +1,4 @@
-"""A Torq slice's instructions in the IR.
+"""This module has a Torq slice's instructions in the IR.
 
 Each is the `detail` of an operation that computes nothing; the ordinary operations after it give its values.
 """
@@ -17,7 +17,7 @@ Product = Literal["scalar", "elementwise", "outer"]
 
 
 class View(NamedTuple):
-    """Shaped elements of an operand. The offset and the strides count elements."""
+    """A View is shaped elements of an operand. The offset and the strides count elements."""
 
     operand: str
     dtype: DType
@@ -34,7 +34,7 @@ class View(NamedTuple):
         return self.size * self.dtype.bytes
 
     def runs(self) -> tuple[int, list[tuple[int, int]]]:
-        """How many elements lie side by side, then the (count, stride) of each axis left, innermost first."""
+        """Says how many elements lie side by side, then the (count, stride) of each axis left, innermost first."""
         axes = [axis for axis in zip(self.shape, self.strides, strict=True) if axis[0] > 1]
         run = 1
         while axes and axes[-1][1] == run:
@@ -81,7 +81,7 @@ class Site(NamedTuple):
 
 
 def sites(body: Sequence[Statement], loops: tuple[Counter, ...] = ()) -> Iterator[Site]:
-    """Each instruction, in program order."""
+    """Yields each instruction, in program order."""
     for statement in body:
         if isinstance(statement, Loop):
             yield from sites(statement.body, (*loops, statement.counter))

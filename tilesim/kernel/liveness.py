@@ -1,4 +1,4 @@
-"""Finds what a kernel needs to compute, and drops the rest, as a compiler would."""
+"""This module finds what a kernel needs to compute, and drops the rest, as a compiler would."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from tilesim.kernel.ir import Branch, Hint, Loop, Op, Register, Statement, reads
 
 
 def has_effect(statement: Statement) -> bool:
-    """Whether it matters even if nothing reads its result."""
+    """Says whether it matters even if nothing reads its result."""
     return not isinstance(statement, Op) or statement.result is None or statement.opcode == "get"
 
 
 def needed(statements: Sequence[Statement]) -> set[Register]:
-    """The registers on which the statements with an effect depend. Their bodies are not searched."""
+    """Returns the registers on which the statements with an effect depend. Their bodies are not searched."""
     sources: dict[Register | None, list[Register]] = defaultdict(list)
     for statement in statements:
         result = statement.result if isinstance(statement, Op) and not has_effect(statement) else None

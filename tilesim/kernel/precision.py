@@ -1,4 +1,4 @@
-"""Gives each integer accumulator the precision that it has on a core whose lanes are not of 32 or 64 bits.
+"""On a core whose lanes are not of 32 or 64 bits, each integer accumulator is given its real precision.
 
 A kernel names only `acc64`, so the registers that hold one sum are found together, and take one precision.
 """
@@ -31,13 +31,13 @@ def _is_sum(register: Register | None) -> bool:
 
 
 def _takes_wide_values(op: Op) -> bool:
-    """Whether it fills an accumulator from words, or from the cascade, where a narrow one might not hold them."""
+    """Says whether it fills an accumulator from words, or from the cascade, where a narrow one might not hold them."""
     vectors = [each.dtype for each in op.inputs[:1] if each.file == "vector"]
     return op.opcode == "get" or any(dtype.bits >= int32.bits * dtype.parts for dtype in vectors)
 
 
 def _sums(body: Sequence[Statement]) -> Iterator[set[Register]]:
-    """The groups of accumulators that operations connect."""
+    """Yields the groups of accumulators that operations connect."""
     neighbours: dict[Register, set[Register]] = defaultdict(set)
     for op in operations(body):
         if op.result and _is_sum(op.result):

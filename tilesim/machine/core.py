@@ -1,4 +1,4 @@
-"""The VLIW core as a table: slots, latencies, multiplier shapes and registers."""
+"""A VLIW core is a table of slots, latencies, multiplier shapes and registers."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -39,7 +39,7 @@ Shapes = Annotated[
 
 
 class Timing(Schema):
-    """One kind of instruction. The comment in configs/parts/aie-ml-core.yaml explains the keys."""
+    """This is one kind of instruction. The comment in configs/parts/aie-ml-core.yaml explains the keys."""
 
     slots: Annotated[OneOrMore[Words], Field(min_length=1)]
     latency: Steps
@@ -52,7 +52,7 @@ class Timing(Schema):
 
 
 class Mode(NamedTuple):
-    """One configuration of the multiplier."""
+    """A Mode is one configuration of the multiplier."""
 
     shape: tuple[int, ...]
     accumulator: str
@@ -60,7 +60,7 @@ class Mode(NamedTuple):
 
 
 class Pair(Schema):
-    """What the multiplier does with one pair of operand types."""
+    """A Pair says what the multiplier does with two types of operand."""
 
     passes: Steps = 1
     matrix_passes: Steps | None = None  # if a matrix shape takes another number of instructions
@@ -77,7 +77,7 @@ class Pair(Schema):
 
     @property
     def peak(self) -> int:
-        """Multiply-accumulates a cycle."""
+        """Returns the most multiply-accumulates that it does in a cycle."""
         rates = [prod(mode.shape) // mode.passes for form in _DIMENSIONS for mode in self.modes(form)]
         return max(rates, default=0)
 
@@ -141,7 +141,7 @@ class Core(Schema):
     float32_products: dict[str, Count] = Field(default_factory=dict)
 
     def alignment(self, nbytes: int) -> int:
-        """What the address of a vector of `nbytes` must be a multiple of, for a plain load or store."""
+        """Says what the address of a vector of `nbytes` must be a multiple of, for a plain load or store."""
         least = (self.narrowest_alignment_bits or self.short_access_bits) // 8
         most = (self.widest_alignment_bits or self.access_bits) // 8
         return min(most, max(least, 1 << (nbytes - 1).bit_length()))

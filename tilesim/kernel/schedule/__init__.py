@@ -1,4 +1,4 @@
-"""From a kernel's IR to its cycles.
+"""The scheduler turns a kernel's IR into its cycles.
 
 lowering, selection   operations become instructions, in blocks
 registers             what doesn't fit goes to the stack

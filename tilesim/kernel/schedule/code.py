@@ -1,4 +1,4 @@
-"""Machine code before it is scheduled: instructions on register parts, in blocks, loops and branches.
+"""Before it is scheduled, machine code is instructions on register parts, in blocks, loops and branches.
 
 It is read for timing only, so an instruction says what it depends on and not what it computes.
 """
@@ -18,7 +18,7 @@ ONCE = Affine(1)  # how often code runs is a sum of multiples of the call's coun
 
 @dataclass(eq=False, slots=True)
 class Part:
-    """A scalar register, or as much of a wide one as one load fills. Each is written once."""
+    """A Part is a scalar register, or as much of a wide one as one load fills. Each is written once."""
 
     file: File
 
@@ -27,14 +27,14 @@ Parts = tuple[Part, ...]
 
 
 class Base(NamedTuple):
-    """The part of an address that only the data decides. Equal bases are the same number within one pass."""
+    """A Base is the part of an address that the data decides. Equal bases are one number within a pass."""
 
     value: object
     varies: bool  # whether it may change from one pass of a hardware loop to the next
 
 
 class Touch(NamedTuple):
-    """The bytes that an instruction may reach: from `address`, counted from its `base` if it has one."""
+    """An instruction may reach these bytes. `address` is counted from the `base`, if there is one."""
 
     operand: str
     address: Affine
@@ -49,7 +49,7 @@ class Touch(NamedTuple):
         return None if self.may_alias else self.operand
 
     def is_beside(self, other: "Touch") -> bool:
-        """Whether their addresses are counted from the same byte."""
+        """Says whether their addresses are counted from the same byte."""
         return (self.operand, self.base) == (other.operand, other.base)
 
 
@@ -85,7 +85,7 @@ class Phi(NamedTuple):
 
 @dataclass(eq=False)
 class Block:
-    """Straight-line code or, if it has `counters`, the body of a hardware loop."""
+    """A Block is straight-line code or, if it has `counters`, the body of a hardware loop."""
 
     location: Location
     instructions: list[Instruction] = field(default_factory=list)
@@ -101,13 +101,13 @@ class Block:
 
     @property
     def trips(self) -> int:
-        """The passes that each run is sure to make."""
+        """Returns the passes that each run is sure to make."""
         return 1 if self.passes else prod(counter.trips for counter in self.counters)
 
 
 @dataclass(eq=False)
 class Compound:
-    """The body of a loop that closes with a jump, or code that a jump may skip.
+    """A Compound is the body of a loop that closes with a jump, or code that a jump may skip.
 
     A `guard` skips a loop that would make no pass.
     """

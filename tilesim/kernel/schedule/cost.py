@@ -1,4 +1,4 @@
-"""Adds up scheduled code: cycles, multiplier work, and the stalls that a placement in memory causes."""
+"""This module adds up scheduled code: cycles, multiplier work, and the stalls that a placement in memory causes."""
 
 from collections import Counter as Tally
 from collections import defaultdict
@@ -17,7 +17,7 @@ from tilesim.machine.core import Core
 
 
 class Cost(NamedTuple):
-    """One call. `busy` leaves out locks and the `memory` stalls."""
+    """One call costs this much. `busy` leaves out locks and the `memory` stalls."""
 
     busy: int
     memory: int
@@ -26,7 +26,7 @@ class Cost(NamedTuple):
 
 
 class Reach(NamedTuple):
-    """The bytes of an operand that one instruction ranges over; `stop` is None if that may be all."""
+    """One instruction ranges over these bytes of an operand. `stop` is None if that may be all."""
 
     operand: str
     start: int = 0
@@ -35,7 +35,7 @@ class Reach(NamedTuple):
 
 @dataclass
 class Account:
-    """The work of one run of all the code that runs equally often."""
+    """An Account holds the work of one run of all the code that runs equally often."""
 
     runs: Affine  # in a call, by its counts
     in_span: bool
@@ -54,7 +54,7 @@ def accounts(pieces: Sequence[Piece], core: Core) -> list[Account]:
     found = {(ONCE, False): Account(ONCE, False)}
 
     def account(runs: Affine, segment: Segment) -> tuple[Account, int]:
-        """The account for code that runs so often, and how many times that code runs in each of its runs."""
+        """Returns the account for code that runs so often, and how many times that code runs in each of its runs."""
         times = gcd(runs.constant, runs.stride) or 1
         unit = Affine(runs.constant // times, tuple((count, step // times) for count, step in runs.terms))
         key = unit, segment.block.in_span
@@ -78,7 +78,7 @@ def accounts(pieces: Sequence[Piece], core: Core) -> list[Account]:
 
 
 def assumed_counts(program: Program) -> list[float]:
-    """The counts of a call when there is no data to tell. No break is taken."""
+    """Returns the counts of a call when there is no data to tell. No break is taken."""
     counts = [0.0] * sum(map(len, program.counts.values()))
 
     def visit(body: Sequence[Statement], runs: float) -> None:

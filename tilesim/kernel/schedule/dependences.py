@@ -1,4 +1,4 @@
-"""What must come before what in a block: through registers, through memory and on ports."""
+"""This module finds what must come before what in a block: through registers, through memory and on ports."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ def edges(block: Block) -> list[Edge]:
 
 
 def origins(block: Block) -> dict[Part, tuple[Part, int]]:
-    """For each part that the block makes: the part as an instruction wrote it, and how many passes ago."""
+    """Maps each part that the block makes to the part that an instruction wrote, and how many passes ago."""
     found = {part: (part, 0) for instruction in block.instructions for part in instruction.writes}
     while known := [phi for phi in block.phis if phi.after in found and phi.part not in found]:
         found.update({phi.part: (found[phi.after][0], found[phi.after][1] + 1) for phi in known})
@@ -69,7 +69,7 @@ def _through_memory(block: Block) -> Iterator[Edge]:
 
 
 def _overlap(first: Touch, second: Touch) -> bool:
-    """Whether they can meet within one pass."""
+    """Says whether they can meet within one pass."""
     if not first.is_beside(second):
         return True
     if first.address.terms == second.address.terms:
@@ -80,7 +80,7 @@ def _overlap(first: Touch, second: Touch) -> bool:
 
 
 def _passes_to_overlap(first: Touch, second: Touch, counters: tuple[Counter, ...]) -> int | None:
-    """The fewest passes after which `second` can meet `first`."""
+    """Returns the fewest passes after which `second` can meet `first`."""
     if not counters:
         return None
     if not first.is_beside(second) or (first.base and first.base.varies):
@@ -99,7 +99,7 @@ def _first_advance(counters: tuple[Counter, ...], address: Affine, above: int, b
 
 @lru_cache(maxsize=256)
 def _advances(counters: tuple[Counter, ...], address: Affine) -> list[tuple[int, int]]:
-    """Every distance that `address` can move in 1, 2, ... passes. An inner counter may wrap on the way."""
+    """Returns every distance that `address` can move in 1, 2, ... passes. An inner counter may wrap on the way."""
     steps = dict(address.terms)
 
     def moves(levels: tuple[Counter, ...], passes: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""What the simulator asks of any device's cost model, and the answer of one that is settled before the run."""
+"""The simulator asks any device's cost model the same things. A fixed model answers before the run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class CostModel(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class FixedCost:
-    """For a kernel whose operands never move, and whose time doesn't depend on its data."""
+    """This serves a kernel whose operands never move, and whose time doesn't depend on its data."""
 
     call: Cost
     peak_macs: int

@@ -1,4 +1,4 @@
-"""How each loop of a scheduled kernel ran, for the report."""
+"""This module finds how each loop of a scheduled kernel ran, for the report."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class LoopTime(NamedTuple):
 
 
 def loops(schedule: Schedule, counts: Sequence[float] | None = None) -> list[LoopTime]:
-    """The loops in program order. `counts` are those of a mean call; without them, they are assumed."""
+    """Returns the loops in program order. `counts` are those of a mean call; without them, they are assumed."""
     return list(_loops(schedule.pieces, schedule.assumed_counts if counts is None else counts))
 
 

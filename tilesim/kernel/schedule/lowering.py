@@ -1,4 +1,4 @@
-"""Turns a Program's loops and branches into blocks of machine code."""
+"""This module turns a Program's loops and branches into blocks of machine code."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -59,7 +59,7 @@ class _Lowering:
         ] = []  # what each open loop's variables hold as a pass begins
 
     def sequence(self, body: Sequence[Statement]) -> list[Node]:
-        """Lower `body`. Its last operations stay with the selector, to share a block with what follows."""
+        """Lowers `body`. Its last operations stay with the selector, to share a block with what follows."""
         code: list[Node] = []
         for statement in body:
             if isinstance(statement, Op):
@@ -168,7 +168,7 @@ class _Lowering:
         return block
 
     def _folded(self, loop: Loop) -> tuple[tuple[Counter, ...], Loop]:
-        """If one hardware loop can run this whole nest: its counters and its innermost loop."""
+        """Returns the counters and the innermost loop of a nest that one hardware loop can run, or no counters."""
         nest = [loop]
         while len(nest[-1].body) == 1 and isinstance(inner := nest[-1].body[0], Loop):
             nest.append(inner)
@@ -222,7 +222,7 @@ class _Lowering:
         return Compound(kind, source, body, phis, runs, entries)
 
     def _variables(self, body: Sequence[Statement], location: Location) -> Variables:
-        """The variables that `body` changes. Two that start as one value need a copy."""
+        """Returns the variables that `body` changes. Two that start as one value need a copy."""
         selector = self._selector
         written = [op.result for op in operations(body)]
         changed = [register for register in dict.fromkeys(written) if register and register in selector.parts]

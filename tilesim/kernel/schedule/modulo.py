@@ -1,4 +1,4 @@
-"""Gives each instruction of a block a cycle and a slot.
+"""This module gives each instruction of a block a cycle and a slot.
 
 This is iterative modulo scheduling (B. R. Rau, 1994). To keep values short-lived, each instruction aims at
 the cycle that its place in the program suggests, and loads and shuffles sink toward their readers.
@@ -45,7 +45,10 @@ def place_loop(problem: Problem) -> Placement:
 
 
 def _pipelined(problem: Problem, interval: int, serial: Callable[[], Placement]) -> Placement | Bound:
-    """A schedule at this interval, or what stood in the way of one. `serial` fits the registers, as a guide."""
+    """Returns a schedule at this interval, or what stood in the way of one.
+
+    `serial` fits the registers, as a guide.
+    """
     obstacle = Bound("packing", "", interval)
     if problem.core.scheduling == "hand":
         return _shortest(problem, interval) or obstacle
@@ -71,7 +74,7 @@ def _loop_aims(problem: Problem, interval: int, serial: Callable[[], Placement])
 
 
 def _shortest(problem: Problem, interval: int) -> Placement | None:
-    """As by hand: the pass that ends soonest, trusting that registers can be staggered to fit it."""
+    """Returns the pass that ends soonest, trusting as a hand coder would that registers can be made to fit."""
     found = []
     for speed in _HAND_SPEEDS:
         table, aim = _Table(problem, interval), _aims(problem, speed, interval)
@@ -80,7 +83,7 @@ def _shortest(problem: Problem, interval: int) -> Placement | None:
 
 
 def place_straight(problem: Problem) -> Placement:
-    """As compact as the slots allow if that fits the registers, and else as the registers allow."""
+    """Packs the code as tightly as the slots allow if that fits the registers, and else as the registers allow."""
     table = _Table(problem, _NO_WRAP)
     aim = _aims(problem, 0, _NO_WRAP)
     table.fill(aim, problem.ready)
@@ -108,7 +111,7 @@ def _one_pass_at_a_time(problem: Problem) -> Placement:
 
 
 def _aims(problem: Problem, pace: float, interval: int, sink: bool = True) -> list[int]:
-    """When each instruction would issue if the program advanced at `pace` and slots were free."""
+    """Says when each instruction would issue if the program advanced at `pace` and slots were free."""
     release = [
         max(ready, int(pace * done)) for ready, done in zip(problem.ready, problem.progress, strict=True)
     ]
@@ -121,7 +124,7 @@ def _aims(problem: Problem, pace: float, interval: int, sink: bool = True) -> li
 
 
 def _latest(problem: Problem, times: Sequence[int], index: int, interval: int) -> int:
-    """How late an instruction can issue without delaying another. With no reader in its pass, it stays."""
+    """Says how late an instruction can issue without delaying another. With no reader in its pass, it stays."""
     after = problem.after[index]
     if all(edge.distance for edge in after):
         return times[index]
@@ -129,7 +132,7 @@ def _latest(problem: Problem, times: Sequence[int], index: int, interval: int) -
 
 
 class _Table:
-    """The reservation table: who holds each slot and bank in each cycle, modulo the interval."""
+    """The reservation table says who holds each slot and bank in each cycle, modulo the interval."""
 
     def __init__(self, problem: Problem, interval: int) -> None:
         self._problem, self._interval = problem, interval
@@ -146,7 +149,7 @@ class _Table:
         return Placement([time - first for time in times], self.slots, self._interval)
 
     def fill(self, priority: Sequence[int], release: Sequence[int]) -> bool:
-        """Place everything, displacing what is in the way. False if that doesn't settle."""
+        """Places everything, displacing what is in the way. Returns False if that doesn't settle."""
         waiting = [(rank, index) for index, rank in enumerate(priority)]
         heapify(waiting)
         tried: dict[int, int] = {}
@@ -169,7 +172,7 @@ class _Table:
         return not waiting
 
     def fill_within_registers(self) -> None:
-        """In program order, which fits: each instruction goes as early as its result has a register."""
+        """Places the instructions in program order, which fits. Each goes as early as its result has a register."""
         files = RegisterFiles(self._problem.block, self._problem.core)
         for index, ready in enumerate(self._problem.ready):
             start = max(ready, self._ready(index), files.take(index))

@@ -1,4 +1,4 @@
-"""A block as a scheduling problem: what each instruction occupies, and the bounds that follow."""
+"""A Problem says what each instruction of a block occupies, and which bounds follow from that."""
 
 from collections import Counter as Tally
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ Claim = tuple[Resource, int]  # and how many cycles after issue
 
 
 class Bound(NamedTuple):
-    """A reason why a loop's passes start no less than `cycles` apart."""
+    """A Bound is a reason why a loop's passes start no less than `cycles` apart."""
 
     kind: Literal["slot", "bank", "recurrence", "registers", "packing", "unpipelined"]
     what: str
@@ -41,7 +41,7 @@ class Problem:
         self.progress, self.resource_bounds = self._demand()
 
     def _demand(self) -> tuple[list[int], list[Bound]]:
-        """The cycles that slots and banks alone need to reach each instruction, and for the whole block.
+        """Returns the cycles that slots and banks alone need to reach each instruction, and for the whole block.
 
         An operand lies in one bank pair, so it takes one access a cycle.
         """
@@ -65,7 +65,7 @@ class Problem:
         return progress, bounds + [Bound("bank", operand, count) for operand, count in accesses.items()]
 
     def earliest(self, release: Sequence[int], interval: int) -> list[int] | None:
-        """Issue times if slots were unlimited, or None if a recurrence is longer than `interval`."""
+        """Returns issue times if slots were unlimited, or None if a recurrence is longer than `interval`."""
         times = list(release)
         for _ in range(self._sweeps):
             settled = True
@@ -101,7 +101,7 @@ class Problem:
         return Bound("recurrence", f"{through} at line {source.location.line}", high)
 
     def overfull_file(self, times: Sequence[int], interval: int) -> File | None:
-        """A file that these issue times would overflow. A register is free until its result lands."""
+        """Returns a file that these issue times would overflow. A register is free until its result lands."""
         changes = {file: [0] * (interval + 1) for file in limits(self.core)}
         for part, (start, end) in self._lifetimes(times, interval).items():
             row = changes[part.file]
@@ -136,7 +136,7 @@ class Problem:
 
 
 def _claims(instruction: Instruction, memory_slots: Sequence[str]) -> dict[str, list[Claim]]:
-    """For each slot that it could issue in, everything that it would occupy."""
+    """Returns all that the instruction would occupy, for each slot that it could issue in."""
     timing = instruction.timing
     shared: list[Claim] = [(("slot", slot), cycle) for slot in memory_slots for cycle in range(timing.blocks)]
     if instruction.touch:
@@ -145,6 +145,6 @@ def _claims(instruction: Instruction, memory_slots: Sequence[str]) -> dict[str, 
 
 
 def _is_feeder(instruction: Instruction) -> bool:
-    """Whether it fills more registers than it frees, and so is best issued late."""
+    """Says whether it fills more registers than it frees, and so is best issued late."""
     wide = sum(part.file != "scalar" for part in instruction.reads)
     return bool(instruction.writes) and len(instruction.writes) >= wide and not instruction.macs

@@ -1,4 +1,4 @@
-"""Makes code fit the register files in program order, by keeping some values on the stack.
+"""This module makes code fit the register files in program order, by keeping some values on the stack.
 
 The scheduler then overlaps instructions only as far as the registers that are left allow.
 """
@@ -37,7 +37,7 @@ class Spills(NamedTuple):
 
 
 class _Crowding(NamedTuple):
-    """An instruction after which more parts of one file are live than the file has."""
+    """After this instruction, more parts of one file are live than the file has."""
 
     block: Block
     position: int
@@ -51,13 +51,13 @@ def limits(core: Core) -> dict[File, int]:
 
 
 def landing(instruction: Instruction, part: Part) -> int:
-    """The cycles after issue from which a result needs its register. An accumulator is changed in place."""
+    """Returns the cycles after issue from which a result needs its register. An accumulator is changed in place."""
     in_place = part.file == "accumulator" and any(read.file == part.file for read in instruction.reads)
     return 1 if in_place else instruction.timing.chained or instruction.timing.latency
 
 
 class RegisterFiles:
-    """Hands out registers as a block's instructions are given their cycles, in program order."""
+    """This hands out registers as a block's instructions are given their cycles, in program order."""
 
     def __init__(self, block: Block, core: Core) -> None:
         self._code, self._kept = block.instructions, block.live_out
@@ -69,7 +69,7 @@ class RegisterFiles:
         self._dying: list[Part] = []
 
     def take(self, index: int) -> int:
-        """The first cycle at which the instruction's results have registers: its last inputs', or free ones."""
+        """Returns the first cycle at which the instruction's results have registers: its last inputs', or free ones."""
         instruction, ready = self._code[index], 0
         self._dying = [
             part
@@ -97,7 +97,7 @@ class RegisterFiles:
 
 
 def fit(code: list[Node], program: Program, core: Core) -> Spills:
-    """Spill what doesn't fit, hoist what does, and leave each block's `live_out` set."""
+    """Spills what doesn't fit, hoists what does, and leaves each block's `live_out` set."""
     spiller = _Spiller(code, program, core)
     warnings: dict[File, Diagnostic] = {}
     while crowding := _worst_crowding(code, core):
@@ -109,7 +109,7 @@ def fit(code: list[Node], program: Program, core: Core) -> Spills:
 
 
 def _mark_live(code: Sequence[Node], live: set[Part]) -> set[Part]:
-    """Set each block's `live_out`, given what is live after `code`. Returns what is live before it."""
+    """Sets each block's `live_out`, given what is live after `code`. Returns what is live before it."""
     for node in reversed(code):
         merged = {phi.part for phi in node.phis}
         is_branch = isinstance(node, Compound) and node.kind != "loop"
@@ -136,7 +136,7 @@ def _from_outside(node: Node) -> set[Part]:
 
 
 def _pressures(block: Block) -> Iterator[tuple[int, set[Part], Tally[File]]]:
-    """From the last instruction up: what is live after it, and how much of each file that is."""
+    """Yields what is live after each instruction, and how much of each file that is, from the last one up."""
     live = set(block.live_out)
     tally = Tally(part.file for part in live)
     for position, instruction in reversed(list(enumerate(block.instructions))):
@@ -168,7 +168,7 @@ class _Spiller:
         self.slots = 0
 
     def relieve(self, crowding: _Crowding) -> None:
-        """Spill the part that is next read furthest ahead."""
+        """Spills the part that is next read furthest ahead."""
         block, position, _, live = crowding
         ahead = block.instructions[position + 1 :]
         next_read = {part: at for at, each in reversed(list(enumerate(ahead))) for part in each.reads}
@@ -202,7 +202,7 @@ class _Spiller:
         return [phi.part for node in nodes(self._code) for phi in node.phis]
 
     def _web(self, part: Part) -> set[Part]:
-        """Every part that is the same variable at another time: they share a place on the stack."""
+        """Returns every part that is the same variable at another time: they share a place on the stack."""
         web, phis = {part}, [phi for node in nodes(self._code) for phi in node.phis]
         while touching := [phi for phi in phis if web.intersection(phi) and not web.issuperset(phi)]:
             web.update(*touching)
@@ -235,7 +235,7 @@ class _Spiller:
 
 
 def _hoist_invariants(code: list[Node], core: Core) -> None:
-    """Move what a hardware loop would only repeat in front of it, using at most half the spare registers."""
+    """Moves what a hardware loop would only repeat in front of it, using at most half the spare registers."""
     sequence = list(blocks(code))
     for entry, loop in pairwise(sequence):
         if not loop.counters:

@@ -1,4 +1,4 @@
-"""Scheduled code: blocks placed one after another, each waiting only for the results that it reads.
+"""Blocks are placed one after another, and each waits only for the results that it reads.
 
 A pipelined loop's prologue and epilogue are straight-line code, and so share bundles with the blocks beside them.
 """
@@ -22,7 +22,7 @@ class Issue(NamedTuple):
 
 
 class Phase(NamedTuple):
-    """`repeats` intervals in a row, each `cycles` long, with the same `events` at these offsets."""
+    """A Phase is `repeats` intervals in a row, each `cycles` long, with the same `events` at these offsets."""
 
     repeats: int
     cycles: int
@@ -31,7 +31,7 @@ class Phase(NamedTuple):
 
 @dataclass(frozen=True)
 class Segment:
-    """After `wait` empty cycles, `trips` passes that start `interval` apart and each take `length`.
+    """A Segment waits `wait` cycles. Its `trips` passes then start `interval` apart, and each takes `length`.
 
     If `wait` is negative, it starts so many cycles before the segment in front of it ends.
     """
@@ -53,12 +53,12 @@ class Segment:
 
     @property
     def away(self) -> int:
-        """The cycles in the routine that it ends by calling."""
+        """Returns the cycles in the routine that it ends by calling."""
         last = self.issues[-1].instruction.timing if self.issues else None
         return last.latency if last and last.routine else 0
 
     def phases(self, events: Sequence[tuple[int, Issue]], trips: int | None = None) -> Iterator[Phase]:
-        """The prologue, steady state and epilogue, for `events` timed from the start of their pass."""
+        """Yields the prologue, steady state and epilogue, for `events` timed from the start of their pass."""
         interval, trips = self.interval, trips or self.trips
         end = (trips - 1) * interval + max([self.length, *(time + 1 for time, _ in events)])
         if not end:
@@ -72,14 +72,14 @@ class Segment:
 
 @dataclass(frozen=True)
 class Nest:
-    """A compound with its body scheduled."""
+    """A Nest is a compound whose body has been scheduled."""
 
     compound: Compound
     body: tuple["Piece", ...]
 
     @property
     def trips(self) -> int:
-        """How often its body is sure to run to its end."""
+        """Says how often its body is sure to run to its end."""
         source = self.compound.source
         return source.counter.trips if isinstance(source, Loop) and not source.varies else 0
 
@@ -93,7 +93,7 @@ def segments(pieces: Sequence[Piece]) -> Iterator[Segment]:
 
 
 class _Tail:
-    """The last `cycles` of a segment, in which the next may use each slot and file once this one has done."""
+    """In these last `cycles` of a segment, the next may use each slot and file once this one has done with it."""
 
     def __init__(self, cycles: int = 0, issues: Sequence[Issue] = (), length: int = 0) -> None:
         self.cycles = cycles
@@ -104,7 +104,7 @@ class _Tail:
             self._files.update({part.file: time + 1 - length for part in instruction.reads})
 
     def opens(self, instruction: Instruction) -> int:
-        """The first cycle in which it may issue, counted from the segment's end. Ports keep their order."""
+        """Returns the first cycle in which it may issue, counted from the segment's end. Ports keep their order."""
         if instruction.port or not self.cycles:
             return 0
         timing, first = instruction.timing, -self.cycles
@@ -203,7 +203,7 @@ class Sequencer:
         return Segment(block, issues, length, length, -early)
 
     def _last_possible(self, issues: tuple[Issue, ...], length: int) -> Issue:
-        """Move the closing jump to where the rest of the block fills its delay slots."""
+        """Moves the closing jump to where the rest of the block fills its delay slots."""
         *others, jump = issues
         taken = {issue.time for issue in others if issue.slot == jump.slot}
         time = max(jump.time, length - 1 - self._core.control.delay_slots)
@@ -213,7 +213,7 @@ class Sequencer:
 
 
 def _shared_cycles(segment: Segment) -> int:
-    """How many of its last cycles the next segment may share: a loop's epilogue, or code with no jump or event."""
+    """Says how many of its last cycles the next segment may share: a loop's epilogue, or code with no jump or event."""
     if segment.block.counters:
         return min(segment.length - segment.interval, segment.cycles)
     is_closed = any(each.is_jump or each.purpose == "event" for each in segment.block.instructions)

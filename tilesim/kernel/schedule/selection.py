@@ -1,4 +1,4 @@
-"""Chooses the instructions for each operation, and fuses those that the core does in one."""
+"""This module chooses the instructions for each operation, and fuses those that the core does in one."""
 
 from collections import Counter as Tally
 from collections import defaultdict
@@ -10,11 +10,12 @@ from tilesim.kernel.elements import bfp16
 from tilesim.kernel.ir import JUNK, Affine, File, Op, Program, Register, Shifting, operations, reads, walk
 from tilesim.kernel.schedule.code import Base, Instruction, Part, Parts, Touch, timing_of
 from tilesim.machine.core import Core
+from tilesim.machine.dtypes import int32
 from tilesim.spec.diagnostics import Location
 
 
 def share(parts: Parts, index: int, count: int) -> Parts:
-    """The parts that overlap the `index`th of `count` equal slices of a value."""
+    """Returns the parts that overlap the `index`th of `count` equal slices of a value."""
     return parts[index * len(parts) // count : -(-(index + 1) * len(parts) // count)]
 
 
@@ -28,7 +29,7 @@ def _only_moves_lanes(instruction: Instruction) -> bool:
 
 
 class Selector:
-    """Appends to `code`. `parts` says where each register's value now lies."""
+    """A Selector appends instructions to `code`. `parts` says where each register's value now lies."""
 
     def __init__(self, program: Program, core: Core) -> None:
         self.program, self.core = program, core
@@ -44,7 +45,7 @@ class Selector:
         self._narrowed: dict[Part, tuple[str, Parts]] = {}  # a store that could take the accumulator instead
 
     def take_code(self) -> list[Instruction]:
-        """End the block. Nothing is fused across its end."""
+        """Ends the block. Nothing is fused across its end."""
         code, self.code = self.code, []
         self._loaded, self._narrowed, self._offsets, self._recent = {}, {}, {}, set()
         return code
@@ -77,7 +78,7 @@ class Selector:
         return self.emit(kind, op.opcode, op.location, reads, writes)
 
     def _compute(self, op: Op, inputs: list[Parts]) -> Parts:
-        """The general case: the operation's chain of instructions, once for each slice that they can hold."""
+        """Emits the operation's chain of instructions, once for each slice that they can hold."""
         if not op.result:
             self._emit(op, op.instructions[0], joined(inputs))
             return ()
@@ -142,7 +143,7 @@ class Selector:
         return self._compute(op, [*map(self._selected, inputs[:factors]), *inputs[factors:]])
 
     def _selected(self, factor: Parts) -> Parts:
-        """The registers from which a multiplier that picks its own lanes would take a shuffled factor."""
+        """Returns the registers from which a multiplier that picks its own lanes would take a shuffled factor."""
         most = self.core.operand_select_bits // self.core.access_bits
         while most:
             makers = [self.maker.get(part) for part in factor]
@@ -165,7 +166,7 @@ class Selector:
         return self._load_again(op, inputs, "load_accumulator") or self._compute(op, inputs)
 
     def _load_again(self, op: Op, inputs: list[Parts], kind: str) -> Parts:
-        """Load straight into the accumulator, if nothing else wants the loaded vector."""
+        """Loads straight into the accumulator, if nothing else wants the loaded vector."""
         assert op.result
         if op.result.file != "accumulator" or len(op.instructions) != 1 or self._uses[op.inputs[0]] != 1:
             return ()
@@ -266,7 +267,7 @@ class Selector:
         touches, in_place = self._touches(op, writes=True)
         if op.inputs[0].file == "scalar":
             self._emit(
-                op, "store" if op.access.nbytes >= 4 else "store_subword", value + offset
+                op, "store" if op.access.nbytes >= int32.bytes else "store_subword", value + offset
             ).touch = touches[0]
         else:
             if not in_place:
@@ -284,7 +285,7 @@ class Selector:
         self._loaded = {part: t for part, t in self._loaded.items() if t.memory != touches[0].memory}
 
     def _ends_inside_a_word(self, op: Op) -> bool:
-        """Whether a store must keep the bytes after its own. An operand's padding need not be kept."""
+        """Says whether a store must keep the bytes after its own. An operand's padding need not be kept."""
         assert op.access
         operand, nbytes = op.access.operand, op.access.nbytes
         is_last = op.access.fixed == Affine(self._operands[operand].nbytes - nbytes)
@@ -310,7 +311,7 @@ class Selector:
         return index in self._recent or index in self._variables
 
     def _touches(self, op: Op, writes: bool) -> tuple[list[Touch], bool]:
-        """The aligned accesses that cover an operation's bytes, and whether those start with them."""
+        """Returns the aligned accesses that cover an operation's bytes, and whether those start with them."""
         assert op.access
         whole, (_, nbytes, address, alignment, scale) = self._touch(op, writes), op.access
         word, short = self.core.access_bits // 8, self.core.short_access_bits // 8
@@ -385,7 +386,7 @@ class Selector:
 
 @lru_cache(maxsize=1024)
 def _sources(lanes: tuple[int, ...], each: int, per_part: int) -> tuple[tuple[bool, tuple[int, ...]], ...]:
-    """For each part of a permutation: whether its lanes stay in place, and the parts that they come from.
+    """Says for each part of a permutation whether its lanes stay in place, and which parts they come from.
 
     Every source has `each` lanes, and starts a new part.
     """

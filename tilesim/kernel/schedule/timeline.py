@@ -1,4 +1,4 @@
-"""When a call moves each word on its streams and each beat on the cascade."""
+"""This module finds when a call moves each word on its streams and each beat on the cascade."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Move:
-    """One beat. It takes no cycles of its own, but the whole core waits until it can move."""
+    """A Move is one beat. It takes no cycles of its own, but the whole core waits until it can move."""
 
     port: str
     nbytes: int
@@ -30,7 +30,7 @@ Step = Run | Move | Repeat
 
 
 def timeline(pieces: Sequence[Piece], entry: int) -> tuple[Step, ...]:
-    """A call that spends `entry` cycles getting in; empty if nothing moves.
+    """Returns a call that spends `entry` cycles getting in; empty if nothing moves.
 
     Code that runs only if the data says so is left out, and is charged at the end of the call.
     """

@@ -1,4 +1,4 @@
-"""A kernel scheduled on a VLIW core, and what a call of it costs."""
+"""A Schedule is a kernel placed on a VLIW core's slots. It says what a call costs."""
 
 from collections import Counter as Tally
 from collections.abc import Mapping, Sequence
@@ -38,11 +38,14 @@ class Schedule:
         return self.program.peak_macs
 
     def bank_use(self, operand: str) -> float:
-        """The cycles of a call in which it holds each bank of its pair. A short access holds one of the two."""
+        """Returns the cycles of a call in which it holds each bank of its pair.
+
+        A short access holds one of the two.
+        """
         return sum(each.runs.at(self.assumed_counts) * each.accesses[operand] for each in self._accounts) / 2
 
     def cost(self, layout: Mapping[str, range], region: int, counts: Sequence[int] | None = None) -> Cost:
-        """One call with its operands at `layout`, where addresses with equal `address // region` conflict.
+        """Returns the cost of a call with its operands at `layout`. Addresses with equal `address // region` conflict.
 
         `counts` are those that the call returned: see `Program.counts`.
         """
@@ -58,12 +61,12 @@ class Schedule:
 
     @property
     def ideal_cost(self) -> Cost:
-        """One call in which no two operands share a bank pair."""
+        """Returns the cost of a call in which no two operands share a bank pair."""
         apart = {operand.name: range(index, index + 1) for index, operand in enumerate(self.program.operands)}
         return self.cost(apart, region=1)
 
     def span(self, counts: Sequence[float] | None, stalls: float) -> float | None:
-        """The cycles of a call from event 0 to event 1, with the share of its memory `stalls` that falls there."""
+        """Returns the cycles of a call from event 0 to event 1, with their share of its memory `stalls`."""
         if not any(op.opcode == "event" for op in operations(self.program.body)):
             return None
         runs = [
@@ -116,7 +119,7 @@ def schedule(program: Program, core: Core, in_order: bool = False) -> Schedule:
 
 
 def code_bytes(segment: Segment, core: Core) -> int:
-    """An estimate: a bundle grows from the least size to the most with the slots that it fills."""
+    """Estimates the size. A bundle grows from the least to the most with the slots that it fills."""
     least, most = core.bundle_bits.least, core.bundle_bits.most
     bits = segment.wait * least
     stages = -(-segment.length // segment.interval) if segment.block.passes else None

@@ -1,4 +1,4 @@
-"""From a kernel's IR to its values: generated Python, which numba compiles over LLVM vectors."""
+"""The vector units turn a kernel's IR into its values, through Python that numba compiles over LLVM vectors."""
 
 from tilesim.kernel.vector.compiled import Compiled, CoreState, Frame, Resumable, load
 

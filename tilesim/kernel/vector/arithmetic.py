@@ -1,4 +1,4 @@
-"""The values of arithmetic, logic and comparison, lane by lane, as LLVM vector instructions."""
+"""This module writes the values of arithmetic, logic and comparison, lane by lane, as LLVM vector instructions."""
 
 from collections.abc import Callable
 
@@ -41,7 +41,7 @@ class Arithmetic(Conversions):
         )
 
     def _quotient(self, x: Llvm, y: Llvm) -> Llvm:
-        """Toward zero. The host would trap on the least integer over -1, so that divisor only negates."""
+        """Divides toward zero. The host would trap on the least integer over -1, so that divisor only negates."""
         b = self._b
         if is_unsigned(self._dtype):
             return b.udiv(x, y)
@@ -49,7 +49,7 @@ class Arithmetic(Conversions):
         return b.select(negates, b.neg(x), b.sdiv(x, b.select(negates, full(y.type, 1), y)))
 
     def _zeros(self, a: Lanes) -> Llvm:
-        """How many lanes are zero, as the generated source's own integer."""
+        """Returns how many lanes are zero, as the generated source's own integer."""
         flags = self._b.icmp_unsigned("==", a.value, full(a.value.type, 0))
         total, *others = self._each(self._b.zext(flags, like(flags, LONG)))
         for other in others:

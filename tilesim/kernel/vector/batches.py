@@ -1,4 +1,4 @@
-"""Gathers multiplies that don't depend on each other, so that the host can work on them side by side.
+"""This module gathers multiplies that don't depend on each other, so that the host can work on them side by side.
 
 One multiply is a chain of additions, each of which waits for the last. A host runs several such chains in the
 time of one, but only if their instructions alternate.
@@ -15,7 +15,7 @@ Batch = list[Op]
 
 
 def batched(body: Sequence[Statement]) -> Iterator[Statement | Batch]:
-    """The same work, with each multiply in a batch. Only multiplies and copies move, and only later."""
+    """Yields the same work, with each multiply in a batch. Only multiplies and copies move, and only later."""
     batch: Batch = []
     copies: list[Op] = []  # that must follow the batch
     for statement in body:

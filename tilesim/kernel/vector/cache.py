@@ -1,4 +1,4 @@
-"""Turns generated source into a native function, through a cache of object files on disk.
+"""This module turns generated source into a native function, through a cache of object files on disk.
 
 A warm load needs only LLVM's linker, and so spares a run numba's start-up.
 """
@@ -130,7 +130,7 @@ def _digest(name: str, code: bytes) -> bytes:
 
 
 def keep(name: str, content: bytes) -> None:
-    """Write a whole file or none, even beside another run. A cache that can't be written is only slower."""
+    """Writes a whole file or none, even beside another run. A cache that can't be written is only slower."""
     with suppress(OSError, RuntimeError):
         folder().mkdir(parents=True, exist_ok=True)
         draft = folder() / f"{name}.{uuid4().hex}.tmp"

@@ -1,4 +1,4 @@
-"""A kernel as native code, run on the simulator's own memories."""
+"""A compiled kernel is native code, which runs on the simulator's own memories."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
 
@@ -84,7 +84,7 @@ class Frame:
 
 
 class Resumable:
-    """One call in progress. It runs only when asked for output that it hasn't yet made."""
+    """This is one call in progress. It runs only when asked for output that it hasn't yet made."""
 
     def __init__(self, frame: Frame, function: Callable[..., int]) -> None:
         self._frame, self._function = frame, function
@@ -108,7 +108,7 @@ class Resumable:
         return self._frame.data[port][start : start + nbytes]
 
     def finish(self) -> Counts:
-        """Run to the end of the call, and return its counts if its time depends on its data."""
+        """Runs to the end of the call, and returns its counts if its time depends on its data."""
         if self._resume() != DONE:
             raise ValueError("the call is still waiting to be fed")
         return self._frame.counts()

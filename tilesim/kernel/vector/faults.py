@@ -1,4 +1,4 @@
-"""The diagnostics of checks that fail while a kernel runs. Each is given the value that failed."""
+"""This module has the diagnostics of checks that fail while a kernel runs. Each is given the value that failed."""
 
 from tilesim.kernel.ir import UNBOUNDED, Loop, Op, Program
 from tilesim.spec.diagnostics import Invalid, invalid

@@ -1,4 +1,4 @@
-"""The host's own vector registers, which decide how multiplies are best laid out."""
+"""The host's own vector registers decide how multiplies are best laid out."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ CACHE_LINE = 64  # bytes
 
 
 def period(lanes: Sequence[int]) -> int | None:
-    """If each host register of these lanes only repeats a few neighbours: how many."""
+    """Returns how many neighbouring lanes each host register repeats, if that is all that it holds."""
     registers = [lanes[start : start + LANES] for start in range(0, len(lanes), LANES)]
     period = len(set(registers[0]))
     repeats = all(lane == each[0] + n % period for each in registers for n, lane in enumerate(each))

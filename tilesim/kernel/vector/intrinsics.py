@@ -1,4 +1,4 @@
-"""Lets numba compile generated source whose values are LLVM vectors. Only a cold cache imports this."""
+"""This module lets numba compile generated source whose values are LLVM vectors. Only a cold cache imports this."""
 
 from inspect import Parameter, Signature
 from typing import Any
@@ -30,7 +30,7 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
 def operation(
     opcode: str, arity: int, result: tuple[str, int, int | None] | None, detail: Any, batch: int = 0
 ) -> Any:
-    """A function for generated source to call. `result` is a type's name, its lanes and its precision.
+    """Returns a function for generated source to call. `result` is a type's name, its lanes and its precision.
 
     A `batch` of multiplies takes the inputs of each in turn, and returns a tuple.
     """

@@ -1,4 +1,4 @@
-"""The values of the operations that move lanes, as LLVM vector instructions."""
+"""This module writes the values of the operations that move lanes, as LLVM vector instructions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -72,11 +72,11 @@ class Emitter(Arithmetic):
         return self._b.bitcast(self._b.trunc(position, self._type.element), self._type)
 
     def _number(self, scalar: Lanes) -> Llvm:
-        """A lane as the generated source's own integer."""
+        """Returns a lane as the generated source's own integer."""
         return self._b.extract_element(self._longs(scalar), WORD(0))
 
     def _worst(self, base: Llvm, indices: Lanes) -> Llvm:
-        """The byte that a lookup reads furthest from its table: a negative one, or else the greatest."""
+        """Returns the byte that a lookup reads furthest from its table: a negative one, or else the greatest."""
         worst, *others = self._places(base, indices)
         for other in others:
             worst = self._b.select(self._b.icmp_unsigned(">", other, worst), other, worst)
@@ -171,7 +171,7 @@ class Emitter(Arithmetic):
         self._b.store(source.value, self._b.inttoptr(address, source.value.type.as_pointer()), align=1)
 
     def _stack(self) -> Llvm:
-        """The address of `detail` bytes."""
+        """Returns the address of `detail` bytes."""
         return self._b.ptrtoint(self._on_stack(ir.ArrayType(BYTE, self._detail)), LONG)
 
     def _prepare(self, target: Llvm, source: Llvm) -> None:

@@ -1,4 +1,4 @@
-"""Finds the factors that are worth widening once, ahead of the multiplies that use them many times."""
+"""This module finds the factors that are worth widening once, ahead of the multiplies that use them many times."""
 
 from collections import Counter as Tally
 from collections import defaultdict
@@ -17,7 +17,7 @@ _MOST_BYTES = 2**17  # of all a kernel's prepared operands, whose floats may lie
 
 
 def prepared_loads(program: Program) -> dict[Register, Operand]:
-    """The loaded values that multiplies can take from a float32 copy of their operand, with that operand."""
+    """Returns the loaded values that multiplies can take from a float32 copy of their operand, with that operand."""
     if not all(operand.in_memory for operand in program.operands):
         return {}  # A call that waits on ports returns, and loses its stack.
     written = {op.access.operand for op in operations(program.body) if op.access and not op.result}
@@ -39,7 +39,10 @@ def prepared_loads(program: Program) -> dict[Register, Operand]:
 
 @lru_cache(maxsize=256)
 def floats_of(content: bytes) -> NDArray[np.float32]:
-    """The bfloat16 numbers in `content`, from the start of a cache line. Kernels with equal weights share them."""
+    """Returns the bfloat16 numbers in `content`, from the start of a cache line.
+
+    Kernels with equal weights share them.
+    """
     numbers = bfloat16.unpack(np.frombuffer(content, np.uint8))
     room = np.empty(len(numbers) + CACHE_LINE, np.float32)
     aligned = room[-room.ctypes.data % CACHE_LINE // room.itemsize :][: len(numbers)]
@@ -48,7 +51,7 @@ def floats_of(content: bytes) -> NDArray[np.float32]:
 
 
 def _repeated_factors(op: Op) -> Iterator[Register]:
-    """The bfloat16 inputs of a multiply of which every term only repeats a few neighbouring lanes."""
+    """Yields the bfloat16 inputs of a multiply of which every term only repeats a few neighbouring lanes."""
     if op.opcode == "products":
         sides = [side for term in op.detail for side in ((term.a, term.a_lanes), (term.b, term.b_lanes))]
         for place in {place for place, _ in sides} - {place for place, lanes in sides if not period(lanes)}:

@@ -1,4 +1,4 @@
-"""The values of the multiplier, in the forms that hosts compute fastest.
+"""This module writes the values of the multiplier, in the forms that hosts compute fastest.
 
 Each factor is prepared once for a whole batch of multiplies, as a row of words: floats, or pairs of shorts for the
 host's dot-product instruction. A term then takes each host register of words by one shuffle or, where a few
@@ -29,7 +29,7 @@ class Multiplier(Writer):
         self._made: dict[object, Llvm] = {}  # for the factors, each of which is known by its value's identity
 
     def sums(self, inputs: Sequence[Lanes], count: int) -> list[Llvm]:
-        """`count` multiplies, term by term. The inputs of each are its factors, then any accumulator."""
+        """Computes `count` multiplies, term by term. The inputs of each are its factors, then any accumulator."""
         size = len(inputs) // count
         groups = [inputs[start : start + size] for start in range(0, len(inputs), size)]
         nothing = full(self._type, -0.0 if self._dtype.is_float else 0)
@@ -45,7 +45,7 @@ class Multiplier(Writer):
         return self._made[key]
 
     def _fenced(self, value: Llvm) -> Llvm:
-        """The same value, which LLVM must take as it is."""
+        """Returns the same value, which LLVM must take as it is."""
         floats = ir.VectorType(FLOAT, value.type.count * value.type.element.width // 32)
         return self._b.bitcast(
             self._intrinsic("arithmetic.fence", self._b.bitcast(value, floats)), value.type
@@ -82,7 +82,7 @@ class Multiplier(Writer):
         return self._picked(words, lanes)
 
     def _widened_by_quads(self, shorts: Llvm, lanes: Sequence[int]) -> Llvm:
-        """If each quad of floats comes from one quad of `shorts`: fetches those, then picks and widens at once."""
+        """Picks and widens in one shuffle, if each quad of floats comes from one quad of `shorts`."""
         span = 2 * _QUAD
         homes = [
             {lane // span for lane in lanes[start : start + _QUAD]} for start in range(0, len(lanes), _QUAD)
@@ -114,7 +114,10 @@ class Multiplier(Writer):
         return self._add_integers(total, self._b.add(even, odd))
 
     def _pairs(self, inputs: Sequence[Lanes], side: Sequence[tuple[int, Sequence[int]]], place: int) -> Llvm:
-        """One side's shorts of the terms at `place` and after it, by turns. `side` has each term's input and lanes."""
+        """Returns one side's shorts of the terms at `place` and after it, by turns.
+
+        `side` has each term's input and lanes.
+        """
         (one, firsts), (other, seconds) = side[place : place + 2]
         if one != other:
             left, right = self._shorts(inputs[one], firsts), self._shorts(inputs[other], seconds)

@@ -1,4 +1,4 @@
-"""A kernel's registers as LLVM vectors.
+"""A kernel's registers are held as LLVM vectors.
 
 A scalar is a vector of one lane. A complex element is two lanes, a bfloat16 is held as its 16 bits, and a
 mask's or an int4's lane is a byte. An accumulator of 48 or 80 bits is held in 64 or 128, and is cut to its
@@ -55,12 +55,12 @@ def like(value: Llvm, element: Llvm) -> Llvm:
 
 
 def suffix(vector_type: Llvm) -> str:
-    """A type as the names of LLVM's functions spell it."""
+    """Returns a type as the names of LLVM's functions spell it."""
     return f"v{vector_type.count}{vector_type.element.intrinsic_name}"
 
 
 class Writer:
-    """Writes the instructions of one operation, whose result is of the given kind."""
+    """A Writer writes the instructions of one operation, whose result is of the given kind."""
 
     def __init__(self, builder: Llvm, result: Kind | None, detail: Any = None) -> None:
         self._b, self._detail = builder, detail
@@ -72,7 +72,7 @@ class Writer:
         return self._b.shuffle_vector(value, value if other is None else other, table)
 
     def _joined(self, values: list[Llvm]) -> Llvm:
-        """Vectors of one type end to end, with the last repeated up to a power of two."""
+        """Joins vectors of one type end to end. The last is repeated up to a power of two."""
         while len(values) > 1:
             values = values + values[-1:] * (len(values) % 2)
             both = range(2 * values[0].type.count)
@@ -85,7 +85,7 @@ class Writer:
         return value if have == want else change(value, like(value, element))
 
     def _real(self, source: Lanes) -> Llvm:
-        """A float as a type that LLVM computes with: a bfloat16 or a bfp16 becomes a float32."""
+        """Returns a float as a type that LLVM computes with: a bfloat16 or a bfp16 becomes a float32."""
         if source.dtype == bfp16:
             return self._from_blocks(source.value)
         if source.dtype != bfloat16:
@@ -103,7 +103,7 @@ class Writer:
         )
 
     def _intrinsic(self, name: str, *values: Llvm) -> Llvm:
-        """One of LLVM's own functions of vectors, whose result is of the type of its first argument."""
+        """Calls one of LLVM's own functions of vectors, whose result is of the type of its first argument."""
         vector = values[0].type
         return self._function(f"llvm.{name}.{suffix(vector)}", vector, *values)
 
@@ -112,7 +112,7 @@ class Writer:
         return self._b.call(self._b.module.declare_intrinsic(name, fnty=signature), values)
 
     def _on_stack(self, what: Llvm) -> Llvm:
-        """A pointer to room for it, which lasts for the call."""
+        """Returns a pointer to room for it, which lasts for the call."""
         b = self._b
         with b.goto_block(b.function.entry_basic_block):
             b.position_at_start(b.function.entry_basic_block)
@@ -130,7 +130,7 @@ class Writer:
         return vector
 
     def _wrapped(self, source: Lanes) -> Llvm:
-        """The lanes as their precision leaves them."""
+        """Returns the lanes as their precision leaves them."""
         b, value = self._b, source.value
         if not source.dtype.precision:
             return value

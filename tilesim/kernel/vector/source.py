@@ -1,4 +1,4 @@
-"""Writes a Program as Python for numba: loops stay loops, and each operation is one intrinsic.
+"""This module writes a Program as Python for numba: loops stay loops, and each operation is one intrinsic.
 
 The function takes a frame of 64-bit words: its operands' addresses, and whatever outlasts a return.
 It returns DONE, WAITING for a port, or the number of a failed check, counted from 1.
@@ -7,7 +7,6 @@ It returns DONE, WAITING for a port, or the number of a failed check, counted fr
 from collections import Counter as Tally
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -27,12 +26,11 @@ from tilesim.kernel.ir import (
     Statement,
     inside,
     operations,
-    reads,
-    walk,
 )
 from tilesim.kernel.vector import faults
 from tilesim.kernel.vector.batches import Batch, batched
 from tilesim.kernel.vector.prepared import prepared_loads
+from tilesim.kernel.vector.steps import Step, registers_of, steps_of
 from tilesim.spec.diagnostics import Invalid
 
 DONE, WAITING = 0, -1
@@ -42,22 +40,15 @@ _CHUNK = 128  # bytes that one step of preparing an operand takes
 CORE_WORDS = len(MODES)  # of the state that lasts from one kernel to the next on a core
 
 
-@dataclass
-class _Step:
-    """A stretch of a resumable kernel that runs without waiting: all its gets come before its puts."""
-
-    counters: tuple[Counter, ...]  # of the loops that it is in
-    statements: list[Statement] = field(default_factory=list)
-    repeats_from: int | None = None  # if it ends its innermost loop: that loop's first step
-
-
 class Source:
     def __init__(self, program: Program) -> None:
         self._operands = {operand.name: operand for operand in program.operands}
         self._program = program
         self._words = CORE + 1
         self.address = {name: self._word() for name in self._operands}  # for a port, of its next byte
-        self.fed_until = {o.name: self._word() for o in program.operands if o.role.endswith("_in")}
+        self.fed_until = {
+            o.name: self._word() for o in program.operands if o.role in ("stream_in", "cascade_in")
+        }
         counted = sum(map(len, program.counts.values()))
         self.counts = range(self._words, self._word(counted) + counted)
         self.checks: list[Callable[[int], Invalid]] = []  # each makes its fault from the value that failed
@@ -72,7 +63,7 @@ class Source:
         self.floats = {operand.name: self._word() for operand in dict.fromkeys(self._prepared.values())}
         self._prologue()
         if len(self._memory) < len(program.operands):
-            self._resumable(_steps(program.body))
+            self._resumable(steps_of(program.body))
         else:
             self._lines += [f"    frame[{word}] = 0" for word in self.counts]
             self._statements(program.body)
@@ -134,7 +125,7 @@ class Source:
         self._pointers = pointers
 
     def _intrinsic(self, key: tuple[Any, ...]) -> str:
-        """The name of the function that `intrinsics.operation` makes of these arguments."""
+        """Returns the name of the function that `intrinsics.operation` makes of these arguments."""
         return self._intrinsics.setdefault(key, f"{key[0]}_{len(self._intrinsics)}")
 
     def _call(self, opcode: str, result: Register | None, *arguments: str, detail: Any = None) -> str:
@@ -265,16 +256,16 @@ class Source:
             self._line(self._call(op.opcode, op.result, place, *inputs, detail=scale))
 
     def _pointer(self, memory: str, address: Affine) -> str:
-        """A variable for the part of an address that loops change. Each statement costs numba time."""
+        """Returns a variable for the part of an address that loops change. Each statement costs numba time."""
         text = _sum(address._replace(constant=0), memory)
         if address.terms and text not in self._pointers:
             self._pointers[text] = f"p{len(self._lines)}"
             self._line(f"{self._pointers[text]} = {text}")
         return self._pointers.get(text, memory)
 
-    def _resumable(self, steps: list[_Step]) -> None:
-        """Compiled code cannot block, so each step leaves in the frame what later steps need."""
-        used = [_registers(step.statements) for step in steps]
+    def _resumable(self, steps: list[Step]) -> None:
+        """Each step leaves in the frame what later steps need."""
+        used = [registers_of(step.statements) for step in steps]
         shared = [
             register for register, count in Tally(r for each in used for r in each).items() if count > 1
         ]
@@ -289,7 +280,7 @@ class Source:
             with self._under(f"if frame[{STEP}] == {len(steps)}:"):
                 self._line(f"return {DONE}")
 
-    def _step(self, step: _Step, kept: dict[Register, str], counters: dict[Counter, int]) -> None:
+    def _step(self, step: Step, kept: dict[Register, str], counters: dict[Counter, int]) -> None:
         wanted: Tally[str] = Tally()
         for op in step.statements:
             if isinstance(op, Op) and op.opcode == "get" and op.access:
@@ -307,7 +298,7 @@ class Source:
             if register in written:
                 self._line(self._call("save", None, place, _name(register)))
 
-    def _next_step(self, step: _Step, number: int, counters: dict[Counter, int]) -> None:
+    def _next_step(self, step: Step, number: int, counters: dict[Counter, int]) -> None:
         if step.repeats_from is None:
             self._line(f"frame[{STEP}] = {number + 1}")
             return
@@ -317,32 +308,8 @@ class Source:
         self._line(f"frame[{STEP}] = {number + 1} if {is_last} else {step.repeats_from}")
 
 
-def _steps(body: Sequence[Statement]) -> list[_Step]:
-    steps = [_Step(())]
-
-    def split(body: Sequence[Statement], counters: tuple[Counter, ...]) -> None:
-        for statement in body:
-            if isinstance(statement, Loop) and _does("get", statement.body):
-                first, inner = len(steps), (*counters, statement.counter)
-                steps.append(_Step(inner))
-                split(statement.body, inner)
-                steps[-1].repeats_from = first
-                steps.append(_Step(counters))
-                continue
-            if _does("get", [statement]) and _does("put", steps[-1].statements):
-                steps.append(_Step(counters))
-            steps[-1].statements.append(statement)
-
-    split(body, ())
-    return steps
-
-
-def _does(opcode: str, body: Sequence[Statement]) -> bool:
-    return any(op.opcode == opcode for op in operations(body))
-
-
 def _operation_count(body: Sequence[Statement]) -> int:
-    """About how many operations one pass runs. A loop within it whose passes vary adds its own."""
+    """Says about how many operations one pass runs. A loop within it whose passes vary adds its own."""
 
     def repeats(statement: Statement) -> int:
         return 1 if not isinstance(statement, Loop) else 0 if statement.varies else statement.counter.trips
@@ -354,19 +321,12 @@ def _mode_address(kind: str) -> str:
     return f"frame[{CORE}] + {8 * [*map(str, MODES)].index(kind)}"
 
 
-def _registers(body: Sequence[Statement]) -> list[Register]:
-    results = [op.result for op in operations(body) if op.result]
-    return list(
-        dict.fromkeys([*results, *(register for statement in walk(body) for register in reads(statement))])
-    )
-
-
 def _kind(register: Register) -> tuple[str, int, int | None]:
     return register.dtype.name, register.lanes, register.dtype.precision
 
 
 def _words(register: Register) -> int:
-    """The words of the frame that can hold it."""
+    """Says how many words of the frame hold it."""
     return -(-register.lanes * register.dtype.parts * lane_bits(register.dtype) // 64)
 
 
