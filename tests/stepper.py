@@ -73,6 +73,7 @@ class Lock:
 @dataclass
 class Queue:
     pushes: list = field(default_factory=list)  # the running one is the first
+    cycles: list = field(default_factory=list)  # in which each that has yet to start was pushed
     running: bool = False
     tokens: list = field(default_factory=list)  # the cycle in which each reaches the host
 
@@ -95,7 +96,9 @@ class Stepper:
         self.fifos = {name: [Fifo(end.depth) for end in s.ends[1:]] for name, s in design.streams.items()}
         self.next_word = Counter()
         self.queues = defaultdict(Queue)
-        self.dram_free = Fraction(0)  # the cycle from which DRAM has nothing to do
+        self.dram_free = defaultdict(
+            Fraction
+        )  # for each limit on DRAM, the cycle from which it has nothing to do
         self.spent = defaultdict(Counter)  # the cycles for each reason, by kernel or channel
         self.calls, self.words, self.lock_waits = Counter(), Counter(), Counter()
         self.drops, self.overflows = [], []
@@ -264,6 +267,7 @@ class _Actor:
         self.stepper.memories[op.memory][offset : offset + op.dtype.bytes] = value.to_bytes(
             op.dtype.bytes, "little"
         )
+        yield from self.until(self.cycle + self.timing.store, "busy")
 
     def on_Delay(self, op):
         self.delayed += op.cycles
@@ -377,9 +381,10 @@ class _Actor:
 
     # Channels
 
-    def on_Task(self, task):
+    def on_Task(self, task, pushed=None):
         if task.runs != 0:
-            yield from self.until(self.cycle + self.timing.start, self.dram_stall)
+            asked = pushed if self.timing.prefetches and pushed is not None else self.cycle
+            yield from self.until(asked + self.timing.start, self.dram_stall)
         for run in range(task.runs or 0):
             yield from self.descriptors([task.chain[run % len(task.chain)]])
         if task.runs is None:
@@ -424,9 +429,15 @@ class _Actor:
 
     def dram_start(self, cycle, nbytes, streaming):
         """A burst starts once DRAM turns to it, and so late that its last word doesn't outrun DRAM."""
-        begins = max(cycle, self.stepper.dram_free)
-        self.stepper.dram_free = begins + nbytes / self.design.dram.bytes_per_cycle
-        return max(ceil(begins), ceil(self.stepper.dram_free) - ceil(streaming))
+        dram, free, starts = self.design.dram, self.stepper.dram_free, []
+        reading = self.row.way == "mm2s"
+        rates = dram.bytes_per_cycle, dram.reads if reading else dram.writes, reading and dram.channel_reads
+        for limit, rate in zip((None, reading, self), rates, strict=True):
+            if rate:
+                begins = max(cycle, free[limit])
+                free[limit] = begins + nbytes / rate
+                starts += ceil(begins), ceil(free[limit]) - ceil(streaming)
+        return max(starts)
 
     def end_burst(self, moved):
         """Of its cycles, some were work and some were spent waiting for DRAM. The rest were the stream's."""
@@ -482,7 +493,7 @@ class _Actor:
             if not queue.pushes:
                 yield lambda: queue.pushes
             queue.running = True
-            yield from self.on_Task(queue.pushes[0].task)
+            yield from self.on_Task(queue.pushes[0].task, queue.cycles.pop(0))
             if queue.pushes.pop(0).token:
                 queue.tokens.append(self.cycle + self.timing.drain)
             self.stepper.signalled = True
@@ -498,10 +509,13 @@ class _Actor:
         if len(queue.pushes) < self.design.task_queue:
             self.write_descriptors(op)
             queue.pushes.append(op)
+            queue.cycles.append(self.cycle)
         else:
             stepper.drops.append((op.channel, self.cycle))
         stepper.signalled = True
-        yield from self.until(self.cycle + self.timing.lock_interval, "busy")
+        yield from self.until(self.cycle + self.timing.push, "busy")
+        for _ in op.task.chain[op.task.iterations :: op.task.iterations]:
+            yield from self.until(self.cycle + self.timing.descriptor, "busy")
 
     def write_descriptors(self, op):
         stepper, tile = self.stepper, self.design.actors[op.channel].tile
@@ -519,6 +533,7 @@ class _Actor:
         if not queue.tokens:
             yield lambda: queue.tokens
         yield from self.until(queue.tokens.pop(0), "idle")
+        yield from self.until(self.cycle + self.timing.token, "busy")
 
     def on_Copy(self, op):
         array, memory, data = (

@@ -32,7 +32,7 @@ class Rows:
     """This gathers a Design's rows, and gives each actor a random timing."""
 
     def __init__(self, seed):
-        self.random = Random(seed)
+        self.random, self.costs = Random(seed), Random(-seed)
         self.tables = {name: {} for name in ("memories", "arrays", "locks", "streams", "kernels", "actors")}
 
     def add(self, table, row, **fields):
@@ -48,10 +48,18 @@ class Rows:
         timing = tables.Timing(
             pick(1, 7), pick(0, 3), pick(0, 1), pick(0, 2), pick(0, 1) * 30, drain, wake=pick(0, 9)
         )
+        costs = self.costs.randint
+        timing = timing._replace(prefetches=bool(costs(0, 1)))
+        if kind == "host":
+            timing = timing._replace(
+                push=timing.lock_interval, descriptor=costs(0, 2), token=costs(0, 2), store=costs(0, 2)
+            )
         timing = tables.Timing(continuous=True) if kind == "port" else timing
         return self.add("actors", tables.Actor, kind=kind, program=program, timing=timing, **more)
 
     def finished(self, iterations, dram):
+        rates = (self.costs.choice([None, Fraction(self.costs.randint(6, 30), 3)]) for _ in range(3))
+        dram = tables.Dram(dram.bytes_per_cycle, dram.burst, *rates)
         limits = {"word": 4, "bank_pair": 64, "lock_limit": 7, "task_queue": 4}
         return tables.Design("wild", Fraction(10**9), iterations, **self.tables, **limits, dram=dram)
 

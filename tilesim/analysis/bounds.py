@@ -115,13 +115,15 @@ def _actors(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tup
 def _dram(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
     design = run.design
     channels = [design.actors[name] for name in loads if design.actors[name].dram]
-    if design.dram:
-        nbytes = sum(
-            run.accounts[each.name][each.name].words * design.streams[topology.ends[each.name][0]].word
-            for each in channels
-        )
-        for channel in channels:
-            yield Subject(channel.owner, "dram"), float(nbytes / design.dram.bytes_per_cycle)
+    if not design.dram:
+        return
+    shared, nbytes = design.dram._replace(channel_reads=None), Counter[object]()
+    for each in channels:
+        moved = run.accounts[each.name][each.name].words * design.streams[topology.ends[each.name][0]].word
+        nbytes.update(dict.fromkeys(shared.limits(each), moved))
+    for each in channels:
+        cycles = max(nbytes[key] / rate for key, rate in shared.limits(each).items())
+        yield Subject(each.owner, "dram"), float(cycles)
 
 
 def _single_copies(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:

@@ -43,7 +43,7 @@ from tilesim.design.tables import (
 from tilesim.kernel import schedule
 from tilesim.kernel.ir import Operand
 from tilesim.machine.dtypes import DType, uint32
-from tilesim.machine.model import DmaDirection, Machine, Tile
+from tilesim.machine.model import DmaDirection, Host, Machine, Tile
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused, invalid
 
 HOST = "host"
@@ -114,10 +114,7 @@ class Builder:
         """The host runs `launch` once in each iteration."""
         self._watchdog = Watchdog(watchdog, where) if watchdog else None
         if launch:
-            program, timing = (
-                (Loop(self._iterations, launch),),
-                Timing(lock_interval=self.machine.host.command_cycles),
-            )
+            program, timing = (Loop(self._iterations, launch),), _host_timing(self.machine.host)
             self.add(
                 Actor(name=HOST, owner=HOST, location=where, kind="host", program=program, timing=timing)
             )
@@ -228,9 +225,9 @@ class Builder:
 
     def build(self) -> Design:
         """Within a cycle the host wakes first, then the ports, the channels and the cores."""
-        machine, dram = self.machine, self.machine.interface.dram
+        machine = self.machine
         actors = sorted(
-            map(self._with_holds, self.actors.values()),
+            map(_prefetching, map(self._with_holds, self.actors.values())),
             key=lambda actor: (actor.kind != "host", actor.kind == "core", actor.owner not in self.arrays),
         )
         design = Design(
@@ -247,7 +244,7 @@ class Builder:
             bank_pair=machine.compute.bank_pair,
             lock_limit=self._lock_limit(),
             task_queue=machine.host.task_queue,
-            dram=Dram(dram.bandwidth / machine.clock, dram.burst) if dram else None,
+            dram=_dram(machine),
             connections=dict(self.connections),
             watchdog=self._watchdog,
             machine=machine.name,
@@ -314,9 +311,38 @@ def dma_channel(
     timing = Timing(machine.locks.dma_latency, machine.locks.dma_interval, gap=machine.dma.descriptor_gap)
     if dram and (memory := machine.interface.dram):
         start, drain = (memory.read_latency, 0) if way == "mm2s" else (0, memory.write_latency)
-        timing = timing._replace(start=start, drain=drain)
+        timing = timing._replace(start=start, drain=drain, prefetches=memory.prefetch)
     return Actor(
         name=name, owner=owner, location=where, kind="dma", program=(), timing=timing, way=way, dram=dram
+    )
+
+
+def _prefetching(actor: Actor) -> Actor:
+    """A channel that never waits for a lock has all its tasks queued at once, so only the first waits for DRAM."""
+    timing = actor.timing
+    if not (timing.prefetches and actor.program) or any(
+        isinstance(op, Acquire) for op, _ in walk(actor.program)
+    ):
+        return actor
+    return replace(actor, timing=timing._replace(start=0, wake=timing.wake + timing.start))
+
+
+def _dram(machine: Machine) -> Dram | None:
+    if not (dram := machine.interface.dram):
+        return None
+    rates = dram.read_bandwidth, dram.write_bandwidth, dram.channel_read_bandwidth
+    return Dram(
+        dram.bandwidth / machine.clock, dram.burst, *(rate and rate / machine.clock for rate in rates)
+    )
+
+
+def _host_timing(host: Host) -> Timing:
+    return Timing(
+        lock_interval=host.command_cycles if host.write_cycles is None else host.write_cycles,
+        push=host.command_cycles,
+        descriptor=host.descriptor_cycles,
+        token=host.token_cycles,
+        store=host.write_cycles or 0,
     )
 
 

@@ -157,6 +157,13 @@ class Timing(NamedTuple):
     drain: int = 0  # from its last word until that has arrived, with the actor already free
     continuous: bool = False  # whether one transfer follows another with no break, as at a PLIO
     wake: int = 0  # the cycle in which it starts
+    prefetches: bool = False  # whether a pushed task's `start` passes while it waits in the queue
+
+    # Only a host has these.
+    push: int = 0  # after it pushes a task of one descriptor
+    descriptor: int = 0  # for each further descriptor of the task
+    token: int = 0  # after a token has come
+    store: int = 0  # after it writes a word
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -183,6 +190,23 @@ class Dram(NamedTuple):
 
     bytes_per_cycle: Fraction
     burst: int  # bytes
+
+    # Each of these is a further limit, in bytes a cycle.
+    reads: Fraction | None = None
+    writes: Fraction | None = None
+    channel_reads: Fraction | None = None  # of each channel
+
+    def times(self, factor: int) -> "Dram":
+        rates = (rate and rate * factor for rate in (self.reads, self.writes, self.channel_reads))
+        return Dram(self.bytes_per_cycle * factor, self.burst, *rates)
+
+    def limits(self, channel: Actor) -> dict[tuple[str, str], Fraction]:
+        """Returns the rates that a channel's bursts keep to. Channels share those that have the same key."""
+        own = {("way", "mm2s"): self.reads, ("channel", channel.name): self.channel_reads}
+        rates = {("way", "both"): self.bytes_per_cycle} | (
+            own if channel.way == "mm2s" else {("way", "s2mm"): self.writes}
+        )
+        return {key: rate for key, rate in rates.items() if rate}
 
 
 class Usage(NamedTuple):

@@ -17,6 +17,7 @@ from tilesim.spec.schema import (
     Number,
     Real,
     Schema,
+    Seconds,
     Words,
     one_of,
 )
@@ -153,8 +154,12 @@ class Plio(Schema):
 
 class Dram(Schema):
     columns: tuple[Natural, ...]
-    bandwidth: Bandwidth
+    bandwidth: Bandwidth  # of reads and writes together
+    read_bandwidth: Bandwidth | None = None
+    write_bandwidth: Bandwidth | None = None
+    channel_read_bandwidth: Bandwidth | None = None  # as a channel has only so many reads outstanding
     burst: Size
+    prefetch: Flag = False  # whether a queued task's reads start while the task before it runs
     read_latency: Natural
     write_latency: Natural
 
@@ -202,17 +207,24 @@ class Cascade(Schema):
 
 class Host(Schema):
     task_queue: Count  # tasks that a channel holds, the running one included
-    command_cycles: Natural  # from one push or lock operation to the next
+    command_cycles: Natural  # from one push to the next
+    write_cycles: Natural | None = (
+        None  # of a word or a lock; with None, a word is free and a lock is a command
+    )
+    token_cycles: Natural = 0  # to collect one that has come
     rtp_latency: Count
-    descriptor_cycles: Natural = 0  # to rewrite one between layers
+    descriptor_cycles: Natural = 0  # to write one; a push includes its task's first
     load_bytes_per_cycle: Annotated[Number, Field(gt=0)] | None = (
         None  # of program memory; None takes no time
     )
+    launch_time: Seconds | None = None  # that the driver and the firmware add to each launch
+    reset_time: Seconds | None = None  # of the array, before another design is loaded
 
 
 class Machine(Schema):
     format: Format = 1
     name: Words
+    chip: Words | None = None  # and its power mode, where the clock and the bandwidths depend on them
     clock: Clock
     columns: Count
     core: Core

@@ -1,4 +1,4 @@
-"""The world is all that actors share: time, locks, streams, memories, the DRAM port and the end of the run."""
+"""The world is all that actors share: time, locks, streams, memories, DRAM and the end of the run."""
 
 from collections.abc import Iterable
 from fractions import Fraction
@@ -34,14 +34,14 @@ class Agenda(Record):
 
 
 class DramPort(Record):
-    """DRAM serves bursts one after another, in the order in which they are asked for."""
+    """This is one limit on DRAM's rate. It serves bursts one after another, in the order that they are asked for."""
 
     ticks: int  # in a cycle
     byte: int  # ticks
     free: Total  # from this tick on
 
-    def __init__(self, row: tables.Dram) -> None:
-        self.ticks, self.byte = row.bytes_per_cycle.as_integer_ratio()
+    def __init__(self, bytes_per_cycle: Fraction) -> None:
+        self.ticks, self.byte = bytes_per_cycle.as_integer_ratio()
         self.free = 0
 
     def start(self, cycle: int, nbytes: int, streaming: int) -> int:
@@ -59,7 +59,6 @@ class World(Record):
     agenda: Agenda
     inputs: Inputs
     outputs: Outputs
-    dram: DramPort | None
     hazards: HazardChecker | None
     now: Other
     ended: Other  # 1 once the run's last cycle is known
@@ -77,7 +76,7 @@ class World(Record):
         kept = design.memories if values else loaded(design)
         self.memories = {name: _reset(design.memories[name]) for name in kept}
         self.inputs, self.outputs = Inputs(design), Outputs(design, values)
-        self.dram = DramPort(design.dram) if design.dram else None
+        self.dram_ports: dict[object, DramPort] = {}
         self.actors = [Actor(row, rank, self) for rank, row in enumerate(design.actors.values())]
         self.ranks = {name: rank for rank, name in enumerate(design.actors)}
         watched = any(memory.watched for memory in design.memories.values())

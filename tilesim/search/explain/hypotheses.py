@@ -67,8 +67,7 @@ def faster_links(design: Design, names: Collection[str]) -> Design:
 
 
 def faster_dram(design: Design) -> Design:
-    dram = design.dram
-    return replace(design, dram=dram and dram._replace(bytes_per_cycle=dram.bytes_per_cycle * SPEED_UP))
+    return replace(design, dram=design.dram and design.dram.times(SPEED_UP))
 
 
 def _adjusted(kernel: Kernel, adjust: Callable[[Cost], Cost], divisor: int) -> Kernel:

@@ -39,9 +39,8 @@ class Heap(Agenda):
         self.keys = sorted(
             (actor.due << self.rank_bits) + actor.rank for actor in world.actors if actor.due >= 0
         )
-        ticks = [stream.flow.ticks for stream in world.streams.values()] + [
-            world.dram.ticks if world.dram else 1
-        ]
+        ticks = [stream.flow.ticks for stream in world.streams.values()]
+        ticks += [port.ticks for port in world.dram_ports.values()]
         self.horizon = _LARGEST // max(2**self.rank_bits, _HEADROOM, *ticks)
 
     def add(self, actor: Actor, cycle: int) -> None:

@@ -1,10 +1,11 @@
-"""These instructions work on an actor's registers, and take no time."""
+"""These instructions work on an actor's registers, and take no time. Only the host's stores do."""
 
 from typing import get_args
 
 from tilesim.design import ops
-from tilesim.sim.actor import Actor, Instruction
+from tilesim.sim.actor import BUSY, Actor, Instruction
 from tilesim.sim.assembler import Assembler, assembles
+from tilesim.sim.instructions.control import Sleep
 from tilesim.sim.primitives import WORD, address_of, memmove, wrapped, zero_words
 from tilesim.sim.state import Words, interpreted
 from tilesim.spec.diagnostics import invalid
@@ -134,6 +135,12 @@ class Load(ScalarAccess):
 
 
 @assembles(ops.Store)
+def _store(op: ops.Store, code: Assembler) -> None:
+    code.emit(Store(op, code))
+    if code.timing.store:
+        code.emit(Sleep(op, code.timing.store, BUSY))
+
+
 class Store(ScalarAccess):
     def __init__(self, op: ops.Store, code: Assembler) -> None:
         super().__init__(op, code, op.value)

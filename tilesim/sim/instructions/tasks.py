@@ -16,7 +16,9 @@ from tilesim.sim.world import World
 def _task(task: ops.Task, code: Assembler) -> None:
     if task.runs == 0:
         return
-    if code.timing.start:
+    if code.timing.start and code.timing.prefetches and not code.actor.row.program:
+        code.emit(Prefetch(_queue(code.world, code.actor.name), task))
+    elif code.timing.start:
         code.emit(Sleep(task, code.timing.start, code.actor.dram_reason))
     chain = task.chain if code.world.values or code.world.sink else _folded(task.chain, code)
     rounds, rest = (None, 0) if task.runs is None else divmod(task.runs, len(chain))
@@ -75,9 +77,11 @@ class TaskQueue(Record):
     channel: Actor
     limit: int
     drain: int
+    prefetch: int  # cycles from a push until its first words come, or 0
     awaited: bool  # whether any host ever waits for its tokens
     tasks: list[QueuedTask]  # all that may be pushed
     queued: list[Exact]  # their numbers; the running one is still here
+    fetched: list[Cycle]  # when the first words of each of those come from DRAM, if they are prefetched
     tokens: list[Cycle]  # when each reaches the host
     waiter: Exact  # the rank of the host that waits for a token or for room
     pusher: Exact  # the rank of the host that last pushed
@@ -90,7 +94,8 @@ class TaskQueue(Record):
             channel.world.design.task_queue,
             channel.row.timing.drain,
         )
-        self.awaited, self.tasks, self.queued, self.tokens = False, [], [], []
+        self.prefetch = channel.row.timing.start if channel.row.timing.prefetches else 0
+        self.awaited, self.tasks, self.queued, self.fetched, self.tokens = False, [], [], [], []
         self.waiter = self.pusher = NOBODY
         self.pushes = self.drops = 0
         self._known: dict[tuple[ops.Task, bool], QueuedTask] = {}
@@ -151,6 +156,13 @@ class Serve(QueueInstruction):
         return self.event("task")
 
 
+class Prefetch(QueueInstruction):
+    """The channel waits for what is left of DRAM's latency, which began to pass when the task was pushed."""
+
+    def execute(self, actor: Actor) -> bool:
+        return actor.delay(max(0, self.queue.fetched[0] - actor.now), actor.dram_reason)
+
+
 class TaskEnd(QueueInstruction):
     task: QueuedTask
 
@@ -161,6 +173,8 @@ class TaskEnd(QueueInstruction):
     def execute(self, actor: Actor) -> bool:
         queue, actor.pc = self.queue, 0
         del queue.queued[0]
+        if queue.prefetch:
+            del queue.fetched[0]
         if self.task.token and queue.awaited:
             queue.tokens.append(actor.now + queue.drain)
         if queue.waiter != NOBODY:
@@ -189,11 +203,14 @@ class HostInstruction(QueueInstruction):
 class Push(HostInstruction):
     task: QueuedTask
     polls: bool
+    cycles: int
 
     def __init__(self, op: ops.Push, code: Assembler) -> None:
         super().__init__(_queue(code.world, op.channel), op)
         self._push, self._notices = op, code.world.notices
         self.task, self.polls = self.queue.task(op), op.polls
+        descriptors = len(op.task.chain) // op.task.iterations
+        self.cycles = code.timing.push + (descriptors - 1) * code.timing.descriptor
 
     def execute(self, actor: Actor) -> bool:
         queue, full = self.queue, len(self.queue.queued) >= self.queue.limit
@@ -208,10 +225,12 @@ class Push(HostInstruction):
         else:
             self.write_descriptors(actor.now)
             queue.queued.append(self.task.number)
+            if queue.prefetch:
+                queue.fetched.append(actor.now + queue.prefetch)
             queue.pusher = actor.rank
             if queue.channel.retry and queue.channel.due == BLOCKED:
                 queue.channel.wake_at(actor.now)
-        return actor.delay(actor.lock_interval, BUSY)
+        return actor.delay(self.cycles, BUSY)
 
     def write_descriptors(self, cycle: int) -> None:
         task = self.task
@@ -245,6 +264,12 @@ class Push(HostInstruction):
 
 
 @assembles(ops.Wait)
+def _wait(op: ops.Wait, code: Assembler) -> None:
+    code.emit(Wait(op, code))
+    if code.timing.token:
+        code.emit(Sleep(op, code.timing.token, BUSY))
+
+
 class Wait(HostInstruction):
     def __init__(self, op: ops.Wait, code: Assembler) -> None:
         super().__init__(_queue(code.world, op.channel), op)

@@ -12,6 +12,7 @@ from tilesim.sim.state import LONG_AGO
 from tilesim.sim.stream import Stream
 from tilesim.sim.trace import Log, Track
 from tilesim.sim.windows import Window
+from tilesim.sim.world import DramPort
 
 
 class Transfer(Instruction):
@@ -24,6 +25,7 @@ class Transfer(Instruction):
     setup: int  # cycles before the first word
     work: int  # cycles that it takes if nothing holds it up
     burst: int  # words that DRAM grants at a time, or 0
+    dram_ports: list[DramPort]
     continuous: bool
     drain: int
     feeds: bool  # whether it sends an iteration's input
@@ -46,6 +48,8 @@ class Transfer(Instruction):
         self.work = self.setup + self.cycles(self.words)
         dram = code.design.dram
         self.burst = max(1, dram.burst // self.word) if dram and actor.row.dram else 0
+        limits = dram.limits(actor.row) if dram and actor.row.dram else {}
+        self.dram_ports = [world.dram_ports.setdefault(key, DramPort(rate)) for key, rate in limits.items()]
         self.continuous, self.drain = timing.continuous, timing.drain
         array = code.design.arrays.get(op.memory)
         self.feeds = bool(array and not op.end and not array.once)
@@ -91,10 +95,11 @@ class Transfer(Instruction):
         return self.stream.post(actor, self.end, self.words, start)
 
     def next_burst(self, actor: Actor, setup: int) -> bool:
-        assert actor.world.dram
         words = min(actor.left, self.burst)
         streaming = self.cycles(words)
-        start = actor.world.dram.start(actor.now + setup, words * self.word, streaming)
+        start = actor.now + setup
+        for port in self.dram_ports:
+            start = max(start, port.start(actor.now + setup, words * self.word, streaming))
         actor.left -= words
         actor.reason, actor.work = actor.stream_reason, setup + streaming
         actor.dram_wait = start - actor.now - setup
