@@ -72,6 +72,12 @@ def padded(value: Value, count: int, filler: float) -> Value:
     return value if count == value.lanes else select([n < count for n in range(value.lanes)], value, filler)
 
 
+def store_with_zeros(buffer: Buffer, index: Index, value: Value, count: int, gap: int) -> None:
+    """The first `count` lanes are written. Zeros follow them, as far as the vector and a `gap` after a row go."""
+    stored = min(value.lanes, count + gap)
+    store(buffer, index, value if stored == count else padded(value, count, 0), stored)
+
+
 def registers(k: Builder, dtype: DType) -> int:
     """Says how many loads the vector registers hold."""
     return k.capacity(dtype) // k.lanes(dtype)

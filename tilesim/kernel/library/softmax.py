@@ -27,7 +27,15 @@ from tilesim.dsl import (
     mul,
     uint32,
 )
-from tilesim.kernel.library.common import Narrowing, ceil_div, load, padded, require_positive, store, strips
+from tilesim.kernel.library.common import (
+    Narrowing,
+    ceil_div,
+    load,
+    padded,
+    require_positive,
+    store_with_zeros,
+    strips,
+)
 
 _FRACTION_BITS = 23  # of a float32
 _TABLE_BITS = 6  # of them, that choose a table's entry
@@ -47,9 +55,10 @@ def softmax(
     dtype_in: DType | None = None,
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
+    pitch: int | None = None,
 ) -> None:
     """Gives the softmax of each of `batch` rows or, with `log`, its logarithm."""
-    bias_softmax(k, size, None, batch, log, dtype, dtype_in, rounding, saturation)
+    bias_softmax(k, size, None, batch, log, dtype, dtype_in, rounding, saturation, pitch)
 
 
 @kernel
@@ -63,16 +72,19 @@ def bias_softmax(
     dtype_in: DType | None = None,
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
+    pitch: int | None = None,
 ) -> None:
     """Adds `bias` to each of `batch` rows, and takes the row's softmax or, with `log`, its logarithm."""
     require_positive(k, size=size, batch=batch)
     dtype_in = dtype_in or dtype
     k.require(dtype.is_float and dtype_in.is_float, "`dtype` and `dtype_in` must be bfloat16 or float32")
-    source, target = k.input("in", dtype_in, batch * size), k.output("out", dtype, batch * size)
+    pitch = pitch or size
+    k.require(pitch >= size, f"`pitch` must be at least `size`, {size}")
+    source, target = k.input("in", dtype_in, batch * pitch), k.output("out", dtype, batch * pitch)
     offsets = None if bias is None else k.constant("bias", dtype, bias.read(dtype, (size,)))
     rows = _Rows(k, size, source, offsets, log)
-    for start in k.loop(0, batch * size, size):
-        rows.normalise(start, target, Narrowing(dtype, 0, rounding, saturation))
+    for start in k.loop(0, batch * pitch, pitch):
+        rows.normalise(start, target, Narrowing(dtype, 0, rounding, saturation), pitch - size)
 
 
 class _Rows:
@@ -85,7 +97,7 @@ class _Rows:
             k.scratch("kept", float32, ceil_div(size, self.lanes) * self.lanes) if size > self.lanes else None
         )
 
-    def normalise(self, start: Index, target: Buffer, narrow: Narrowing) -> None:
+    def normalise(self, start: Index, target: Buffer, narrow: Narrowing, gap: int) -> None:
         k, lanes = self.k, self.lanes
         peak = self._peak(start).broadcast(lanes).widen()
         total = k.variable(k.zeros(accfloat, lanes))
@@ -99,12 +111,8 @@ class _Rows:
         scale = self.of_sum(total.sum().view(float32)[0], lanes)
         for at, count in strips(k, self.size, lanes):
             value = self.kept.load(at, lanes) if self.kept else term
-            store(
-                target,
-                start + at,
-                narrow(value - scale if self.log else mul(value, scale, accuracy="low")),
-                count,
-            )
+            result = narrow(value - scale if self.log else mul(value, scale, accuracy="low"))
+            store_with_zeros(target, start + at, result, count, gap)
 
     def _scores(self, start: Index, at: Index, count: int) -> Value:
         scores = load(self.source, start + at, count, self.lanes)
