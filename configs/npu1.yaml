@@ -27,6 +27,8 @@ interface:
 
 host:
   command_cycles: 2876         # measured: xdna-emu, from the start of one task to that of the next
+  descriptor_cycles: 203       # measured: xdna-emu, a block write of 8 words
+  load_bytes_per_cycle: 32 / 203  # inferred: by such block writes
 
 core:
   control:

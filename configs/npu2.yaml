@@ -21,6 +21,8 @@ interface:
 
 host:
   command_cycles: 414          # measured: artlite-project/artlite, 0.08 us for a descriptor and 0.15 us for its push
+  descriptor_cycles: 144       # measured: artlite-project/artlite, 0.08 us
+  load_bytes_per_cycle: 1024 / 2700  # measured: likewise, 1.5 us for a kilobyte of block writes
 
 core:
   architecture: aie2p          # documented: aie_api

@@ -164,6 +164,8 @@ LIMITS = {
     "All outputs": "search.evaluate.MAX_OUTPUT_BYTES",
     "A kernel's trace": "dsl.recorder.MAX_STATEMENTS",
     "Points": "search.sweep.grid.MAX_POINTS",
+    "Layers": "frontends.layers.load.MAX_LAYERS",
+    "Weights of one": "frontends.layers.context.MAX_WEIGHTS",
 }
 
 

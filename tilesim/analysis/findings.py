@@ -7,6 +7,15 @@ from fractions import Fraction
 from tilesim.analysis.deadlock import Cure, Deadlock, describe_deadlock, find_cause
 from tilesim.analysis.expectations import Expected, Outcome, check_bounds, check_outputs
 from tilesim.analysis.hazards import faults_of
+from tilesim.analysis.layers import (
+    LayerTime,
+    Roofline,
+    by_layer,
+    judge_layers,
+    roofline,
+    tokens_per_second,
+    without_padding,
+)
 from tilesim.analysis.outputs import Arrays, OutputSummary, summarise
 from tilesim.analysis.resources import Resources, Use, count_resources, uses
 from tilesim.analysis.sample_rates import missed_rates
@@ -46,6 +55,9 @@ class Findings:
     cure: Cure | None = None
     verdict: Verdict | None = None
     origins: Mapping[str, Origin] = field(default_factory=dict)
+    layers: dict[str, LayerTime] = field(default_factory=dict)
+    roofline: Roofline | None = None
+    tokens_per_second: float | None = None
 
     def family(self, name: str) -> str:
         """Returns the name that all the copies of a part share."""
@@ -68,6 +80,8 @@ def of_design(design: Design, machine: Device) -> Findings:
             name: Placed(tiles.get(name), each.runs) for name, each in design.origins.items() if each.runs
         },
         origins=design.origins,
+        layers=by_layer(design),
+        roofline=roofline(design),
     )
 
 
@@ -75,12 +89,16 @@ def of_run(
     run: Run, arrays: Arrays, expected: Expected | None, machine: Device, graph: Graph | None = None
 ) -> Findings:
     findings, timing = of_design(run.design, machine), measure(run)
+    if layers := by_layer(run.design, run):
+        timing = without_padding(timing, run.design)
     findings = replace(
         findings,
         engine=run.engine,
         timing=timing,
         outputs=summarise(run, arrays),
-        verdict=judge(run),
+        verdict=judge_layers(layers) if layers else judge(run),
+        layers=layers,
+        tokens_per_second=tokens_per_second(run),
     )
     troubles = list(faults_of(run))
     if timing.period_cycles:
@@ -115,7 +133,12 @@ def _figures(findings: Findings) -> dict[str, object]:
     assert findings.timing and findings.resources and findings.clock
     outputs = {name: asdict(output) for name, output in findings.outputs.items()}
     rest = {"clock_hz": float(findings.clock), "resources": asdict(findings.resources), "outputs": outputs}
-    return asdict(findings.timing) | rest
+    layers = {name: asdict(layer) for name, layer in findings.layers.items()}
+    return (
+        asdict(findings.timing)
+        | rest
+        | ({"layers": layers, "tokens_per_second": findings.tokens_per_second} if layers else {})
+    )
 
 
 def _kernel_notes(design: Design, timing_only: bool) -> list[Diagnostic]:

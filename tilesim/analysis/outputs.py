@@ -35,6 +35,12 @@ def arrays_of(run: Run) -> Arrays:
 
 
 def _values(array: HostArray, rows: NDArray[np.uint8]) -> NDArray[Any]:
+    if array.picks:
+        (offset, strides), elements = array.picks, array.dtype.unpack(rows.reshape(-1)).reshape(len(rows), -1)
+        steps = [elements.strides[0], *(stride * elements.itemsize for stride in strides)]
+        return np.array(
+            np.lib.stride_tricks.as_strided(elements[:, offset:], (len(rows), *array.shape), steps), order="C"
+        )
     unpadded = np.ascontiguousarray(rows[:, : array.size * array.dtype.bytes])
     return array.dtype.unpack(unpadded.reshape(-1)).reshape(array.dtype.shaped((len(rows), *array.shape)))
 

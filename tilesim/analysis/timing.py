@@ -66,6 +66,8 @@ def period_of(run: Run) -> float | None:
     """Over the second half of the run, which leaves out the filling of the pipeline."""
     count = run.design.iterations
     half = count // 2
+    if run.design.layers and run.finished:  # nothing overlaps from one iteration to the next
+        return run.cycles / count
     if count < MIN_PERIODIC or not run.finished:
         return None
     return (run.ends[count - 1] - run.ends[half - 1]) / (count - half)

@@ -42,14 +42,12 @@ def _with_descriptor_ids(channel: Actor, taken: set[int | None], machine: Machin
             return op
         seen: dict[Descriptor, count[int]] = defaultdict(count)
         ids = []
-        for descriptor in op.chain[:: op.iterations]:
+        for descriptor in op.written:
             if (key := (descriptor, next(seen[descriptor]))) not in given:
                 given[key] = next(free, None) if descriptor.id is None else descriptor.id
                 taken.add(given[key])
             ids.append(given[key])
-        return replace(
-            op, chain=tuple(replace(bd, id=ids[n // op.iterations]) for n, bd in enumerate(op.chain))
-        )
+        return replace(op, chain=tuple(replace(bd, id=ids[n % len(ids)]) for n, bd in enumerate(op.chain)))
 
     return replace(channel, program=rewrite(channel.program, numbered))
 

@@ -34,6 +34,10 @@ def execute(options: Namespace) -> Result:
     if isinstance(mapped.machine, Accelerator):
         noun = NOUNS[mapped.machine.kind]
         raise invalid("option", f"--emit writes an array's locks and descriptors, and this is {noun}")
+    if mapped.design.layers:
+        raise invalid(
+            "unsupported", "--emit can't write layers that take turns, as they rewrite their descriptors"
+        )
     if options.emit == "-":
         return Result(findings, text=emit(mapped.design, None).rstrip())
     path = Path(options.emit)

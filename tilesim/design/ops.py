@@ -150,7 +150,12 @@ class Task:
 
     chain: tuple[Descriptor, ...]
     runs: int | None
-    iterations: int = 1  # over 1 if the chain is really one descriptor, whose address advances
+    iterations: int = 1  # over 1 if the chain is so many passes through descriptors whose addresses advance
+
+    @property
+    def written(self) -> tuple[Descriptor, ...]:
+        """The hardware holds these descriptors, which are the chain's first pass."""
+        return self.chain[: len(self.chain) // self.iterations]
 
 
 @dataclass(frozen=True)

@@ -283,6 +283,7 @@ class Design:
     watchdog: Watchdog | None = None
     machine: str = ""  # its name
     layers: tuple[LayerPlan, ...] = ()
+    tokens: int = 0  # that an iteration of a language model makes
     memory_rows: range = range(0)
 
     @property

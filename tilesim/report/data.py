@@ -41,6 +41,8 @@ def as_data(findings: Findings) -> dict[str, Any]:
         "usage": [{**vars(use), "fullest": use.fullest._asdict()} for use in findings.uses],
         "deadlock": findings.deadlock and {**vars(findings.deadlock), "cure": findings.cure},
     }
+    if findings.layers:
+        report |= {key: getattr(findings, key) for key in ("layers", "roofline", "tokens_per_second")}
     return {key: plain(value) for key, value in report.items()}
 
 

@@ -8,12 +8,14 @@ from typing import TypeVar
 from tilesim.analysis.bounds import Family
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.timing import ChannelTime, KernelTime, LockUse, Timing
+from tilesim.report.layers import host_table, layer_table
 from tilesim.report.layout import counted, number, percent, scaled, table
 from tilesim.spec.text import printable, printable_lines
 
 T = TypeVar("T")
 
 _CORES, _CHANNELS, _LOCKS, _PRINTED = 12, 8, 5, 10  # rows that fit a screen
+_LAYERS = 24
 _ALIKE = 5  # diagnostics with one code and line
 
 _CORE_STALLS = {
@@ -48,7 +50,18 @@ def summary_text(findings: Findings, everything: bool = False) -> str:
     timing = findings.timing
     sections = [[title(findings)]]
     if timing is None:
-        sections += [_nodes(findings), _uses(findings)]
+        sections += [
+            layer_table(findings, None if everything else _LAYERS) or _nodes(findings),
+            _uses(findings),
+        ]
+    elif findings.layers and findings.verdict:
+        sections += [
+            headline(findings, timing),
+            layer_table(findings, None if everything else _LAYERS),
+            host_table(findings),
+            _printed(findings, None if everything else _PRINTED),
+            [findings.verdict.text],
+        ]
     elif not findings.deadlock:
         sections += [
             headline(findings, timing),
@@ -95,6 +108,8 @@ def headline(findings: Findings, timing: Timing) -> list[str]:
             else "start-up included; run 4 or more for the steady rate"
         )
         lines["Throughput"] = f"{number(timing.frames_per_second)} frames/s ({pace})"
+    if findings.tokens_per_second:
+        lines["Decoding"] = f"{number(findings.tokens_per_second)} tokens/s"
     lines["Tiles"] = _tiles(findings)
     if timing.mac_utilisation:
         lines["MAC use"] = (

@@ -85,6 +85,11 @@ def load(candidate: Candidate, machine: Device, faults: Faults) -> Graph | Desig
         from tilesim.offload.commands.load import load_queued  # a run on an array has no need of it
 
         return load_queued(source, machine, faults, params, iterations)
+    if "layers" in (source := source.opened()).table():
+        from tilesim.frontends.layers.load import load_network
+        from tilesim.mapping.layers.lower import lower
+
+        return lower(load_network(source, machine, params, iterations), machine, faults)
     return load_workload(source, machine, faults, params, iterations)
 
 

@@ -8,6 +8,8 @@ from typing import Any, get_type_hints
 from tilesim.design import patterns
 from tilesim.dsl import Array, Kernel
 from tilesim.formats import arrays
+from tilesim.frontends.layers import entries as network
+from tilesim.frontends.layers.operators import OPERATORS
 from tilesim.frontends.schemas.fields import (
     Fields,
     Json,
@@ -61,7 +63,8 @@ def _workload() -> tuple[Fields, Json]:
     for kind in ACCELERATORS:
         form = parts.define(kind, parts.on_accelerator(kind))
         root = {"if": {"required": [DATA_KEYS[kind]]}, "then": form, "else": root}
-    return parts, root
+    layered = parts.define("layers", parts.of_layers())
+    return parts, {"if": {"required": ["layers"]}, "then": layered, "else": root}
 
 
 def _ref(name: str) -> Json:
@@ -105,6 +108,21 @@ class _Workload(Fields):
             channels=named(self._repeated("channel", by_hand.ChannelEntry, **channel)),
             cores=named(self._repeated("core", by_hand.CoreEntry, steps=core)),
             host=self.model(by_hand.HostEntry, steps=host),
+        )
+
+    def of_layers(self) -> Json:
+        tensor = self.define("tensor", either(_TEXT, self.of(network.ViewEntry)))
+        forms = [
+            self._repeated(f"layer-{use}", model, use={"const": use}, **{"in": one_or_more(tensor)})
+            for use, (model, _) in OPERATORS.items()
+        ]
+        group = self._repeated("layer-group", network.GroupEntry, layers=_ref("layer-list"))
+        return self.model(
+            network.NetworkEntry,
+            params=self._params,
+            inputs=named(self.define("network-input", self.model(network.InputEntry))),
+            layers=self.define("layer-list", named(either(*forms, group))),
+            outputs=named(either(_TEXT, self.define("network-output", self.model(network.OutputEntry)))),
         )
 
     def on_accelerator(self, kind: str) -> Json:

@@ -66,7 +66,7 @@ class QueuedTask(Record):
     def __init__(self, push: ops.Push, number: int, channel: Actor) -> None:
         self.task, self.number, self.start, self.token = push.task, number, 0, push.token
         self.slots, self.contents = [], []
-        for descriptor in push.task.chain[:: push.task.iterations]:
+        for descriptor in push.task.written:
             if descriptor.id is not None:
                 slot = channel.world.shared(DescriptorSlot, (channel.row.tile, descriptor.id))
                 self.slots.append(slot)
@@ -252,7 +252,7 @@ class Push(HostInstruction):
     @interpreted
     def rewrote(self, place: int, cycle: int) -> None:
         task = self._push.task
-        number = [each.id for each in task.chain[:: task.iterations] if each.id is not None][place]
+        number = [each.id for each in task.written if each.id is not None][place]
         self._notices.rewrites.setdefault((self._push.channel, number), Rewrite(self._push, number, cycle))
 
     def blame(self, actor: Actor, track: Track, cycle: int) -> None:
