@@ -6,14 +6,17 @@ from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
+from typing import Literal
 
 from tilesim.api.result import Result
 from tilesim.frontends.onnx.folder import WORKLOAD
 from tilesim.search.evaluate import FAILURES, findings_of
 from tilesim.search.importer.tables import as_data, as_text
 from tilesim.spec import document
-from tilesim.spec.diagnostics import invalid
+from tilesim.spec.diagnostics import invalid, suggest
 from tilesim.spec.document import Document
+
+SCHEDULES = "auto", "pipeline", "layers"
 
 
 def import_model(
@@ -27,21 +30,40 @@ def import_model(
     force: bool = False,
     dims: Mapping[str, int] | None = None,
     random_weights: int | None = None,
+    schedule: Literal["auto", "pipeline", "layers"] = "auto",
 ) -> Result:
     """Writes an ONNX model as a workload in the folder `out`. The arguments are those of `tilesim import`."""
     try:
         if not find_spec("onnx"):
             raise invalid("option", "`tilesim import` needs the onnx package: pip install 'tilesim[onnx]'")
+        if schedule not in SCHEDULES:
+            raise invalid("option", f"there is no schedule `{schedule}`{suggest(str(schedule), SCHEDULES)}")
         from tilesim.search.importer.convert import convert
+        from tilesim.search.importer.turns import Turns
 
         device = document.given(machine, "machine")
         fit = convert(
-            Path(model), device, Path(out), list(map(Path, inputs)), tiles, rate, force, dims, random_weights
+            Path(model),
+            device,
+            Path(out),
+            list(map(Path, inputs)),
+            tiles,
+            rate,
+            force,
+            dims,
+            random_weights,
+            schedule,
         )
     except FAILURES as failure:
         return Result(findings_of(failure))
     path = Path(out, WORKLOAD)
     command = shlex.join(["tilesim", "run", device if isinstance(device, str) else "MACHINE", str(path)])
+    if isinstance(fit, Turns):
+        return Result(fit.findings, text=f"{fit.as_text(path)}\nRun it with: {command}", extra=fit.as_data())
     # The notes are about a draft; `run` gives them again, at the lines of the real file.
     findings = replace(fit.findings, diagnostics=())
-    return Result(findings, text=f"{as_text(fit, path)}\nRun it with: {command}", extra=as_data(fit))
+    return Result(
+        findings,
+        text=f"{as_text(fit, path)}\nRun it with: {command}",
+        extra=as_data(fit) | {"schedule": "pipeline"},
+    )

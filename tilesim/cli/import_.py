@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from math import inf
 from pathlib import Path
 
-from tilesim.api.importing import import_model
+from tilesim.api.importing import SCHEDULES, import_model
 from tilesim.api.result import Result
 from tilesim.frontends.onnx.folder import WORKLOAD
 
@@ -36,6 +36,12 @@ def add_options(parser: ArgumentParser) -> None:
         type=_seed,
         metavar="SEED",
         help="make up the weights that have a shape but no data",
+    )
+    parser.add_argument(
+        "--schedule",
+        choices=SCHEDULES,
+        default="auto",
+        help="`pipeline` gives each layer its own tiles; with `layers` they take turns, and weights stream from DRAM",
     )
     parser.add_argument("--tiles", type=_count, metavar="N", help="spend up to N compute tiles on speed")
     parser.add_argument(
@@ -88,4 +94,5 @@ def execute(options: Namespace) -> Result:
         force=options.force,
         dims=dict(options.dim),
         random_weights=options.random_weights,
+        schedule=options.schedule,
     )

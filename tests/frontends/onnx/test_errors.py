@@ -17,7 +17,19 @@ def faults(tmp_path, capsys):
 
     def run(model, status, *options):
         path = model.save(tmp_path) if isinstance(model, Net) else model
-        code = main(["import", str(path), "--out", str(tmp_path / "out"), "--json", "-", *map(str, options)])
+        code = main(
+            [
+                "import",
+                str(path),
+                "--out",
+                str(tmp_path / "out"),
+                "--json",
+                "-",
+                "--schedule",
+                "pipeline",
+                *map(str, options),
+            ]
+        )
         report = json.loads(capsys.readouterr().out)
         assert (code, report["status"]) == (EXIT_CODES[status], status), report
         assert not (tmp_path / "out").exists()
@@ -54,6 +66,17 @@ def test_a_node_that_mixes_the_images_of_a_batch_is_unsupported(kind, faults):
     net.op(kind, axis=0)
     (fault,) = faults(net, "refused")
     assert fault["message"].startswith(kind) and "mixes the images" in fault["message"]
+
+
+def test_where_layers_take_turns_every_unsupported_node_is_listed_too(faults):
+    net = Net([1, 2, 8, 8])
+    net.op("Sigmoid")
+    net.op("Pow", net.constant(1.5))
+    net.op("Mystery", domain="com.example")
+    net.op("Sin")
+    net.op("MaxPool", kernel_shape=[2, 2], dilations=[2, 2])
+    named = [fault["message"].split("`")[1] for fault in faults(net, "refused", "--schedule", "auto")]
+    assert named == [node.name for node in net.nodes[1:]]
 
 
 def test_nodes_after_one_of_unknown_shape_are_listed_too(faults):

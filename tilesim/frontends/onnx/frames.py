@@ -3,18 +3,23 @@
 from collections.abc import Sequence
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.formats.files import read_samples
-from tilesim.frontends.onnx.layers import Port
-from tilesim.machine.dtypes import float32
+from tilesim.machine.dtypes import DType, float32
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid, listing
 
 
-def read_frames(ports: Sequence[Port], paths: Sequence[Path]) -> dict[str, NDArray[Any]]:
+class Input(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    dtype: DType
+
+
+def read_frames(ports: Sequence[Input], paths: Sequence[Path]) -> dict[str, NDArray[Any]]:
     """Each input's array is [frame, *its shape]."""
     if paths and len(paths) != len(ports):
         message = (
@@ -27,8 +32,8 @@ def read_frames(ports: Sequence[Port], paths: Sequence[Path]) -> dict[str, NDArr
     return frames
 
 
-def _frames(port: Port, path: Path) -> NDArray[Any]:
-    values = read_samples(path, float32 if port.tensor.dtype.is_float else port.tensor.dtype).values
+def _frames(port: Input, path: Path) -> NDArray[Any]:
+    values = read_samples(path, float32 if port.dtype.is_float else port.dtype).values
     where, size = Location(str(path)), prod(port.shape)
     if not len(values) or len(values) % size:
         message = f"its {len(values):,} values are not whole frames of `{port.name}`, {list(port.shape)}"

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import onnx
-from onnx import TensorProto, checker, numpy_helper
+from onnx import TensorProto, numpy_helper
 
 from tilesim.frontends.onnx import pointwise, windows
+from tilesim.frontends.onnx.evaluation import MALFORMED
 from tilesim.frontends.onnx.layers import Network
 from tilesim.frontends.onnx.model import opset_of
 from tilesim.frontends.onnx.nodes import (
@@ -58,8 +60,6 @@ _PORT_TYPES: dict[int, DType] = {
     TensorProto.INT8: int8,
     TensorProto.UINT8: uint8,
 }
-# What NumPy and onnx raise for operands and attributes that make no sense together
-_MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError, checker.ValidationError)
 
 
 def read_network(model: onnx.ModelProto, word: int, where: Location) -> Network:
@@ -76,7 +76,7 @@ def identifier(name: str) -> str:
     return cleaned if re.match(r"[A-Za-z_]", cleaned) else f"_{cleaned}"
 
 
-def _needed(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+def needed(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     wanted, nodes = {output.name for output in graph.output}, []
     for node in reversed(graph.node):
         if wanted.intersection(node.output):
@@ -85,9 +85,33 @@ def _needed(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return nodes[::-1]
 
 
-def _label(node: onnx.NodeProto) -> str:
+def label(node: onnx.NodeProto) -> str:
     kind = f"{node.domain}.{node.op_type}" if node.domain else node.op_type
     return f"{kind} node `{node.name or node.output[0]}`"
+
+
+def unknown_operator(node: onnx.NodeProto) -> Unsupported:
+    qdq = node.op_type.startswith(("QLinear", "QGemm", "Dynamic")) or node.op_type.endswith("Integer")
+    return Unsupported("quantise statically, in the QDQ format" if qdq else "there is no kernel for it")
+
+
+@contextmanager
+def refusal(subject: str, where: Location) -> Iterator[None]:
+    """What goes wrong with a part of the model becomes a diagnostic that names it."""
+    try:
+        yield
+    except Unsupported as reason:
+        raise Refused(
+            Diagnostic("onnx-unsupported", f"{subject} is not supported: {reason}", where)
+        ) from None
+    except TooLarge as excess:
+        message = f"{subject} needs a tensor of {excess.elements:,} elements, which is too many to import"
+        raise Refused(
+            Diagnostic("memory", message, where, excess.elements, MAX_ELEMENTS, "elements")
+        ) from None
+    except MALFORMED as error:
+        reason_given = str(error).strip().partition("\n")[0]
+        raise invalid("onnx-node", f"{subject} is malformed: {reason_given}", where) from None
 
 
 class _OneAtATime(Exception):
@@ -99,7 +123,7 @@ class _Walk:
     def __init__(self, model: onnx.ModelProto, word: int, where: Location, batch: int = 1) -> None:
         """With a `batch`, views hold one of its images."""
         self._model, self._where, self._faults = model, where, Faults()
-        self._nodes, self._opset = _needed(model.graph), opset_of(model) or 0
+        self._nodes, self._opset = needed(model.graph), opset_of(model) or 0
         quantised = any(node.op_type in ("QuantizeLinear", "DequantizeLinear") for node in self._nodes)
         self._builder = Builder(Network(max(1, word // (int8 if quantised else bfloat16).bytes), batch))
         self._batch = batch
@@ -124,7 +148,7 @@ class _Walk:
             if node.op_type != "Shape" and self._data.intersection(node.input):
                 self._data.update(node.output)
             self._values.update(dict.fromkeys(node.output[1:]))
-            self._define(node.output[0], _label(node), partial(self._node, node))
+            self._define(node.output[0], label(node), partial(self._node, node))
         for port, name in zip(graph.output, names[len(inputs) :], strict=True):
             self._attempt(f"the output `{port.name}`", partial(self._output, port.name, name))
         self._faults.raise_if_failed()
@@ -134,24 +158,14 @@ class _Walk:
         self._values[name] = self._attempt(subject, make) or self._stand_in(name)
 
     def _attempt(self, subject: str, make: Callable[[], Operand | None]) -> Operand | None:
-        with self._faults.gathering():
+        with self._faults.gathering(), refusal(subject, self._where):
             try:
                 return make()
-            except Unsupported as reason:
+            except Batched:
                 batches = {port.shape[0] for port in self._builder.network.inputs}
-                if isinstance(reason, Batched) and len(batches) == 1 and batches != {self._batch}:
+                if len(batches) == 1 and batches != {self._batch}:
                     raise _OneAtATime(*batches) from None
-                message = f"{subject} is not supported: {reason}"
-                raise Refused(Diagnostic("onnx-unsupported", message, self._where)) from None
-            except TooLarge as excess:
-                message = (
-                    f"{subject} needs a tensor of {excess.elements:,} elements, which no memory tile holds"
-                )
-                fault = Diagnostic("memory", message, self._where, excess.elements, MAX_ELEMENTS, "elements")
-                raise Refused(fault) from None
-            except _MALFORMED as error:
-                reason_given = str(error).strip().partition("\n")[0]
-                raise invalid("onnx-node", f"{subject} is malformed: {reason_given}", self._where) from None
+                raise
         return None
 
     @cached_property
@@ -193,10 +207,7 @@ class _Walk:
     def _node(self, proto: onnx.NodeProto) -> Operand | None:
         kind = proto.op_type
         if proto.domain or kind not in {*_ON_DATA, *FOLDINGS}:
-            qdq = kind.startswith(("QLinear", "QGemm", "Dynamic")) or kind.endswith("Integer")
-            raise Unsupported(
-                "quantise statically, in the QDQ format" if qdq else "there is no kernel for it"
-            )
+            raise unknown_operator(proto)
         if any(self._readers[name] for name in proto.output[1:] if name):
             raise Unsupported("only its first output can be used")
         check_form(proto, self._opset)

@@ -11,6 +11,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import checker, helper, numpy_helper
 
+from tilesim.frontends.onnx.evaluation import evaluated
 from tilesim.frontends.onnx.views import MAX_ELEMENTS, TooLarge, Unsupported, View
 
 FLOATS = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16, onnx.TensorProto.DOUBLE
@@ -178,17 +179,8 @@ def integer_type(node: Node) -> np.dtype[Any]:
 
 
 def _evaluate(node: Node) -> Constant:
-    from onnx.reference import ReferenceEvaluator  # slow to load, and seldom needed
-
     feeds = {name: node.constant(n).values for n, name in enumerate(node.proto.input) if name}
-    graph = helper.make_graph(
-        [node.proto],
-        node.kind,
-        [helper.make_empty_tensor_value_info(name) for name in feeds],
-        [helper.make_empty_tensor_value_info(node.proto.output[0])],
-    )
-    results: Any = ReferenceEvaluator(graph, opsets={"": node.opset}).run(None, feeds)
-    return Constant(np.asarray(results[0]))
+    return Constant(evaluated(node.proto, feeds, node.opset)[0])
 
 
 def _filled(node: Node) -> Constant:

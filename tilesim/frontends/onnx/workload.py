@@ -35,10 +35,12 @@ format: 1"""
 class Workload:
     text: str = ""
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)  # by file name
+    others: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def files(self) -> dict[str, bytes]:
-        return {name: _npy(array) for name, array in self.arrays.items()} | {WORKLOAD: self.text.encode()}
+        arrays = {name: _npy(array) for name, array in self.arrays.items()}
+        return arrays | self.others | {WORKLOAD: self.text.encode()}
 
 
 def _npy(array: NDArray[Any]) -> bytes:
@@ -46,8 +48,8 @@ def _npy(array: NDArray[Any]) -> bytes:
     return file.getvalue()
 
 
-def frames_file(port: Port) -> str:
-    return f"{port.name}.npy"
+def frames_file(port: str) -> str:
+    return f"{port}.npy"
 
 
 def describe(layer: Layer) -> str:
@@ -149,7 +151,7 @@ class _Writer:
             "data": {"random": seed},
         }
         if port.name in self._data:
-            entry["data"] = file = frames_file(port)
+            entry["data"] = file = frames_file(port.name)
             self._result.arrays[file] = self._data[port.name]
         self._node("inputs", port.name, entry, f"{list(port.shape)}, in the model's own order")
         self._buffer(port.tensor)

@@ -1,20 +1,26 @@
 """The importer's steps, in order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from math import prod
 from os.path import realpath
 from pathlib import Path
+from typing import Literal
 
 from tilesim.frontends.onnx import folder, lowering, workload
-from tilesim.frontends.onnx.frames import read_frames
+from tilesim.frontends.onnx.frames import Input, read_frames
 from tilesim.frontends.onnx.graph import identifier, read_network
 from tilesim.frontends.onnx.model import read_model
-from tilesim.frontends.onnx.plan import Plan, Planner, check_machine, check_weights
+from tilesim.frontends.onnx.plan import Planner, check_machine, check_weights
 from tilesim.frontends.onnx.sizes import fix_sizes
 from tilesim.frontends.onnx.slicing import slice_long_sums
 from tilesim.machine.load import load_machine
 from tilesim.search.importer.fitting import Fit, Fitter
-from tilesim.spec.diagnostics import Location
+from tilesim.search.importer.turns import Turns, take_turns
+from tilesim.spec.diagnostics import Location, Refused
 from tilesim.spec.document import Table
+
+Schedule = Literal["auto", "pipeline", "layers"]
 
 
 def convert(
@@ -27,29 +33,59 @@ def convert(
     force: bool = False,
     dims: Mapping[str, int] | None = None,
     seed: int | None = None,
-) -> Fit:
-    """Writes `out`/workload.yaml and its arrays. If it raises Invalid or Refused, it has written nothing."""
+    schedule: Schedule = "auto",
+) -> Fit | Turns:
+    """This writes `out`/workload.yaml and its arrays. If it raises Invalid or Refused, it has written nothing."""
     where, device = Location(str(model)), load_machine(machine)
     proto = read_model(model, seed)
     fix_sizes(proto, dims or {}, where)
-    network = read_network(proto, device.dma.word, where)
-    frames = read_frames(network.inputs, inputs)
-    check_machine(device, where)
-    lowering.assign_types(network)
-    check_weights(network, device, where)
-    lowering.stand_rows_upright(network)
-    slice_long_sums(network, device)
-    lowering.add_skip_buffers(network)
+    name, title = identifier(model.stem), f"{model.name!a}, imported for {device.name!a}"
 
-    def write(plan: Plan) -> workload.Workload:
-        return workload.write(
-            plan, identifier(model.stem), f"{model.name!a}, imported for {device.name!a}", frames
+    def pipeline() -> Fit:
+        network = read_network(proto, device.dma.word, where)
+        frames = read_frames([Input(p.name, p.shape, p.tensor.dtype) for p in network.inputs], inputs)
+        check_machine(device, where)
+        lowering.assign_types(network)
+        check_weights(network, device, where)
+        lowering.stand_rows_upright(network)
+        slice_long_sums(network, device)
+        lowering.add_skip_buffers(network)
+        write = partial(workload.write, name=name, title=title, data=frames)
+        return Fitter(Planner(network, device, where), device, machine, write, where).fit(tiles, rate)
+
+    def layers() -> Turns:
+        return take_turns(
+            proto, machine, inputs, {"name": name} | ({"tiles": tiles} if tiles else {}), title, rate, where
         )
 
-    fit = Fitter(Planner(network, device, where), device, machine, write, where).fit(tiles, rate)
-    files = fit.workload.files
-    for port, path in zip(network.inputs, inputs, strict=False):
+    weights = sum(prod(tensor.dims) for tensor in proto.graph.initializer)
+    on_chip = device.columns * device.compute.rows * device.compute.memory
+    made: Fit | Turns
+    if schedule == "auto" and weights <= on_chip:
+        made = _first_that_fits(pipeline, layers)
+    else:
+        made = pipeline() if schedule == "pipeline" else layers()
+    files = made.workload.files
+    names = made.inputs if isinstance(made, Turns) else [port.name for port in made.plan.network.inputs]
+    for port, path in zip(names, inputs, strict=False):
         if realpath(out / workload.frames_file(port)) == realpath(path):  # it lies where its copy would go
             del files[workload.frames_file(port)]
     folder.save(files, out, inputs, force)
-    return fit
+    return made
+
+
+def _first_that_fits(pipeline: Callable[[], Fit], layers: Callable[[], Turns]) -> Fit | Turns:
+    """A pipeline keeps its weights on the chip, so it is preferred. If both fail, the nearer miss is reported."""
+    try:
+        return pipeline()
+    except Refused as first:
+        try:
+            return layers()
+        except Refused as second:
+            if any(fault.code == "onnx-unsupported" for fault in first.diagnostics):
+                raise
+            rates = [
+                [fault.available or 0 for fault in each.diagnostics if fault.code == "import-rate"]
+                for each in (first, second)
+            ]
+            raise (second if rates[1] > rates[0] else first) from None

@@ -1,0 +1,8 @@
+"""A model becomes a workload whose layers take turns on the array.
+
+walk                     visits the nodes, folds the constant ones, and keeps integer work on the host
+tensors                  records where each element is stored, so that rearranging moves no data
+formulas                 delays pointwise nodes, and recognises the activations and norms that they spell out
+products, images         import the other operators
+fusion, writer           merge layers, and write the YAML
+"""
