@@ -52,6 +52,7 @@ def test_a_run_time_count_is_pipelined_and_its_cycles_follow_the_data():
         taken[passes] = cycles(bench)
     assert taken[0] < taken[1] == taken[3] - 2 * interval == taken[16] - 15 * interval
     assert [(each.interval, each.trips) for each in loops(bench.schedule, bench.counts)] == [(interval, 16)]
+    assert bench.cycles == taken[16] and "makes 16 passes" in bench.schedule.assumption
     overrun = fault(bench, x, [513])
     assert overrun.code == "kernel-bounds" and "[543]" in overrun.message
     assert overrun.location.line == triple.__code__.co_firstlineno + 3

@@ -15,6 +15,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, cast
 
 from tilesim.kernel.elements import ACCUMULATORS, mask
+from tilesim.kernel.estimates import with_estimates
 from tilesim.kernel.ir import (
     INSTRUCTION,
     UNBOUNDED,
@@ -276,12 +277,13 @@ class Recorder:
     ) -> Program:
         """Ends the recording."""
         top = self.regions[0]
-        body = pruned(self.close(top))
+        operands = (*operands, *self.internal)
+        body = with_estimates(pruned(self.close(top)), {operand.name: operand for operand in operands})
         if self.on_core and self.core.accumulator_bits:
             body = with_precisions(body, self.core.accumulator_bits, self.precisions)
         return Program(
             name=name,
-            operands=(*operands, *self.internal),
+            operands=operands,
             notes=(*notes, *self.notes),
             body=body,
             location=top.location,

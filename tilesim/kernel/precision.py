@@ -6,8 +6,10 @@ A kernel names only `acc64`, so the registers that hold one sum are found togeth
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
-from tilesim.kernel.ir import Branch, Loop, Op, Register, Statement, operations
+from tilesim.kernel.ir import Op, Register, Statement, operations
+from tilesim.kernel.rewriting import rewritten
 from tilesim.machine.dtypes import int32
 
 
@@ -23,7 +25,7 @@ def with_precisions(
         is_wide = any(_takes_wide_values(makers[register]) for register in group)
         bits = max(stated or multiplied or (offered if is_wide else [min(offered)]))
         renamed |= {each: replace(each, dtype=replace(each.dtype, precision=bits)) for each in group}
-    return _renamed(body, renamed)
+    return rewritten(body, partial(_renamed, renamed))
 
 
 def _is_sum(register: Register | None) -> bool:
@@ -52,19 +54,8 @@ def _sums(body: Sequence[Statement]) -> Iterator[set[Register]]:
         yield group
 
 
-def _renamed(body: Sequence[Statement], new: Mapping[Register, Register]) -> tuple[Statement, ...]:
-    def renamed(statement: Statement) -> Statement:
-        if isinstance(statement, Op):
-            result = statement.result and new.get(statement.result, statement.result)
-            return statement._replace(result=result, inputs=tuple(new.get(r, r) for r in statement.inputs))
-        if isinstance(statement, Branch):
-            return replace(
-                statement, body=_renamed(statement.body, new), otherwise=_renamed(statement.otherwise, new)
-            )
-        return (
-            replace(statement, body=_renamed(statement.body, new))
-            if isinstance(statement, Loop)
-            else statement
-        )
-
-    return tuple(map(renamed, body))
+def _renamed(new: Mapping[Register, Register], op: Statement) -> Statement:
+    if not isinstance(op, Op):
+        return op
+    result = op.result and new.get(op.result, op.result)
+    return op._replace(result=result, inputs=tuple(new.get(each, each) for each in op.inputs))

@@ -12,7 +12,7 @@ from tilesim.kernel.vector.lanes import Emitter
 from tilesim.kernel.vector.products import Multiplier
 from tilesim.kernel.vector.registers import LONG, Kind, Lanes
 
-_RETURNS_A_NUMBER = ("number", "worst", "zeros", "stack")
+_RETURNS_A_NUMBER = ("number", "worst", "zeros", "stack", "address")
 
 
 class _Vector(types.Type):  # type: ignore[misc]
@@ -45,6 +45,10 @@ def operation(
         ]
         if opcode == "guard":
             return _guard(context, builder, detail, *values)
+        if opcode == "address":
+            (frame, memory, offset, status), (word, last, alignment) = values, detail
+            _guard(context, builder, word, frame, offset, LONG(0), LONG(last), LONG(alignment), status)
+            return builder.add(memory, offset)
         if batch and kind:
             return context.make_tuple(builder, returns, Multiplier(builder, kind, detail).sums(inputs, batch))
         return Emitter(builder, kind, detail).emit(opcode, inputs) or context.get_dummy_value()
@@ -75,7 +79,9 @@ def compile_source(source: str, file: str, symbol: str) -> bytes:
     """Returns the `kernel` function of `source` as an object file, in which it is called `symbol`."""
     namespace: dict[str, Any] = {"__name__": __name__}
     exec(compile(source, file, "exec"), namespace)
-    function = cfunc(types.int64(types.CPointer(types.int64)), error_model="numpy")(namespace["kernel"])
+    function = cfunc(types.int64(types.CPointer(types.int64)), error_model="numpy", no_rewrites=True)(
+        namespace["kernel"]
+    )
     module = binding.parse_assembly(function.inspect_llvm())
     module.get_function(function.native_name).name = symbol
     return host_machine().emit_object(module)  # type: ignore[no-any-return]

@@ -233,17 +233,25 @@ class Source:
             place = _sum(Affine(address.constant), self._pointer(memory, address))
             self._move(op, place, inputs)
             return
+        terms = self._pointer("", address)
+        start = _sum(Affine(address.constant), terms)
+        self.checks.append(partial(faults.bad_access, self._program, op))
+
+        def checked(offset: str) -> str:
+            arguments = "frame", memory, offset, str(len(self.checks))
+            return self._call("address", None, *arguments, detail=(BAD_INDEX, last, alignment))
+
         if op.opcode == "lookup":
-            start, place = (
-                self._call("worst", None, _sum(address), *inputs, detail=scale),
-                _sum(address, memory),
-            )
+            self._line(checked(self._call("worst", None, start, *inputs, detail=scale)))
+            self._move(op, f"{memory} + {start}", inputs)
         else:
-            index = f"{scale} * {self._call('number', None, inputs.pop())}" if scale else ""
-            start, place = _sum(address, index), f"{memory} + start"
-        self._line(f"start = {start}")
-        self._check(partial(faults.bad_access, self._program, op), "start", 0, last, alignment)
-        self._move(op, place, inputs)
+            self._move(
+                op,
+                checked(
+                    f"{start} + {scale} * {self._call('number', None, inputs.pop())}" if scale else start
+                ),
+                inputs,
+            )
 
     def _move(self, op: Op, place: str, inputs: list[str]) -> None:
         """A prepared factor is not loaded: its register holds the address of its floats."""
