@@ -1,9 +1,13 @@
 """Finds the cause of a deadlock, by following the waits from an output that is still owed."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
+from tilesim.analysis.hazards import copies_out
 from tilesim.design.ops import Acquire, AcquireEqual, Located, Move, Push, Transfer, Wait, While
+from tilesim.design.tables import Design, Lock
+from tilesim.machine.model import Tile
 from tilesim.sim.run import Blocked, Run
 from tilesim.spec.diagnostics import Diagnostic, Location, listing
 
@@ -135,7 +139,9 @@ def _waiting(name: str, wait: Blocked, run: Run) -> str:
     if isinstance(op, Push):
         return f"waits for room in the queue of `{op.channel}`"
     if isinstance(op, Wait):
-        return f"waits for `{op.channel}` to finish a task"
+        if op.channel in run.pending:
+            return f"waits for `{op.channel}` to finish a task"
+        return f"waits for a token from `{op.channel}`, which has no task left to give one"
     return "waits for the host to push a task"
 
 
@@ -147,15 +153,37 @@ def _on_lock(name: str, op: Acquire, other: str | None, run: Run) -> str:
     if lock.owner == lock.name:
         wanted = f"{op.count} credit{plural} of the lock `{lock.name}`, which has {record.value}"
     else:
-        copies = sum(memory.owner == lock.owner for memory in run.design.memories.values())
+        copies = _depths(run.design)[lock.name]
         wanted = f"{'room in' if lock.kind == 'free' else 'data in'} `{lock.owner}` (depth {copies}"
         wanted += f"; it wants {op.count} and {record.value} are there)" if op.count > 1 else ")"
-    siblings = [
-        row.name for row in run.design.locks.values() if row.owner == lock.owner and row.name != lock.name
-    ]
+    siblings = [row.name for row in _locks_beside(lock, run.design) if row is not lock]
     holds = [(actor, n) for key in (lock.name, *siblings) for actor, n in run.locks[key].holders.items()]
     held = "".join(f"; {'it' if actor == name else f'`{actor}`'} holds {count}" for actor, count in holds)
     return f"waits for {wanted}" + (f", from `{other}`" if other else ", and nothing ever releases it") + held
+
+
+def _locks_beside(lock: Lock, design: Design) -> list[Lock]:
+    return [row for row in design.locks.values() if (row.owner, row.tile) == (lock.owner, lock.tile)]
+
+
+def _depths(design: Design) -> dict[str, int]:
+    """Counts the copies that each lock guards. An object FIFO has locks and copies at each of its ends."""
+    ends: dict[str, set[Tile | None]] = defaultdict(set)
+    copies: dict[str, list[Tile | None]] = defaultdict(list)
+    for lock in design.locks.values():
+        ends[lock.owner].add(lock.tile)
+    for memory in design.memories.values():
+        copies[memory.owner].append(memory.tile)
+    return {
+        name: sum(tile == lock.tile or tile not in ends[lock.owner] for tile in copies[lock.owner])
+        for name, lock in design.locks.items()
+    }
+
+
+def least_depths(design: Design) -> dict[str, int]:
+    """Returns the depth of each thing that has locks, at its shallowest end."""
+    deepest_first = sorted(_depths(design).items(), key=lambda pair: -pair[1])
+    return {design.locks[name].owner: depth for name, depth in deepest_first}
 
 
 def describe_deadlock(deadlock: Deadlock, run: Run) -> Diagnostic:
@@ -173,6 +201,9 @@ def describe_deadlock(deadlock: Deadlock, run: Run) -> Diagnostic:
     arrived = f"{got:,} of the {wanted:,} elements of {listing(short)} arrived"
     if _all_arrived(run):
         arrived = "every output arrived, but the host never gets to the end of its last launch"
+    elif copies_out(design):
+        launch = 1 + min(run.delivered[array.name] // array.nbytes for array in design.outputs)
+        arrived = f"the host is stuck in launch {launch:,} of {design.iterations:,}"
     lines = [f"deadlock in cycle {run.cycles:,}: {arrived}. {opening}"]
     lines += [f"  {hop.text}" for hop in deadlock.cause]
     if deadlock.victims:

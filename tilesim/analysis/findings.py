@@ -105,7 +105,7 @@ def of_run(
         troubles += missed_rates(run.design, timing.period_cycles)
     if not run.finished and not run.overflows:
         stuck = find_cause(run)
-        troubles.append(describe_deadlock(stuck, run))
+        troubles += describe_deadlock(stuck, run), *run.design.suspects
         findings = replace(findings, status="deadlock", deadlock=stuck)
     checks = list(check_outputs(expected or {}, arrays, run.design, graph))
     if run.design.expectations and expected is not None:

@@ -5,6 +5,8 @@ from itertools import product
 from typing import NamedTuple
 
 from tilesim.analysis.topology import Topology
+from tilesim.design.ops import Binding, Call
+from tilesim.design.tables import Design, Kernel
 from tilesim.sim.run import Run
 
 
@@ -46,10 +48,9 @@ def _served(actor: str, topology: Topology) -> list[str]:
 def _shared_blocks(run: Run, topology: Topology) -> Iterator[Flow]:
     """From each kernel that writes a block to each that reads it in place."""
     users: dict[tuple[str, str], list[str]] = {}
-    for kernel in run.design.kernels.values():
-        for binding in kernel.bindings:
-            owner = run.design.memories[binding.copies[0]].owner
-            users.setdefault((owner, binding.role), []).append(kernel.owner)
+    for kernel, binding in _bindings(run.design):
+        owner = run.design.memories[binding.copies[0]].owner
+        users.setdefault((owner, binding.role), []).append(kernel.owner)
     for lock in run.design.locks.values():
         if lock.kind == "full" and (lock.owner, "out") in users:
             block = run.design.memories[topology.copies[lock.owner][0]].nbytes
@@ -61,9 +62,20 @@ def _shared_blocks(run: Run, topology: Topology) -> Iterator[Flow]:
 def _named_memories(run: Run) -> Iterator[Flow]:
     """Between a kernel and the memories that are nodes of their own."""
     design = run.design
-    for kernel in design.kernels.values():
-        for binding in kernel.bindings:
-            for name in dict.fromkeys(design.memories[copy].owner for copy in binding.copies):
-                if name == design.node(name) and name not in design.kernels:
-                    ends = (kernel.owner, name) if binding.role == "out" else (name, kernel.owner)
-                    yield Flow(*ends, None, None)
+    for kernel, binding in _bindings(design):
+        for name in dict.fromkeys(design.memories[copy].owner for copy in binding.copies):
+            if name == design.node(name) and name not in design.kernels:
+                if binding.role != "out":
+                    yield Flow(name, kernel.owner, None, None)
+                if binding.role in ("out", "inout"):
+                    yield Flow(kernel.owner, name, None, None)
+
+
+def _bindings(design: Design) -> list[tuple[Kernel, Binding]]:
+    """Lists the operands that each kernel has in every call, and those that single calls give it."""
+    calls = (op for _, op, _ in design.operations() if isinstance(op, Call))
+    given = ((design.kernels[call.kernel], binding) for call in calls for binding in call.operands)
+    return [
+        *((kernel, b) for kernel in design.kernels.values() for b in kernel.bindings),
+        *dict.fromkeys(given),
+    ]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from tilesim.design.ops import Copy, Push, Transfer, walk
+from tilesim.design.tables import Design
 from tilesim.sim.run import Hazard, Run
 from tilesim.spec.diagnostics import Diagnostic, listing
 
@@ -18,6 +20,8 @@ def faults_of(run: Run) -> Iterator[Diagnostic]:
         yield Diagnostic(
             "dropped", message, first.push.location, design.task_queue + 1, design.task_queue, "tasks"
         )
+    yield from _queue_warnings(run)
+    yield from _unfinished(run) if run.finished else ()
     for lock, actor, cycle, value in run.overflows:
         message = (
             f"`{actor}` raised the lock `{lock}` to {value} in cycle {cycle:,}, past its {design.lock_limit}"
@@ -34,6 +38,55 @@ def faults_of(run: Run) -> Iterator[Diagnostic]:
             "it is slow, not stuck, but the driver would kill it"
         )
         yield Diagnostic("watchdog", message, design.watchdog.location, taken, most, "seconds", "warning")
+
+
+def _queue_warnings(run: Run) -> Iterator[Diagnostic]:
+    """Both depend on how fast the host is, which varies on the chip, so they only warn."""
+    for push, cycle in run.polls:
+        message = (
+            f"in cycle {cycle:,} the host waited for room in the queue of `{push.channel}`, which holds "
+            f"{run.design.task_queue} tasks; a host that doesn't poll would lose the task"
+        )
+        yield Diagnostic("queue", message, push.location, severity="warning")
+    for push, number, cycle in {each.push.channel: each for each in reversed(run.rewrites)}.values():
+        message = (
+            f"in cycle {cycle:,} the host rewrote descriptor {number} for `{push.channel}`, while a task that uses "
+            "it was still queued; on the chip that task would run the new one. Await it first"
+        )
+        yield Diagnostic("queue", message, push.location, severity="warning")
+
+
+def copies_out(design: Design) -> set[str]:
+    """Returns the memories that the host copies outputs from."""
+    ops = (op for host in design.actors_of("host") for op, _ in walk(host.program))
+    return {op.memory for op in ops if isinstance(op, Copy) and not design.arrays[op.array].feed}
+
+
+def _unfinished(run: Run) -> Iterator[Diagnostic]:
+    """Where the host copies the outputs, the run ends with it, whatever the channels still have to do."""
+    design, outputs = run.design, copies_out(run.design)
+    pushes = [op for host in design.actors_of("host") for op, _ in walk(host.program) if isinstance(op, Push)]
+    for channel, count in run.pending.items() if outputs else ():
+        own = [push for push in pushes if push.channel == channel]
+        left = [own[-n % len(own)] for n in range(count, 0, -1)]
+        ops = (op for push in left for op, _ in walk((push.task,)))
+        cut = [
+            design.memories[op.memory].owner
+            for op in ops
+            if isinstance(op, Transfer) and op.end and op.memory in outputs
+        ]
+        message = f"the host ended with {count} task{'s' * (count > 1)} of `{channel}` unfinished"
+        if cut:
+            yield Diagnostic(
+                "unfinished", f"{message}, so {listing(cut)} is incomplete; await it", left[0].location
+            )
+        elif left[0].task.runs is not None:
+            yield Diagnostic(
+                "unfinished",
+                f"{message}, which the next launch would meet",
+                left[0].location,
+                severity="warning",
+            )
 
 
 def _described(hazard: Hazard, run: Run) -> Diagnostic:

@@ -3,16 +3,19 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.design.ops import Call, Move, Transfer, walk
+from tilesim.design.ops import Call, Copy, Load, Move, Store, Transfer, walk
 from tilesim.design.tables import Design, HostArray
 from tilesim.sim.run import Run
 
 Arrays = dict[str, NDArray[Any]]
+
+_READS = {"out": (False,), "inout": (False, True)}  # whether each use that a role makes is a read
 
 
 @dataclass(frozen=True)
@@ -70,15 +73,20 @@ def _uncomputed(design: Design) -> set[tuple[str, str]]:
     def join(upstream: tuple[str, str], downstream: tuple[str, str], reverse: bool) -> None:
         leads_to[downstream if reverse else upstream].append(upstream if reverse else downstream)
 
-    for _, op, _ in design.operations():
+    for actor, op, _ in design.operations():
         if isinstance(op, Transfer):
             join(("memory", op.memory), ("stream", op.stream), reverse=op.end > 0)
+        elif isinstance(op, Copy):
+            join(("memory", op.memory), ("memory", op.array), reverse=bool(design.arrays[op.array].feed))
+        elif isinstance(op, Load | Store):
+            join(("memory", op.memory), ("registers", actor), reverse=isinstance(op, Store))
         elif isinstance(op, Call):
+            join(("registers", actor), ("kernel", op.kernel), reverse=False)
             for move in (inner for inner, _ in walk(op.body) if isinstance(inner, Move)):
                 join(("kernel", op.kernel), ("stream", move.stream), reverse=move.end > 0)
-            for binding in design.kernels[op.kernel].bindings:
-                for copy in binding.copies:
-                    join(("kernel", op.kernel), ("memory", copy), reverse=binding.role != "out")
+            for binding in design.operands(op):
+                for copy, reads in product(binding.copies, _READS.get(binding.role, (True,))):
+                    join(("kernel", op.kernel), ("memory", copy), reverse=reads)
     waiting = [("kernel", name) for name, kernel in design.kernels.items() if kernel.program is None]
     reached = set(waiting)
     while waiting:

@@ -277,6 +277,7 @@ class Design:
     dram: Dram | None = None
     usage: tuple[Usage, ...] = ()
     remarks: tuple[Diagnostic, ...] = ()
+    suspects: tuple[Diagnostic, ...] = ()  # notes on odd code, which are shown only with a deadlock
     connections: Mapping[str, Connection] = field(default_factory=dict)
     origins: Mapping[str, Origin] = field(default_factory=dict)
     expectations: tuple[Expectation, ...] = ()
