@@ -25,6 +25,11 @@ class _Named:
     def dtype(self) -> DType:
         return self._operand.dtype
 
+    @property
+    def declared(self) -> Operand:
+        """A stream's operand has the size of all that has moved so far."""
+        return self._operand
+
     def _fitted(self, value: Value | complex) -> Register:
         """`value` in this operand's type. As in C, a scalar integer is cut to fit."""
         register = operand(value)
