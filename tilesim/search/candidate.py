@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Self
 
 from tilesim.design.tables import Design
+from tilesim.frontends import mlir
 from tilesim.frontends.source import Options, Source
 from tilesim.frontends.workload.entries import Iterations
 from tilesim.frontends.workload.load import load_workload
 from tilesim.graph.model import Graph
 from tilesim.machine.device import Accelerator, Device
 from tilesim.machine.load import load_device
+from tilesim.machine.model import Machine
 from tilesim.mapping.mapper import map_graph
 from tilesim.spec import document
 from tilesim.spec.bundled import locate
@@ -76,11 +78,16 @@ class Mapped:
     machine: Device
     graph: Graph | None  # None if the source is a Design already
     design: Design
+    candidate: Candidate | None = None  # of MLIR, which is read again to change its depths
 
 
 def load(candidate: Candidate, machine: Device, faults: Faults) -> Graph | Design:
     """The source picks its front end here. Reasons to refuse a graph go to `faults`, and the mapper adds more."""
     source, params, iterations = candidate.source, candidate.params, candidate.iterations
+    if mlir.is_mlir(source):
+        from tilesim.frontends.mlir.load import load_mlir  # a workload has no need of it
+
+        return load_mlir(source, machine, faults, params, iterations)
     if isinstance(machine, Accelerator):
         from tilesim.offload.commands.load import load_queued  # a run on an array has no need of it
 
@@ -94,7 +101,11 @@ def load(candidate: Candidate, machine: Device, faults: Faults) -> Graph | Desig
 
 
 def written_params(source: Source) -> dict[str, Text]:
-    """Returns the params that a source declares. Only a workload has any."""
+    """Returns the params that a source declares."""
+    if mlir.is_mlir(source):
+        from tilesim.frontends.mlir.load import fifo_params
+
+        return fifo_params(source)
     written = source.table().get("params")
     return {k: v for k, v in written.items() if isinstance(v, Text)} if isinstance(written, Table) else {}
 
@@ -104,12 +115,29 @@ def build(candidate: Candidate) -> Mapped:
     machine, faults = candidate.device(), Faults()
     graph = load(candidate, machine, faults)
     if isinstance(graph, Design):
-        return Mapped(machine, None, graph)
+        return Mapped(machine, None, graph, candidate if mlir.is_mlir(candidate.source) else None)
     if isinstance(machine, Accelerator):
         from tilesim.offload.devices import map_queued
 
         return Mapped(machine, graph, map_queued(graph, machine, faults))
     return Mapped(machine, graph, map_graph(graph, machine, faults))
+
+
+def depth_settings(depths: Mapping[str, int]) -> dict[str, str]:
+    """Returns what `--set` takes to give object FIFOs these depths."""
+    return {mlir.DEPTH + name: str(depth) for name, depth in depths.items()}
+
+
+def with_depths(mapped: Mapped, machine: Machine, depths: Mapping[str, int], iterations: int) -> Mapped:
+    """Builds a design again, with so many copies of some buffers. Raises Refused if that doesn't fit."""
+    if mapped.graph:
+        graph = replace(mapped.graph, iterations=iterations)
+        return Mapped(machine, graph, map_graph(graph, machine, Faults(), depths))
+    assert mapped.candidate
+    candidate = replace(mapped.candidate.setting(depth_settings(depths)), iterations=iterations)
+    design = load(candidate, machine, Faults())
+    assert isinstance(design, Design)
+    return Mapped(machine, None, design, candidate)
 
 
 def prepare(

@@ -1,19 +1,17 @@
 """Looks for the least depth that cures a deadlock, and proves it by running again."""
 
 from bisect import bisect_left
-from collections import Counter
-from dataclasses import replace
+from collections.abc import Container
 
-from tilesim.analysis.deadlock import Cure, Deadlock, find_cause
-from tilesim.design.tables import Design
+from tilesim.analysis.deadlock import Cure, Deadlock, find_cause, least_depths
+from tilesim.frontends.mlir import DEPTH
 from tilesim.frontends.workload.entries import MAX_DEPTH
-from tilesim.graph.model import Buffer, Graph
+from tilesim.graph.model import Buffer
 from tilesim.machine.model import Machine
-from tilesim.mapping.mapper import map_graph
-from tilesim.search.candidate import Mapped
+from tilesim.search.candidate import Mapped, with_depths
 from tilesim.search.evaluate import Evaluation, evaluate
 from tilesim.sim.run import Run
-from tilesim.spec.diagnostics import Diagnostic, Faults, Refused
+from tilesim.spec.diagnostics import Diagnostic, Refused, Rejected
 
 Depths = dict[str, int]  # by family: the copies that one `for` makes change together
 
@@ -23,15 +21,17 @@ _ROOMY = 2**20
 
 def find_cure(stuck: Evaluation, deadlock: Deadlock) -> Cure | None:
     """Returns None if no depth helps."""
-    run, graph, machine = stuck.run, stuck.mapped.graph, stuck.mapped.machine
-    assert graph and isinstance(machine, Machine), "an accelerator's command waits only for earlier ones"
+    run, launches = stuck.run, stuck.run.design.iterations
     done = min(run.delivered[array.name] // array.nbytes for array in run.design.outputs)
-    for iterations in dict.fromkeys([min(graph.iterations, done + _SPARE_ITERATIONS), graph.iterations]):
-        search = _Search(run.design, replace(graph, iterations=iterations), machine)
-        options = search.options(deadlock)
+    for iterations in dict.fromkeys([min(launches, done + _SPARE_ITERATIONS), launches]):
+        search = _Search(stuck.mapped, iterations)
+        try:
+            options = search.options(deadlock)
+        except Rejected:  # MLIR's register writes depend on the real sizes of things
+            return None
         if not options:
             return None
-        cures = [cure for depths in options if (cure := search.prove(depths, graph))]
+        cures = [cure for depths in options if (cure := search.prove(depths))]
         if cures:
             return min(cures, key=lambda cure: not cure.fits)
     return None
@@ -40,13 +40,16 @@ def find_cure(stuck: Evaluation, deadlock: Deadlock) -> Cure | None:
 class _Search:
     """Trials run on the same machine with no limit to its memories, so that depth alone is tested."""
 
-    def __init__(self, design: Design, graph: Graph, machine: Machine) -> None:
-        self._graph, self._machine, self._roomy = graph, machine, _roomy(machine)
-        self._family = family = design.family
-        by_hand = graph.taken.locks if graph.taken else {}
+    def __init__(self, mapped: Mapped, iterations: int) -> None:
+        design, machine = mapped.design, mapped.machine
+        assert isinstance(machine, Machine), "an accelerator's command waits only for earlier ones"
+        self._mapped, self._iterations = mapped, iterations
+        self._machine, self._roomy, self._family = machine, _roomy(machine), design.family
+        family, by_hand = design.family, _by_hand(mapped)
         self._owners = [lock.owner for lock in design.locks.values() if lock.name not in by_hand]
-        copies = Counter(memory.owner for memory in design.memories.values())
-        self._given = {family(owner): copies[owner] for owner in self._owners}
+        self._given = {
+            family(owner): depth for owner, depth in least_depths(design).items() if owner in self._owners
+        }
         self._bytes = {family(memory.owner): memory.nbytes for memory in design.memories.values()}
 
     def options(self, deadlock: Deadlock) -> list[Depths]:
@@ -57,11 +60,12 @@ class _Search:
         alone = [depths for name in grown if (depths := self._grow(deadlock, name))] if len(grown) > 1 else []
         return sorted(map(self._least, alone or [grown]), key=self._cost)
 
-    def prove(self, depths: Depths, graph: Graph) -> Cure | None:
+    def prove(self, depths: Depths) -> Cure | None:
+        iterations = self._mapped.design.iterations
         try:
-            run, refusal = self._run(graph, self._machine, depths), None
+            run, refusal = self._run(iterations, self._machine, depths), None
         except Refused as refused:
-            run, refusal = self._run(graph, self._roomy, depths), refused.diagnostics[0].message
+            run, refusal = self._run(iterations, self._roomy, depths), refused.diagnostics[0].message
         return Cure(depths, refusal is None, run.cycles, refusal) if run.finished else None
 
     def _grow(self, deadlock: Deadlock, only: str | None) -> Depths | None:
@@ -94,13 +98,20 @@ class _Search:
         return sum((depth - self._given[name]) * self._bytes[name] for name, depth in depths.items())
 
     def _trial(self, depths: Depths) -> Run:
-        return self._run(self._graph, self._roomy, depths)
+        return self._run(self._iterations, self._roomy, depths)
 
-    def _run(self, graph: Graph, machine: Machine, depths: Depths) -> Run:
+    def _run(self, iterations: int, machine: Machine, depths: Depths) -> Run:
         by_owner = {
             owner: depths[self._family(owner)] for owner in self._owners if self._family(owner) in depths
         }
-        return evaluate(Mapped(machine, graph, map_graph(graph, machine, Faults(), by_owner))).run
+        return evaluate(with_depths(self._mapped, machine, by_owner, iterations)).run
+
+
+def _by_hand(mapped: Mapped) -> Container[str]:
+    """Returns the locks that the user declared, whose buffers have no depth to change."""
+    if mapped.graph:
+        return mapped.graph.taken.locks if mapped.graph.taken else ()
+    return {name for name, lock in mapped.design.locks.items() if lock.owner == name}
 
 
 def _roomy(machine: Machine) -> Machine:
@@ -120,9 +131,8 @@ def _roomy(machine: Machine) -> Machine:
 
 def describe_cure(cure: Cure | None, deadlock: Deadlock, stuck: Evaluation) -> Diagnostic:
     run, graph, family = stuck.run, stuck.mapped.graph, stuck.run.design.family
-    assert graph
     if cure is None:
-        if graph.taken and any(owner in graph.taken.locks for owner in deadlock.full):
+        if any(owner in _by_hand(stuck.mapped) for owner in deadlock.full):
             why = "the locks in the cycle are hand-written, so their copies and credits are yours to change"
         elif deadlock.full:
             why = f"with up to {MAX_DEPTH:,} copies of each full block, it still sticks"
@@ -132,6 +142,8 @@ def describe_cure(cure: Cure | None, deadlock: Deadlock, stuck: Evaluation) -> D
     changes = [
         f"`depth: {depth}` for `{name}`"
         + ("" if any(family(b.name) == name for b in graph.every(Buffer)) else "'s end of its link")
+        if graph
+        else f"a depth of {depth} at each end of `{name}` (`--set {DEPTH}{name}={depth}`)"
         for name, depth in cure.depths.items()
     ]
     fit = "and that fits" if cure.fits else f"but that doesn't fit: {cure.refusal}"
@@ -139,5 +151,5 @@ def describe_cure(cure: Cure | None, deadlock: Deadlock, stuck: Evaluation) -> D
     message += f"A run with that finished in {cure.cycles:,} cycles, {fit}"
     name, depth = next(iter(cure.depths.items()))
     copies = [memory for memory in run.design.memories.values() if family(memory.owner) == name]
-    given = sum(memory.owner == copies[0].owner for memory in copies)
+    given = least_depths(run.design)[copies[0].owner]
     return Diagnostic("cure", message, copies[0].location, depth, given, "copies", "note")

@@ -11,7 +11,7 @@ from tilesim.spec.diagnostics import Diagnostic
 def diagnose(evaluation: Evaluation) -> Findings:
     """Returns the run's findings, with the cure of a deadlock."""
     findings = evaluation.findings
-    if (stuck := findings.deadlock) and evaluation.mapped.graph:  # only a graph has depths to change
+    if (stuck := findings.deadlock) and (evaluation.mapped.graph or evaluation.mapped.candidate):
         cure = find_cure(evaluation, stuck)
         findings = _noting(replace(findings, cure=cure), "deadlock", describe_cure(cure, stuck, evaluation))
     return findings

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import partial
 
 from tilesim.analysis.critical import Blame, Paths
+from tilesim.analysis.deadlock import least_depths
 from tilesim.analysis.topology import Topology
 from tilesim.design.tables import Design
 from tilesim.frontends.workload.entries import MAX_DEPTH
 from tilesim.graph.model import Graph, Node, Port
 from tilesim.machine.model import Machine
 from tilesim.report.layout import scaled
-from tilesim.search.candidate import Candidate, build, written_params
+from tilesim.search.candidate import Candidate, build, depth_settings, written_params
 from tilesim.search.explain import hypotheses
 from tilesim.search.explain.hypotheses import SPEED_UP
 from tilesim.search.explain.trials import NOTICEABLE, Bench, Change, Trial, compare, remapped
@@ -36,6 +37,8 @@ class Search:
             self._depths()
             for change in (*self._ports(graph, machine), *self._addresses(graph)):
                 self._bench.attempt(change)
+        elif self._mapped.candidate:
+            self._depths()
         for change in self._hypotheses():
             self._bench.attempt(change)
         for name, value in _whole_params(self._candidate).items():
@@ -68,7 +71,8 @@ class Search:
         return Change("param", f"--set {name}={value}", [], changed, settings)
 
     def _depths(self) -> None:
-        copies = {owner: len(self._topology.copies.get(owner, ())) for owner in self._paths.full}
+        least = least_depths(self._design)
+        copies = {owner: least.get(owner, 0) for owner in self._paths.full}
         depths = {self._family(owner): count for owner, count in copies.items() if count}
         groups = [[name] for name in list(depths)[:_SUSPECTS]] + [list(depths)] * (len(depths) > 1)
         for group in groups:
@@ -77,6 +81,10 @@ class Search:
     def _depth(self, group: list[str], given: Mapping[str, int], depth: int) -> Change:
         group = [name for name in group if given[name] < depth]
         owners = [owner for owner in self._topology.copies if self._family(owner) in group]
+        if not self._mapped.graph:
+            settings = depth_settings(dict.fromkeys(owners, depth))
+            changed = partial(build, self._candidate.setting(settings))
+            return Change("depth", f"a depth of {depth} for {listing(group)}", owners, changed, settings)
         changed = partial(remapped, self._mapped, {}, dict.fromkeys(owners, depth))
         return Change("depth", f"`depth: {depth}` for {listing(group)}", owners, changed)
 

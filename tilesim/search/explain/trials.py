@@ -182,6 +182,8 @@ def _fingerprint(design: Design) -> Hashable:
 
 
 def _cost(kernel: Kernel, design: Design) -> Hashable:
+    if not kernel.bindings:  # each call gives the operands
+        return kernel.cycles
     firsts = {binding.operand: design.memories[binding.copies[0]] for binding in kernel.bindings}
     layout = {name: range(m.address or 0, (m.address or 0) + m.nbytes) for name, m in firsts.items()}
     return kernel.cycles, kernel.schedule.cost(layout, design.bank_pair) if kernel.schedule else None
