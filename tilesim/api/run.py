@@ -1,6 +1,7 @@
 """`tilesim.run` and `tilesim.check` are defined here."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -56,7 +57,9 @@ def run(
     with the share of the run that is done.
     """
     try:
-        mapped, traces = build(Candidate.of(machine, workload, set, iterations, options)), None
+        candidate = Candidate.of(machine, workload, set, iterations, options)
+        source = replace(candidate.source, out=None if out is None else str(out))
+        mapped, traces = build(replace(candidate, source=source)), None
         if trace or trace_window is not None or trace_nodes is not None:
             from tilesim.report.traces import Traces  # an ordinary run needn't load the writers
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import repeat
 from math import ceil
 
 from tilesim.design.ops import Acquire, walk
@@ -75,7 +76,7 @@ def _ends(
     for tile, to in connection.route:
         hops[to] = hops[tile] + 1
     yield StreamEnd(_period(arrays.get(source.name), connection, machine))
-    for end in targets:
+    for end, fifo in zip(targets, connection.fifos or repeat(0), strict=False):
         period = _period(arrays.get(end.name), connection, machine)
         if connection.kind == "cascade":
             yield StreamEnd(period, machine.cascade.latency, machine.cascade.beats)
@@ -91,4 +92,4 @@ def _ends(
                 beats += crossings * plio.crossing_words + outputs * plio.output_latency
             receiver = design.part_at(end)
             waiting = machine.dma.input_words if isinstance(receiver, Actor) and receiver.kind == "dma" else 0
-            yield StreamEnd(period, latency, ceil(beats * switch.width / connection.word) + waiting)
+            yield StreamEnd(period, latency, ceil(beats * switch.width / connection.word) + waiting + fifo)

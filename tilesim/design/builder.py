@@ -129,6 +129,7 @@ class Builder:
         packet: int | None = None,
         arbiter: str | None = None,
         kind: Literal["switched", "cascade", "rtp", "open"] = "switched",
+        fifos: tuple[int, ...] = (),
     ) -> Connection:
         """Packets for one receiver merge into one stream, and meet at one arbiter."""
         words = {"cascade": self.machine.core.cascade_bytes, "rtp": dtype.bytes}
@@ -145,6 +146,7 @@ class Builder:
             stream=merging[0].stream if merging and packet is not None else unique,
             word=words.get(kind, self.machine.dma.word),
             dtype=dtype,
+            fifos=fifos if any(fifos) else (),
             packet=packet,
             arbiter=None if packet is None else arbiter or targets[0].name,
         )

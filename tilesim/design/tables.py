@@ -113,6 +113,7 @@ class Connection(Part):
     dtype: DType
     packet: int | None = None
     arbiter: str | None = None  # packets that name the same one take turns
+    fifos: tuple[int, ...] = ()  # words that wait before each receiver, beyond what the switches hold
     route: tuple[Hop, ...] = ()
 
 

@@ -1,7 +1,7 @@
 """A workload gives an array as a file, a list or a generator."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import ceil, floor, prod
 from pathlib import Path
@@ -13,12 +13,13 @@ from pydantic import ValidationInfo
 
 from tilesim.formats.files import read_samples
 from tilesim.formats.npy import samples_of
+from tilesim.formats.packets import read_packets
 from tilesim.formats.samples import Samples, typed
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid
 from tilesim.spec.document import Items, Node, Table, Text
 from tilesim.spec.paths import joined
-from tilesim.spec.schema import Flag, Natural, ReadBy, Real, Schema, Words, describe, read, scope_of
+from tilesim.spec.schema import Count, Flag, Natural, ReadBy, Real, Schema, Words, describe, read, scope_of
 from tilesim.spec.scope import Scope
 
 MAX_PRELOADED = 2**23  # elements of a kernel's weights, or of a memory's data
@@ -96,6 +97,8 @@ class _Cycle(Series):
 class File(Source):
     path: Path
     hexadecimal: bool = False
+    first: int | None = None  # elements, if the rest are left out
+    packets: bool = False
 
     @cached_property
     def _by_type(self) -> dict[DType, Series]:
@@ -103,7 +106,12 @@ class File(Source):
 
     def series(self, dtype: DType) -> Series:
         if dtype not in self._by_type:
-            self._by_type[dtype] = _Cycle(read_samples(self.path, dtype, self.hexadecimal, self.location))
+            reader = read_packets if self.packets else read_samples
+            samples = reader(self.path, dtype, self.hexadecimal, self.location)
+            stalls = tuple(stall for stall in samples.stalls if not self.first or stall[0] <= self.first)
+            self._by_type[dtype] = _Cycle(
+                replace(samples, values=samples.values[: self.first], stalls=stalls)
+            )
         return self._by_type[dtype]
 
 
@@ -208,6 +216,8 @@ class RandomEntry(Schema):
 class FileEntry(Schema):
     file: Words
     hex: Flag = False
+    first: Count | None = None
+    packets: Flag = False
 
 
 def beside(where: Location, name: str) -> Path:
@@ -227,7 +237,7 @@ def _source(node: Node, info: ValidationInfo) -> Source:
         return generator(where) if generator else File(where, beside(where, name))
     if "file" in node:
         file = read(FileEntry, node, scope)
-        return File(where, beside(where, file.file), file.hex)
+        return File(where, beside(where, file.file), file.hex, file.first, file.packets)
     if len(node) == 1 and "" in node.values():
         raise ValueError(f"expected an array, found {describe(node)}")
     entry = read(RandomEntry, node, scope)

@@ -32,6 +32,7 @@ class Beats:
         self._total = 0
         self._beats = 0
         self._tlast: list[int] = []
+        self._ends: list[int] = []
         self._stalls: list[tuple[int, int]] = []
         self._counts: Counter[int] = Counter()
         self._first_lines: dict[tuple[int, bool], int] = {}
@@ -47,6 +48,9 @@ class Beats:
         if repeat:
             self._count(len(cells), repeat, line, tlast)
             self._tlast += range(self._beats - repeat, self._beats) if tlast else ()
+            self._ends += (
+                range(self._total - (repeat - 1) * len(cells), self._total + 1, len(cells)) if tlast else ()
+            )
             self._numbers.extend(numbers)
             self._rows.extend((len(cells), line, repeat))
 
@@ -55,6 +59,7 @@ class Beats:
         values = converted(rows.reshape(-1), self.dtype, lambda _: self.at(last_line))
         self.flush()
         self._tlast += [self._beats + row for row in tlast]
+        self._ends += [self._total + (row + 1) * rows.shape[1] for row in tlast]
         self._count(rows.shape[1], len(rows), last_line, len(rows) - 1 in tlast[-1:])
         self._values += values.data
 
@@ -88,7 +93,10 @@ class Beats:
             self._first_lines.setdefault((width, True), line)
         values = np.frombuffer(self._values, self.dtype.array).reshape(self.dtype.shaped((-1,)))
         widths = Widths(self.file, self._counts, self._first_lines)
-        return Samples(values, self.at(line), widths, tuple(self._tlast), self.times, tuple(self._stalls))
+        ends = tuple(end // self.dtype.parts for end in self._ends)
+        return Samples(
+            values, self.at(line), widths, tuple(self._tlast), ends, self.times, tuple(self._stalls)
+        )
 
     def _count(self, width: int, beats: int, line: int, tlast: bool) -> None:
         self._total += width * beats

@@ -43,8 +43,12 @@ class Samples:
     end: Location  # of the last value
     widths: Widths | None = None  # of a text file
     tlast: tuple[int, ...] = ()  # beats that end a packet
+    ends: tuple[int, ...] = ()  # the elements up to the end of each of those
     times: Sequence[int] = ()  # in picoseconds
     stalls: tuple[tuple[int, int], ...] = ()  # elements sent before each pause, and its PL clock cycles
+    packets: tuple[
+        tuple[int, int], ...
+    ] = ()  # the ID and the length of each, once their headers are taken out
 
     def beat_unlike(self, numbers: int) -> tuple[Location, int] | None:
         return self.widths.first_unlike(numbers) if self.widths else None

@@ -40,6 +40,7 @@ class Source:
     expect: Mapping[str, Node] = field(default_factory=dict)  # --expect, likewise
     cycles: Mapping[str, Node] = field(default_factory=dict)  # --cycles
     device: str | None = None  # --device
+    out: str | None = None  # --out, below which an ADF graph's files go
 
     @classmethod
     def of(cls, given: Document, options: Options | None = None) -> Self:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from tilesim.design.ops import Acquire, Ops, walk
 from tilesim.design.patterns import Pattern
@@ -15,7 +15,7 @@ from tilesim.kernel.ir import Operand, Program
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Tile, Via
-from tilesim.spec.diagnostics import Location
+from tilesim.spec.diagnostics import Diagnostic, Location
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Stated:
 
     count: int
     location: Location
+    key: str | None = None  # its name in a source that is not a workload
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,6 +40,7 @@ class Port(Node):
     bits: int = 0  # of a PLIO
     clock: Fraction = Fraction(0)
     rate: Fraction | None = None  # elements a second
+    continuous: bool = False  # whether one task moves all iterations, so that DRAM's latency is paid once
     pad: int = 0  # elements at the end of `size` that the host adds as zeros, or drops
 
 
@@ -59,6 +61,7 @@ class Output(Port):
     expect: Source | None
     tolerance: float
     print: str | None
+    packets: bool = False  # whether packets from several links merge here, and keep their headers
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,6 +81,11 @@ class Terminal(Node):
     rtp: bool  # whether it stands for the host's write of a run-time parameter
 
 
+def splits_packets(node: Node) -> bool:
+    """Tells whether the node is an input whose data says which link each packet takes."""
+    return isinstance(node, Input) and bool(node.series.samples and node.series.samples.packets)
+
+
 def has_several(node: Node) -> bool:
     """Tells whether each link at the node has a DMA channel of its own, and with it a pattern."""
     return isinstance(node, Buffer) or (isinstance(node, Port) and node.via == "dram")
@@ -94,6 +102,14 @@ class Code:
     keys: Mapping[str, object] = field(default_factory=dict)  # any others that a workload names it by
 
 
+class Pinned(NamedTuple):
+    """The workload says where a kernel's blocks lie."""
+
+    at: Tile | Literal["own"] | None
+    banks: tuple[int, ...]  # the bank pair of each copy, in turn
+    location: Location
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Kernel(Node):
     operands: Mapping[str, Operand]
@@ -103,6 +119,7 @@ class Kernel(Node):
     firings: Stated | None
     by_hand: bool = False  # whether a hand-written core calls it, so that only its streams are linked
     stack: int | None = None
+    pinned: Mapping[str, Pinned] = field(default_factory=dict)  # by operand
 
     @cached_property
     def stepped(self) -> Mapping[str, int]:
@@ -127,6 +144,7 @@ class End:
     hold: int | None = 1  # firings or passes that share a block; None is the whole run
     overlap: int = 0
     restart: bool = False
+    fifo: int = 0  # words that wait on the way to a receiver, beyond what the switches hold
 
     @property
     def name(self) -> str:
@@ -190,6 +208,7 @@ class Graph:
     expectations: tuple[Expectation, ...] = ()
     families: Mapping[str, str] = field(default_factory=dict)  # `conv` for `conv[2]`, which a `for` made
     taken: Design | None = None  # by hand-written parts
+    remarks: tuple[Diagnostic, ...] = ()  # on the source; an error fails the run, but doesn't prevent it
 
     def family(self, name: str) -> str:
         return self.families.get(name, name)

@@ -169,10 +169,12 @@ class _Solver:
         for node, runs in self._runs.items():
             stated = _stated(node)
             if stated and stated.count != runs and node not in spoiled:
-                key = _word(node)
+                key, advice = _word(node), f"{_word(node)}: {runs}"
+                if stated.key:
+                    key, advice = "repetitions", f"{stated.key}({node.name}) = {runs}"
                 message = (
                     f"`{node.name}` states {stated.count:,} {key}, but {self._because[node]} gives it "
-                    f"{show(runs)} an iteration; write `{key}: {runs}`, or leave it out"
+                    f"{show(runs)} an iteration; write `{advice}`, or leave it out"
                 )
                 self._faults.add(Diagnostic("rate", message, stated.location, stated.count, float(runs), key))
 

@@ -21,6 +21,7 @@ REGION_ALIGNMENT = 32  # every memory operand starts, and is padded to end, on a
 INSTRUCTION = "instruction"  # the opcode that marks a Torq instruction, and computes nothing
 SCALAR_BYTES = 8  # the region of a scalar operand: a little-endian int64, or a float's bits
 UNBOUNDED = 2**31  # the trips of a counter that has no limit before the run
+WHOLE_RUN = 2**31 - 1  # as an operand's `calls`: its one block lasts for all of them
 JUNK = -1  # in a permutation, a lane that holds nothing
 
 
@@ -43,6 +44,10 @@ class Operand:
     @property
     def in_memory(self) -> bool:
         return self.role in get_args(MemoryRole)
+
+    @property
+    def is_kept(self) -> bool:
+        return self.calls == WHOLE_RUN
 
     @property
     def padded_bytes(self) -> int:

@@ -6,12 +6,13 @@ from math import gcd
 
 from tilesim.design.addresses import covers_once
 from tilesim.design.builder import bind
-from tilesim.design.ops import Acquire, Binding, Loop, Ops, Release, Task
+from tilesim.design.ops import Access, Acquire, Binding, Loop, Ops, Release, Task, Transfer
 from tilesim.design.patterns import Pattern, linear
 from tilesim.design.tables import Design, Memory
 from tilesim.graph.model import End, Kernel, Link, Node
 from tilesim.kernel.ir import Operand
 from tilesim.machine.model import Machine, Tile
+from tilesim.mapping.packets import with_header
 from tilesim.mapping.wiring import Group, Wiring, copy_names, locked
 
 PRIVATE = ("constant", "scratch", "state")
@@ -44,7 +45,15 @@ def is_shared(link: Link, cores: Mapping[Node, Tile], machine: Machine) -> bool:
     if not can_share(link):
         return False
     producer, consumer = cores[link.source.node], cores[link.targets[0].node]
+    homes = {pinned_tile(end.node, end.operand.name, cores) for end in link.ends if end.operand} - {None}
+    if homes:
+        return len(homes) == 1 and homes <= set(machine.reach(producer)) & set(machine.reach(consumer))
     return producer in machine.reach(consumer) or consumer in machine.reach(producer)
+
+
+def pinned_tile(kernel: Node, operand: str, cores: Mapping[Node, Tile]) -> Tile | None:
+    at = kernel.pinned[operand].at if isinstance(kernel, Kernel) and operand in kernel.pinned else None
+    return cores[kernel] if at == "own" else at
 
 
 def private_operands(kernel: Kernel, taken: Design) -> Iterator[Operand]:
@@ -76,7 +85,7 @@ def wire_shared(link: Link, wiring: Wiring) -> Blocks:
     return blocks
 
 
-def wire_by_dma(link: Link, end: End, wiring: Wiring) -> Blocks:
+def wire_by_dma(link: Link, end: End, tile: Tile, wiring: Wiring) -> Blocks:
     assert end.pattern and end.operand
     dma, sending = wiring.machine.compute.dma, end is link.source
     chain = wiring.chain(link, end, end.pattern, dma)
@@ -88,14 +97,13 @@ def wire_by_dma(link: Link, end: End, wiring: Wiring) -> Blocks:
     takes, gives = (full, free) if sending else (free, full)
     _add_handle(blocks, end, gives, takes, wiring)
 
+    def transfers(memory: str, accesses: tuple[Access, ...]) -> list[Transfer]:
+        return with_header(wiring.transfers(link, end, memory, accesses), link, tile, wiring.machine)
+
     def task(pattern: Pattern, first: int, count: int) -> Task:
         accesses, release = wiring.chain(link, end, pattern, dma), Release(gives, ends=(takes, 1))
         slots = [blocks.group.memories[(first + n) % depth].name for n in range(min(count, depth))]
-        ring = [
-            bd
-            for slot in slots
-            for bd in locked(Acquire(takes), wiring.transfers(link, end, slot, accesses), release)
-        ]
+        ring = [bd for slot in slots for bd in locked(Acquire(takes), transfers(slot, accesses), release)]
         return Task(tuple(ring), count * len(accesses))
 
     program: Ops = (task(end.pattern, 0, wiring.blocks(link, end)),)

@@ -1,16 +1,25 @@
 """Kernels' blocks go in the data memories that their cores reach."""
 
+from dataclasses import replace
+from itertools import cycle
+
 from tilesim.design.ledger import LOCKS, MEMORY, Ledger
 from tilesim.machine.model import Tile
-from tilesim.mapping.blocks import Blocks
+from tilesim.mapping.blocks import Blocks, pinned_tile
 from tilesim.mapping.layout import Layout
+from tilesim.spec.diagnostics import Diagnostic, Faults
 
 
-def place_blocks(everything: list[Blocks], layout: Layout) -> None:
+def place_blocks(everything: list[Blocks], layout: Layout, faults: Faults) -> None:
     """The largest go first. A core's own memory serves its own blocks before any neighbour may borrow from it."""
     cores = {layout.tiles[kernel] for blocks in everything for kernel, _ in blocks.handles}
-    homeless = []
-    for blocks in sorted(everything, key=lambda b: -sum(memory.nbytes for memory in b.group.memories)):
+    homeless, loose = [], []
+    for blocks in everything:
+        if tile := _pinned(blocks, layout, faults):
+            _put(blocks, tile, layout.ledger)
+        else:
+            loose.append(blocks)
+    for blocks in sorted(loose, key=lambda b: -sum(memory.nbytes for memory in b.group.memories)):
         own, others = _homes(blocks, layout)
         roomiest = sorted(own, key=lambda tile: layout.ledger.used(tile, MEMORY))
         if not _put_first(blocks, roomiest, layout.ledger):
@@ -24,6 +33,29 @@ def place_blocks(everything: list[Blocks], layout: Layout) -> None:
     for blocks, tiles in left:
         if not (_put_apart(blocks, tiles, layout.ledger) or _put_for_stack(blocks, tiles, layout)):
             _put(blocks, tiles[0], layout.ledger)
+
+
+def _pinned(blocks: Blocks, layout: Layout, faults: Faults) -> Tile | None:
+    """Gives the copies the banks that the workload states, and returns the tile that it states."""
+    home, memories = None, blocks.group.memories
+    for kernel, operand in (key for key in blocks.handles if key[1] in key[0].pinned):
+        _, banks, where = kernel.pinned[operand]
+        tile, core = pinned_tile(kernel, operand, layout.tiles), layout.tiles[kernel]
+        count = layout.machine.compute.memory // layout.machine.compute.bank_pair
+        if max(banks, default=0) >= count:
+            message = (
+                f"`{kernel.name}.{operand}` is put in bank {max(banks):,}, and a tile has 0 to {count - 1}"
+            )
+            faults.add(Diagnostic("placement", message, where))
+        elif tile and tile not in layout.machine.reach(core):
+            message = (
+                f"`{kernel.name}.{operand}` is put in {list(tile)}, out of reach of its core at {list(core)}"
+            )
+            faults.add(Diagnostic("placement", message, where))
+        else:
+            home = home or tile
+            memories[:] = [replace(m, bank=bank) for m, bank in zip(memories, cycle(banks))] or memories
+    return home
 
 
 def _homes(blocks: Blocks, layout: Layout) -> tuple[list[Tile], list[Tile]]:

@@ -40,7 +40,8 @@ def map_graph(
     if attempt is None:
         faults.raise_if_failed()
     assert attempt and attempt.design
-    return finish(attempt.design, machine, faults)
+    design = finish(attempt.design, machine, faults)
+    return replace(design, remarks=design.remarks + graph.remarks)
 
 
 class _Parts:
@@ -91,7 +92,7 @@ class _Attempt:
         self._cores = self._claim_cores()
         self._shared = {link for link in self._graph.links if is_shared(link, layout.tiles, self._machine)}
         self._blocks = self._wire_blocks()
-        place_blocks(self._blocks, layout)
+        place_blocks(self._blocks, layout, self.faults)
         self._groups = [*parts.buffers.values(), *(blocks.group for blocks in self._blocks)]
         self._place_ports()
 
@@ -124,7 +125,8 @@ class _Attempt:
             if link in self._shared:
                 blocks.append(wire_shared(link, wiring))
             else:
-                blocks += [wire_by_dma(link, end, wiring) for end in link.ends if end.role in ("in", "out")]
+                ends = [end for end in link.ends if end.role in ("in", "out")]
+                blocks += [wire_by_dma(link, end, self._layout.tiles[end.node], wiring) for end in ends]
         return blocks
 
     def _place_ports(self) -> None:

@@ -10,9 +10,10 @@ from tilesim.design.ops import Delay, Loop, Op, Ops, Task, Transfer, contiguous
 from tilesim.design.patterns import linear
 from tilesim.design.tables import Actor, HostArray, Timing
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
-from tilesim.graph.model import End, Input, Link, Output, Port
+from tilesim.graph.model import End, Input, Link, Output, Port, splits_packets
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Machine
+from tilesim.mapping import packets
 from tilesim.mapping.wiring import Wiring, locked, way_of
 from tilesim.spec.diagnostics import Diagnostic
 
@@ -35,11 +36,16 @@ def wire_port(port: Input | Output, wiring: Wiring) -> PortParts:
             chain = wiring.chain(link, end, pattern, wiring.machine.interface.dma)
             transfers = wiring.transfers(link, end, port.name, chain)
             task = Task(tuple(locked(None, transfers, None)), len(transfers))
-            actors[end] = wiring.channel(link, end, (Loop(wiring.graph.rounds(link), (task,)),))
+            program = (
+                replace(task, runs=None) if port.continuous else Loop(wiring.graph.rounds(link), (task,))
+            )
+            actors[end] = wiring.channel(link, end, (program,))
         else:
             actors[end], shares[port.name] = _stream_port(port, link, end, size, wiring)
     sent = attached[0][0].source.pattern if attached else None
-    array = host_array(port, dtype, size, sent.count if sent else 0)
+    array = host_array(
+        port, dtype, size, (sent.count if sent else 0) + (isinstance(port, Output) and port.packets)
+    )
     return PortParts(replace(array, shares=shares, once=port in rates.once), actors)
 
 
@@ -69,6 +75,8 @@ def port_row(port: Input | Output, block: int = 0) -> tables.Port:
 
 
 def _output_size(port: Output, attached: list[tuple[Link, End]], wiring: Wiring) -> int:
+    if port.packets:
+        return packets.merged_size(port, wiring)
     elements = wiring.graph.rates.elements
     plain = [link for link, end in attached if end.pattern is None]
     if port.via == "dram" and plain and len(attached) > 1:
@@ -106,7 +114,9 @@ def _stream_port(port: Port, link: Link, end: End, size: int, wiring: Wiring) ->
     (whole,) = wiring.transfers(link, end, port.name, [contiguous(ceil(nbytes / word))])
     rounds = wiring.graph.rounds(link)
     program: Ops = (Loop(rounds, (whole,)),)
-    if isinstance(port, Input) and port.series.samples and port.series.samples.stalls:
+    if isinstance(port, Input) and splits_packets(port):
+        program = packets.split(port, wiring)
+    elif isinstance(port, Input) and port.series.samples and port.series.samples.stalls:
         iterations = _paused(port, whole, word, wiring.machine)
         ops = [
             tuple(op for iteration in iterations[:n] for op in iteration)

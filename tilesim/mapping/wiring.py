@@ -49,7 +49,7 @@ def way_of(link: Link, end: End) -> DmaDirection:
 
 
 def is_rtp(link: Link) -> bool:
-    return isinstance(link.source.node, Port) and link.source.node.via == "rtp"
+    return any(isinstance(end.node, Port) and end.node.via == "rtp" for end in link.ends)
 
 
 def is_cascade(link: Link) -> bool:
@@ -153,6 +153,7 @@ def connect_links(links: tuple[Link, ...], builder: Builder) -> dict[Link, Conne
             link.packet,
             arbiters.get(targets[0], link.targets[0].name),
             "rtp" if is_rtp(link) else "cascade" if is_cascade(link) else "switched",
+            tuple(end.fifo for end in link.targets),
         )
         for link, (source, *targets) in ends.items()
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from tilesim.design.tables import Design
-from tilesim.frontends import mlir
+from tilesim.frontends import adf, mlir
 from tilesim.frontends.source import Options, Source
 from tilesim.frontends.workload.entries import Iterations
 from tilesim.frontends.workload.load import load_workload
@@ -88,6 +88,10 @@ def load(candidate: Candidate, machine: Device, faults: Faults) -> Graph | Desig
         from tilesim.frontends.mlir.load import load_mlir  # a workload has no need of it
 
         return load_mlir(source, machine, faults, params, iterations)
+    if adf.is_graph(source):
+        from tilesim.search.adf.main import run_main  # only a graph needs its compiler
+
+        return run_main(source, machine, params).graph(faults, iterations)
     if isinstance(machine, Accelerator):
         from tilesim.offload.commands.load import load_queued  # a run on an array has no need of it
 
@@ -106,6 +110,8 @@ def written_params(source: Source) -> dict[str, Text]:
         from tilesim.frontends.mlir.load import fifo_params
 
         return fifo_params(source)
+    if adf.is_graph(source):
+        return {adf.PL_FREQ: Text("", Location(str(source.path)))}
     written = source.table().get("params")
     return {k: v for k, v in written.items() if isinstance(v, Text)} if isinstance(written, Table) else {}
 

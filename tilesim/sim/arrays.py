@@ -62,6 +62,12 @@ class Inputs(Record):
             self._readers[array.name, actor] = Share(array.shares[actor], lambda n: self._iteration(array, n))
         return self._readers[array.name, actor]
 
+    def forget(self) -> None:
+        """Has each input's data made again, as a feed has changed."""
+        self._iteration.cache_clear()
+        for reader in self._readers.values():
+            reader.iteration = NOT_YET
+
     def sent(self, start: int) -> None:
         if self.first == NOT_YET or start < self.first:
             self.first = start

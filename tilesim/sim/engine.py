@@ -61,7 +61,7 @@ def simulate(
     if not values and (memory := steered_by_values(design)):
         message = f"what the design does depends on the data in `{memory}`, so values were computed after all"
         notes.append(Diagnostic("engine", message, design.memories[memory].location, severity="note"))
-    world = _assemble(design, values or bool(notes), sink)
+    world = assemble(design, values or bool(notes), sink)
     work = estimate(world)
     if engine == AUTO:
         worthwhile = work.events * (_TRACED_EVENT if sink else 1) > _EVENTS_WORTH_COMPILING
@@ -98,7 +98,7 @@ def _engine(name: str, world: World) -> Engine:
     return CompiledEngine(world)
 
 
-def _assemble(design: Design, values: bool, sink: Sink | None) -> World:
+def assemble(design: Design, values: bool, sink: Sink | None) -> World:
     world = World(design, values, sink)
     for actor in sorted(world.actors, key=lambda actor: not actor.row.program):
         code = Assembler(actor)

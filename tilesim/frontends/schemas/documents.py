@@ -92,13 +92,14 @@ class _Workload(Fields):
         host = self._steps("host", push=_TEXT, descriptors=descriptors, wait=_TEXT)
         core = self._steps("core", call=_TEXT, reads=self._names, writes=self._names, every=self._scalar)
         sketch = {"steps": self._steps("sketch"), "memories": named(rotation)}
+        cpp = {"defines": named({}), "constructor": list_of(either(self._scalar, self.of(entries.OwnArray)))}
         channel = {"descriptors": descriptors, "tasks": list_of(task)}
         return self.model(
             entries.WorkloadEntry,
             params=self._params,
             inputs=named(self._repeated("input", entries.InputEntry)),
             buffers=named(self._repeated("buffer", entries.BufferEntry)),
-            kernels=named(self._kernel("array", entries.KernelEntry, LIBRARY, defines=named({}), **sketch)),
+            kernels=named(self._kernel("array", entries.KernelEntry, LIBRARY, **cpp, **sketch)),
             outputs=named(self._repeated("output", entries.OutputEntry)),
             links=list_of(
                 either({**_TEXT, "pattern": "->|\u2192"}, self._repeated("link", entries.LinkEntry))

@@ -50,6 +50,12 @@ def emit(design: Design, folder: Path | None) -> str:
 
 def _inexpressible(design: Design) -> Iterator[Diagnostic]:
     """A workload has no words for some of what other sources can say."""
+    for array in design.arrays.values():
+        is_result = array.port.via == "rtp" and not array.feed
+        if is_result or (array.feed and array.feed.samples and array.feed.samples.packets):
+            yield Diagnostic(
+                "unsupported", f"--emit can't write the port `{array.name}` as YAML", array.location
+            )
     for actor, op, _ in design.operations():
         if isinstance(op, Call):
             kernel = design.kernels[op.kernel]
@@ -147,7 +153,9 @@ class _Writer:
     def _value(self, value: object) -> Any:
         """Writes a kernel's argument, or an array."""
         if isinstance(value, arrays.File):
-            return _given(file=self._path(value.path), hex=value.hexadecimal or None)
+            return _given(file=self._path(value.path), hex=value.hexadecimal or None, first=value.first)
+        if isinstance(value, arrays.Supplied):
+            return value.array.reshape(-1).tolist()
         if isinstance(value, arrays.Random):
             return _given(random=value.seed, low=value.low, high=value.high, whole=value.whole or None)
         if isinstance(value, arrays.Listed):
@@ -318,6 +326,7 @@ class _Writer:
         return _given(
             **{"from": name(source), "to": [name(end) for end in targets]},
             hold="run" if array and array.once else None,
+            fifo=max(connection.fifos, default=None),
             packet=connection.packet,
             arbiter=connection.arbiter,
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 from tilesim.formats.arrays import ArrayField, beside
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
 from tilesim.frontends.source import Source
-from tilesim.frontends.workload.entries import KernelEntry, KernelPort, OwnArray
+from tilesim.frontends.workload.entries import CPP_USE, KernelEntry, KernelPort, OwnArray
 from tilesim.graph.model import Code
 from tilesim.kernel import cpp
 from tilesim.kernel.elements import limits
@@ -18,21 +18,17 @@ from tilesim.machine.core import Core
 from tilesim.machine.dtypes import DTYPES, DType
 from tilesim.spec.diagnostics import Faults, Location, invalid, listing, suggest
 from tilesim.spec.document import Node, Table
-from tilesim.spec.schema import Flag, Integer, Real, Words, read
+from tilesim.spec.schema import MAX_INTEGER, Flag, Integer, Real, Words, read
 from tilesim.spec.scope import Scope
 
-_USE = re.compile(rf"(.*?(?:{'|'.join(map(re.escape, cpp.SUFFIXES))}))(?::(.*))?")
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?")
+_QUALIFIED = re.compile(r"(::)?[A-Za-z_]\w*(::[A-Za-z_]\w*)*")
 _STREAMS: dict[tuple[str, str], Role] = {
     ("stream", "in"): "stream_in",
     ("stream", "out"): "stream_out",
     ("cascade", "in"): "cascade_in",
     ("cascade", "out"): "cascade_out",
 }
-
-
-def is_cpp(use: str) -> bool:
-    return bool(_USE.fullmatch(use))
 
 
 class CppKernels:
@@ -43,28 +39,43 @@ class CppKernels:
         self._signatures: dict[tuple[cpp.Sources, str], cpp.Signature] = {}
         self._codes: dict[object, Code] = {}
 
-    def code(self, entry: KernelEntry, scope: Scope) -> Code:
-        where, named = entry.where("use"), _USE.fullmatch(entry.use or "")
-        assert named
+    def signature(self, entry: KernelEntry, scope: Scope) -> cpp.Signature:
+        sources, function = self._named(entry, scope)
+        if (sources, function) not in self._signatures:
+            self._signatures[sources, function] = cpp.signature(
+                sources, function, self._core, entry.where("use")
+            )
+        return self._signatures[sources, function]
+
+    def _named(self, entry: KernelEntry, scope: Scope) -> tuple[cpp.Sources, str]:
+        where, named = entry.where("use"), CPP_USE.fullmatch(entry.use or "")
+        if not named:
+            raise invalid("file", "this is not the name of a C++ file", where)
         function, sources = named[2], self._sources(named[1], entry, scope)
         if not function:
             known = [
                 name for name, each in cpp.functions(sources, self._core, where).items() if name == each.name
             ]
             raise invalid("unknown-name", f"write `{named[1]}:function`{suggest('', known)}", where)
-        if (sources, function) not in self._signatures:
-            self._signatures[sources, function] = cpp.signature(sources, function, self._core, where)
-        call = _Call(self._signatures[sources, function], entry, scope)
-        key = sources, function, tuple(call.arguments)
+        return sources, function
+
+    def code(self, entry: KernelEntry, scope: Scope) -> Code:
+        where, (sources, function) = entry.where("use"), self._named(entry, scope)
+        call, setup = _Call(self.signature(entry, scope), entry, scope), entry.setup or ""
+        if setup and not _QUALIFIED.fullmatch(setup):
+            raise invalid("value", f"`{setup}` is not the name of a function", entry.where("setup"))
+        key = sources, function, tuple(call.arguments), tuple(call.constructor), setup
         if key not in self._codes:
-            program = cpp.translate(sources, function, call.arguments, self._core, where)
+            program = cpp.translate(
+                sources, function, call.arguments, self._core, where, call.constructor, setup
+            )
             program = replace(program, notes=(*program.notes, *call.notes))
             for operand in program.operands:
                 if not operand.size:
                     raise invalid("kernel-port", f"nothing moves through `{operand.name}`", program.location)
             use = sources.files[0].resolve(), function
             self._codes[key] = Code(
-                use, call.given, program, schedule(program, self._core), _keys(sources, entry)
+                use, call.given, program, schedule(program, self._core), _keys(sources, entry, call)
             )
         return self._codes[key]
 
@@ -95,15 +106,17 @@ def _replacement(node: Node, scope: Scope) -> str:
     return "1" if node in ("", "~", "null") else read(Words, node, scope, "defines")
 
 
-def _keys(sources: cpp.Sources, entry: KernelEntry) -> dict[str, object]:
+def _keys(sources: cpp.Sources, entry: KernelEntry, call: "_Call") -> dict[str, object]:
     """What a workload must say besides `use` and `with`, to name the same kernel."""
     keys: dict[str, object] = {
         side: {
-            name: {key: getattr(port, key) for key in sorted(port.model_fields_set)}
+            name: port.model_dump(include={"size", "calls", "is_async"}, exclude_unset=True, by_alias=True)
+            | ({"dtype": port.dtype} if port.dtype else {})
             for name, port in ports.items()
         }
         for side, ports in (("in", entry.inputs), ("out", entry.outputs))
     }
+    keys["constructor"], keys["setup"] = tuple(call.given_to_constructor), entry.setup
     keys["defines"] = dict(macro.split("=", 1) for macro in sources.defines)
     keys["include"] = tuple(folder.resolve() for folder in sources.includes)
     keys["link"] = tuple(file.resolve() for file in sources.files[1:])
@@ -124,6 +137,23 @@ class _Call:
             with faults.gathering():
                 self.arguments.append(self._argument(parameter))
         faults.raise_if_failed()
+        if entry.constructor and not signature.is_method:
+            raise invalid(
+                "value", "`constructor` is for a method, such as `Fir::run`", entry.where("constructor")
+            )
+        self.given_to_constructor: list[object] = []
+        self.constructor = [self._constructor_argument(node) for node in entry.constructor]
+
+    def _constructor_argument(self, node: Node) -> int | float | Operand:
+        if isinstance(node, Table):
+            array = self._array(cpp.Parameter("constructor", "array"), node)
+            self.given_to_constructor.append(self.given.pop("constructor"))
+            return array
+        number: float = read(Real, node, self._scope, "constructor")
+        if number.is_integer() and abs(number) <= MAX_INTEGER:
+            number = read(Integer, node, self._scope, "constructor")
+        self.given_to_constructor.append(number)
+        return number
 
     def _written(self) -> Iterator[tuple[str, Location]]:
         entry = self._entry
@@ -200,7 +230,7 @@ class _Call:
             raise too_many(size, where, f"`{parameter.name}` has")
         return size
 
-    def _port(self, parameter: cpp.Parameter, side: Role, port: KernelPort) -> Operand:
+    def _port(self, parameter: cpp.Parameter, side: Role, port: KernelPort) -> Operand | cpp.View:
         name, where = parameter.name, port.where("size")
         if (direction := "in" if parameter.kind == "scalar" else parameter.direction) not in (None, side):
             raise invalid("kernel-port", f"by its C++ type, `{name}` belongs under `{direction}`", where)
@@ -209,7 +239,10 @@ class _Call:
         if port.calls > 1 and side == "in":
             raise invalid("value", "`calls` is for an output; an input is kept by its link's `hold`", where)
         dtype, size = self._dtype(parameter, port.dtype, where), self._size(parameter, port.size, where)
-        return Operand(name, side, dtype, size, size * dtype.bytes, calls=port.calls)
+        block = Operand(name, side, dtype, size, size * dtype.bytes, calls=port.calls)
+        if port.is_async and parameter.kind not in ("buffer", "window"):
+            raise invalid("value", "`async` is for one of ADF's buffers or windows", port.where("async"))
+        return cpp.View(block, lease=cpp.lease_for(block)) if port.is_async or parameter.is_async else block
 
     def _array(self, parameter: cpp.Parameter, node: Node) -> Operand:
         """An array under `with` lies in the kernel's own tile, and keeps what the kernel writes to it."""

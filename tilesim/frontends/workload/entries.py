@@ -1,14 +1,16 @@
 """The keys of a workload file, as written. docs/workloads.md says what each means."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo
 
 from tilesim.design.patterns import PatternField
 from tilesim.formats.arrays import ArrayField
 from tilesim.frontends.tiles.entries import At, InDram, Reference
 from tilesim.machine.dtypes import DTypeField
-from tilesim.machine.model import Via
+from tilesim.machine.model import Tile, Via
+from tilesim.spec.document import Node
 from tilesim.spec.schema import (
     Bytes,
     Clock,
@@ -19,16 +21,21 @@ from tilesim.spec.schema import (
     OneOrMore,
     Rate,
     Raw,
+    ReadBy,
     Real,
     Schema,
     Words,
     one_of,
     or_word,
+    read,
+    scope_of,
 )
 
 MAX_ITERATIONS = 10**9
 MAX_DEPTH = 1024
 MAX_PAD = 2**20
+
+CPP_USE = re.compile(r"(.*?\.(?:cc|cpp|cxx|c|h|hpp))(?::(.*))?")  # a file, and a function in it
 
 
 Depth = Annotated[Count, Field(le=MAX_DEPTH)]
@@ -45,6 +52,7 @@ class PortEntry(NodeEntry):
     clock: Clock | None = None
     rate: Rate | None = None
     pad: Annotated[Natural, Field(le=MAX_PAD)] = 0
+    continuous: Flag = False
 
 
 class InputEntry(PortEntry):
@@ -58,6 +66,7 @@ class OutputEntry(PortEntry):
     size: Count | None = None
     shape: Annotated[OneOrMore[Count], Field(max_length=16)] | None = None
     file: Words | None = None
+    packets: Flag = False
     expect: ArrayField | None = None
     tolerance: Annotated[Real, Field(ge=0)] = 0.0
     print: Annotated[Literal["values", "argmax"], one_of("values", "argmax")] | None = None
@@ -71,12 +80,19 @@ class BufferEntry(NodeEntry):
     via: InDram | None = None
 
 
+def _own_or_tile(node: Node, info: ValidationInfo) -> object:
+    return "own" if node == "own" else read(At, node, scope_of(info), "at")
+
+
 class KernelPort(Schema):
     """A port of a sketch or of a C++ kernel. The second may leave out what its parameter's type says."""
 
     dtype: DTypeField | None = None
     size: Count | None = None
     calls: Count = 1
+    is_async: Flag = Field(False, alias="async")
+    at: Annotated[Tile | Literal["own"], ReadBy(_own_or_tile)] | None = None
+    banks: OneOrMore[Natural] = ()
 
 
 class OwnArray(Schema):
@@ -97,9 +113,15 @@ class KernelEntry(NodeEntry):
     defines: dict[str, Raw] = Field({})
     include: OneOrMore[Words] = ()
     link: OneOrMore[Words] = ()
+    constructor: tuple[Raw, ...] = ()
+    setup: Words | None = None
     steps: Raw | None = None
     memories: dict[str, Raw] | None = None
     stack: Bytes | None = None
+
+    @property
+    def is_cpp(self) -> bool:
+        return bool(CPP_USE.fullmatch(self.use or ""))
 
 
 class LinkEntry(Schema):
@@ -111,6 +133,7 @@ class LinkEntry(Schema):
     hold: Annotated[int | None, or_word("run", least=1)] = 1
     overlap: Natural = 0
     history: Annotated[Literal["carry", "restart"], one_of("carry", "restart")] = "carry"
+    fifo: Annotated[Natural, Field(le=MAX_PAD)] = 0
     packet: Natural | None = None
     arbiter: Words | None = None
 

@@ -5,10 +5,20 @@ import sys
 import traceback
 from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType, NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from tilesim.dsl import Array
 from tilesim.dsl.recorder import Target
@@ -16,7 +26,6 @@ from tilesim.dsl.trace import Kernel as Function
 from tilesim.dsl.trace import trace
 from tilesim.formats.arrays import ArrayField, beside
 from tilesim.frontends.source import Source
-from tilesim.frontends.workload.cpp import CppKernels, is_cpp
 from tilesim.frontends.workload.entries import KernelEntry
 from tilesim.frontends.workload.modules import Modules
 from tilesim.graph.model import Code
@@ -30,6 +39,9 @@ from tilesim.spec.document import Items, Node, Table
 from tilesim.spec.schema import Flag, Integer, OneOrMore, Real, Words, choose, read, unknown_key
 from tilesim.spec.scope import Scope
 from tilesim.spec.text import read_text
+
+if TYPE_CHECKING:
+    from tilesim.frontends.workload.cpp import CppKernels
 
 MAX_SOURCE_BYTES = 2**24
 
@@ -53,15 +65,21 @@ class Functions:
     """Schedules each program once."""
 
     def __init__(self, core: Core, source: Source) -> None:
-        self._cpp = CppKernels(core, source)
+        self._source = source
         self._tracer = Tracer(core, LIBRARY)
         self._core = core
         self._codes: dict[Program, Code] = {}
 
+    @cached_property
+    def cpp(self) -> "CppKernels":
+        from tilesim.frontends.workload.cpp import CppKernels  # Most workloads have no C++.
+
+        return CppKernels(self._core, self._source)
+
     def code(self, entry: KernelEntry, scope: Scope) -> Code:
         assert entry.use
-        if is_cpp(entry.use):
-            return self._cpp.code(entry, scope)
+        if entry.is_cpp:
+            return self.cpp.code(entry, scope)
         origin, arguments, program = self._tracer.traced(
             entry.use, entry.arguments, scope, entry.where("use")
         )

@@ -18,6 +18,7 @@ from tilesim.graph.model import (
     Terminal,
     attachments,
     has_several,
+    splits_packets,
 )
 from tilesim.kernel.ir import Operand
 from tilesim.machine.dtypes import DType, uint32
@@ -78,9 +79,8 @@ def _spelled_out(item: document.Node) -> document.Node:
 def _sender(link: Link) -> object:
     """Links with the same sender are one broadcast. A buffer or a DRAM port has a channel for each link."""
     node = link.source.node
-    return (
-        link if has_several(node) else (link.source.name, link.packet if isinstance(node, Terminal) else None)
-    )
+    by_packet = isinstance(node, Terminal) or splits_packets(node)
+    return link if has_several(node) else (link.source.name, link.packet if by_packet else None)
 
 
 def _joined(first: Link, second: Link) -> Link:
@@ -120,6 +120,14 @@ class _LinkReader:
                     "only a `via: rtp` input goes to an `rtp` channel, and it fills a kernel's block whole"
                 )
                 raise invalid("link", message, entry.where("to"))
+        for end in (end for end in targets if isinstance(end.node, Output) and end.node.via == "rtp"):
+            if source.role != "out" or source.shaped or targets[1:]:
+                message = f"`{end.name}` is `via: rtp`, so it takes a kernel's block whole, and alone"
+                raise invalid("link", message, entry.where("to"))
+        if splits_packets(source.node) and entry.packet is None:
+            raise invalid(
+                "link", f"`{source.name}` sends packets, so this link needs a `packet`", entry.where()
+            )
         if entry.arbiter and entry.packet is None:
             raise invalid("link", "`arbiter` is for a link with a `packet` ID", entry.where("arbiter"))
         return Link(source, targets, self._dtype(ends), entry.where(), entry.packet, entry.arbiter)
@@ -132,7 +140,9 @@ class _LinkReader:
             node = self._names.nodes[name]
             if isinstance(node, Kernel):
                 operand = _operand(node, port, sending, where)
-                ends.append(End(node, where, operand, depth=depth, hold=operand.calls))
+                ends.append(
+                    End(node, where, operand, depth=depth, hold=None if operand.is_kept else operand.calls)
+                )
             elif port:
                 raise invalid("link", f"`{name}` is not a kernel, so it has no port `{port}`", where)
             elif isinstance(node, Buffer | Port | Terminal) and (name, sending) in _terminals(node):
@@ -160,15 +170,21 @@ class _LinkReader:
             if entry.overlap >= end.operand.size:
                 message = f"`overlap` is part of a block, so it must be under the {end.operand.size:,} of `{end.name}`"
                 raise invalid("link", message, entry.where("overlap"))
-        restart = entry.overlap > 0 and entry.history == "restart"
-        depth = 1 if entry.hold is None else end.depth
-        end = replace(end, depth=depth, hold=entry.hold, overlap=entry.overlap, restart=restart)
+        if end.hold != 1 and (entry.overlap or entry.hold not in (1, end.hold)):
+            message = f"`{end.name}` keeps each block for several calls, so it takes no `hold` or `overlap`"
+            raise invalid("link", message, entry.where())
+        restart, hold = (
+            entry.overlap > 0 and entry.history == "restart",
+            entry.hold if end.hold == 1 else end.hold,
+        )
+        depth = 1 if hold is None else end.depth
+        end = replace(end, depth=depth, hold=hold, overlap=entry.overlap, restart=restart, fifo=entry.fifo)
         return self._patterned(end, entry.write, "write")
 
     def _patterned(self, end: End, entry: PatternEntry | None, key: str) -> End:
         size = _size(end)
         if entry is None:
-            bounded = size is not None and not isinstance(end.node, Output)
+            bounded = size is not None and not (isinstance(end.node, Output) or splits_packets(end.node))
             return replace(end, pattern=linear(size, end.location, end.overlap)) if size and bounded else end
         if not (has_several(end.node) or end.role in ("in", "out")):
             message = f"`{end.name}` is one stream and takes no `{key}` pattern; reorder in a buffer"
@@ -258,8 +274,11 @@ def _terminals(node: Node) -> list[tuple[str, bool]]:
 
 
 def _check_single(name: str, feeds: list[Link], node: Node, faults: Faults) -> None:
+    keeps_headers = isinstance(node, Output) and node.packets
     merging = isinstance(node, Terminal | Output) and all(
-        link.packet is not None and isinstance(link.source.node, Terminal) and len(link.targets) == 1
+        link.packet is not None
+        and (isinstance(link.source.node, Terminal) or (keeps_headers and link.source.role == "out"))
+        and len(link.targets) == 1
         for link in feeds
     )
     if len(feeds) > 1 and not merging:

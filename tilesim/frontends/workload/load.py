@@ -44,12 +44,15 @@ def load_workload(
     faults: Faults,
     overrides: Mapping[str, Text] | None = None,
     iterations: int | None = None,
+    functions: Functions | None = None,
 ) -> Graph:
     """A malformed file raises. Reasons to refuse it go to `faults`, so that the mapper can add its own."""
     path, table, scope = open_workload(source, machine, overrides or {})
     entry: WorkloadEntry = read(WorkloadEntry, table, scope)
     name, iterations = entry.name or path.stem, iterations or entry.iterations
-    reading = _Nodes(Builder(machine, name, iterations, faults), scope, source)
+    reading = _Nodes(
+        Builder(machine, name, iterations, faults), scope, functions or Functions(machine.core, source)
+    )
     nodes, names = reading.build(entry), reading.names
     links = read_links(entry.links, scope, names, faults)
     if not any(isinstance(node, Output) for node in nodes.values()):
@@ -120,11 +123,11 @@ def _params(table: Table, overrides: Mapping[str, Text]) -> dict[str, Text]:
 
 
 class _Nodes:
-    def __init__(self, builder: Builder, scope: Scope, source: Source) -> None:
+    def __init__(self, builder: Builder, scope: Scope, functions: Functions) -> None:
         self.names = Namespace()
         self._machine, self._scope, self._faults = builder.machine, scope, builder.faults
         self._declared: dict[str, Node | Part] = {}
-        self._functions = Functions(self._machine.core, source)
+        self._functions = functions
         self._steps = Budget(MAX_STEPS, "steps and descriptors")
         self.by_hand = Reader(builder, self.names, self._steps)
         self._malformed = Faults()

@@ -9,7 +9,6 @@ from tilesim.design.ops import Acquire, Loop, Ops, Release
 from tilesim.formats.arrays import Zeros, beside
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
 from tilesim.frontends.tiles.steps import Resolver, delay, lock_verbs, read_steps
-from tilesim.frontends.workload.cpp import is_cpp
 from tilesim.frontends.workload.entries import (
     BufferEntry,
     InputEntry,
@@ -19,9 +18,10 @@ from tilesim.frontends.workload.entries import (
     PortEntry,
 )
 from tilesim.frontends.workload.functions import Functions
-from tilesim.graph.model import Buffer, Input, Kernel, Output, Stated
+from tilesim.graph.model import Buffer, Input, Kernel, Output, Pinned, Stated
 from tilesim.kernel.ir import Operand, Role
 from tilesim.machine.device import Accelerator, Device
+from tilesim.machine.dtypes import int32
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused, invalid, listing, suggest
 from tilesim.spec.names import Budget
 from tilesim.spec.schema import Schema
@@ -39,6 +39,8 @@ def make_input(name: str, where: Location, entry: InputEntry, machine: Device, f
         warning := series.samples.width_warning(numbers, f"{entry.bits}-bit beat of {entry.dtype}")
     ):
         faults.add(warning)
+    if series.samples and series.samples.packets and (keys["via"] != "plio" or entry.pad):
+        raise invalid("value", "a file of packets needs a PLIO with no `pad`", source.location)
     if series.samples and series.samples.stalls and (keys["via"] != "plio" or entry.pad):
         raise invalid(
             "value", "STALL rows count PL clock cycles, so they need a PLIO with no `pad`", source.location
@@ -65,8 +67,10 @@ def make_output(name: str, where: Location, entry: OutputEntry, machine: Device)
         raise too_many(size.count, size.location, f"an iteration of `{name}` has")
     if entry.pad and not size:
         raise invalid("missing-key", "an output with `pad` needs a `size` or a `shape`", entry.where("pad"))
-    if entry.via == "rtp":
-        raise invalid("value", "`via: rtp` is for inputs", entry.where("via"))
+    if entry.packets and entry.dtype != int32:
+        raise invalid(
+            "value", "packets are words, so this output needs `dtype: int32`", entry.where("packets")
+        )
     file = beside(where, entry.file) if entry.file else None
     if file and file.suffix.lower() not in (".npy", ".txt"):
         raise invalid("value", "an output's `file` ends in .npy, or .txt for PLIO text", entry.where("file"))
@@ -80,6 +84,7 @@ def make_output(name: str, where: Location, entry: OutputEntry, machine: Device)
         expect=entry.expect,
         tolerance=entry.tolerance,
         print=entry.print,
+        packets=entry.packets,
         **_port_keys(entry, machine),
     )
 
@@ -90,6 +95,11 @@ def _port_keys(entry: PortEntry, machine: Device) -> dict[str, Any]:
     interface = machine.interface
     via = entry.via or ("plio" if entry.bits or entry.clock else interface.default)
     keys = {"at": entry.at, "via": via, "rate": entry.rate, "pad": entry.pad}
+    if entry.continuous and via != "dram":
+        raise invalid(
+            "value", f"`continuous` is for DRAM, and this port is `{via}`", entry.where("continuous")
+        )
+    keys["continuous"] = entry.continuous
     if via != "rtp" and getattr(interface, via) is None:
         raise Refused(Diagnostic("port", f"`{machine.name}` has no `{via}` ports", entry.where("via")))
     if via != "plio":
@@ -156,16 +166,21 @@ def make_kernel(
         firings=_stated(entry, "firings"),
         by_hand=entry.memories is not None,
         stack=entry.stack,
+        pinned={
+            str(name): Pinned(port.at, port.banks, port.where("at" if port.at else "banks"))
+            for name, port in (entry.inputs | entry.outputs).items()
+            if port.at or port.banks
+        },
     )
 
 
 def _check_keys(entry: KernelEntry) -> None:
     """Some keys are for only some kinds of kernel."""
-    is_in_cpp = is_cpp(entry.use or "")
+    is_in_cpp = entry.is_cpp
     for keys, is_allowed, kind in (
         (("steps",), not entry.use, "a sketch, which has no `use`"),
         (("in", "out"), not entry.use or is_in_cpp, "a sketch, which has no `use`, or for a C++ kernel"),
-        (("defines", "include", "link"), is_in_cpp, "a C++ kernel"),
+        (("defines", "include", "link", "constructor", "setup"), is_in_cpp, "a C++ kernel"),
     ):
         if not is_allowed and (key := next((key for key in keys if entry.written(key)), None)):
             raise invalid("value", f"`{key}` is for {kind}", entry.where(key))

@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 
-from tilesim.kernel.cpp import entry, signatures
+from tilesim.kernel.cpp import entry, leases, signatures
 from tilesim.kernel.cpp.entry import Argument, View
+from tilesim.kernel.cpp.leases import lease_for
 from tilesim.kernel.cpp.signatures import Parameter, Signature
-from tilesim.kernel.cpp.sources import SUFFIXES, Sources, Unit
+from tilesim.kernel.cpp.sources import Sources, Unit
 from tilesim.kernel.cpp.translation.program import Translation, translated
-from tilesim.kernel.ir import Program
+from tilesim.kernel.ir import Operand, Program
 from tilesim.machine.core import Core
 from tilesim.spec.diagnostics import Invalid, Location, invalid
 
 __all__ = [
-    "SUFFIXES",
     "Argument",
     "Parameter",
     "Signature",
     "Sources",
     "View",
     "functions",
+    "lease_for",
     "signature",
     "translate",
 ]
@@ -43,19 +44,22 @@ def translate(
     arguments: Sequence[Argument],
     core: Core,
     where: Location,
-    constructor: str = "",
+    constructor: Sequence[int | float | Operand] = (),
+    setup: str = "",
 ) -> Program:
     """A call of the function with these arguments, one for each parameter. Numbers are put in before LLVM optimises.
 
-    `constructor` holds the C++ arguments of a method's object. The program's operands are those among the
-    arguments, then the kernel's own data, then the ports that its intrinsics use. Raises Invalid or Refused.
+    `constructor` holds the arguments of a method's object, and `setup` names a function to call once, first.
+    The program's operands are those among the arguments, then the kernel's own data, then the ports that its
+    intrinsics use. Raises Invalid or Refused.
     """
     unit = Unit(sources, core, where)
     found = signatures.find(unit, function)
     if len(arguments) != len(found.parameters):
         message = f"`{function}` takes {len(found.parameters)} arguments, and is given {len(arguments)}"
         raise invalid("kernel-argument", message, where)
-    call, operands = entry.source(found, arguments, constructor), entry.operands_of(arguments)
+    call = entry.source(found, arguments, ", ".join(map(entry.constructor_argument, constructor)), setup)
+    operands = entry.operands_of(arguments)
     done: dict[str, Translation] = {}
 
     def translation(text: str) -> Translation:
@@ -73,4 +77,5 @@ def translate(
     result = translation(unit.cached((call, [other.fingerprint for other in unit.others]), optimised))
     if result.faults:
         raise Invalid(*result.faults)
-    return result.program
+    leased = {each.operand: each.lease for each in arguments if isinstance(each, View) and each.lease}
+    return leases.measured(result.program, leased) if leased else result.program

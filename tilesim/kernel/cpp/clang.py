@@ -13,6 +13,8 @@ from tilesim.spec.diagnostics import MOST_MISTAKES, Diagnostic, Invalid, Locatio
 HEADERS = Path(__file__).parent / "include"
 MOST_SECONDS = 120
 
+_PACKAGE = Path(__file__).parents[2]
+
 # This target has the core's 32-bit pointers and a bfloat16 type, and passes wide vectors by value.
 _TARGET = "-target", "i386-unknown-linux-musl", "-march=pentium4", "-fno-pic"
 _QUIET = "-w", "-fno-color-diagnostics", "-fno-caret-diagnostics", "-ferror-limit=0"
@@ -55,12 +57,22 @@ def library_flags(where: Location) -> list[str]:
 def is_users(file: str) -> bool:
     """Whether a file that clang names is the user's, and neither one of our headers nor the library's."""
     path = Path(file)
-    return not (file.startswith("<") or path.is_relative_to(HEADERS) or "ziglang" in path.parts)
+    is_ours = path.is_relative_to(_PACKAGE) and HEADERS.name in path.relative_to(_PACKAGE).parts
+    return not (file.startswith("<") or is_ours or "ziglang" in path.parts)
 
 
 def run(flags: Sequence[str], where: Location, text: bytes = b"") -> bytes:
     """What clang prints, given `text` as its input. An error that has no line of the user's is at `where`."""
-    command = [str(package(where) / "zig"), "clang", *_TARGET, *_QUIET, "-o", "-", *flags]
+    return _zig(["clang", *_TARGET, *_QUIET, "-o", "-", *flags], where, text)
+
+
+def run_natively(flags: Sequence[str], where: Location) -> None:
+    """Compiles for this computer, with the standard library that Zig would link."""
+    _zig(["c++", *_QUIET, *flags], where, b"")
+
+
+def _zig(arguments: Sequence[str], where: Location, text: bytes) -> bytes:
+    command = [str(package(where) / "zig"), *arguments]
     try:
         done = subprocess.run(command, input=text, capture_output=True, timeout=MOST_SECONDS, check=False)
     except subprocess.TimeoutExpired:

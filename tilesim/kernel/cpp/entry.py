@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from tilesim.kernel.cpp import clang
 from tilesim.kernel.cpp.llvm.reader import NAME, Module
 from tilesim.kernel.cpp.signatures import Parameter, Signature
@@ -30,28 +32,36 @@ class View(NamedTuple):
 
     operand: Operand
     offset: int = 0
+    lease: Operand | None = None  # of a port that the kernel locks itself
 
 
 Argument = int | float | Operand | View
 
 
-def operands_of(arguments: Iterable[Argument]) -> list[Operand]:
+def operands_of(arguments: Sequence[Argument]) -> list[Operand]:
     """The entry has a pointer parameter for each of these."""
     given = [each.operand if isinstance(each, View) else each for each in arguments]
+    given += [each.lease for each in arguments if isinstance(each, View) and each.lease]
     return list({each.name: each for each in given if isinstance(each, Operand)}.values())
 
 
-def source(signature: Signature, arguments: Sequence[Argument], constructor: str) -> str:
+def source(signature: Signature, arguments: Sequence[Argument], constructor: str, setup: str) -> str:
     names = [operand.name for operand in operands_of(arguments)]
-    ports, passed = [], []
+    ports, passed, settled = [], [], []
     for place, (parameter, argument) in enumerate(zip(signature.parameters, arguments, strict=True)):
         if isinstance(argument, int | float):
             passed.append(f"tilesim::by_value{{{_literal(argument)}}}")
             continue
-        operand, offset = argument if isinstance(argument, View) else View(argument)
+        operand, offset, lease = argument if isinstance(argument, View) else View(argument)
         address = f"p{names.index(operand.name)} + {offset}"
         if parameter.kind in ("buffer", "window", "stream", "cascade"):
-            ports.append(f"tilesim::port_state port{place}{{{address}, {operand.nbytes - offset}}};")
+            state = f"{address}, {operand.nbytes - offset}, {bool(lease):d}"
+            ports.append(f"tilesim::port_state port{place}{{{state}}};")
+            if lease:
+                is_input = operand.role == "in"
+                settled.append(
+                    f"((tilesim::lease *)p{names.index(lease.name)})->settle(port{place}, {is_input:d});"
+                )
             address = f"&port{place}"
         passed.append(_passed(parameter, operand, address))
     function, instance = signature.name, ""
@@ -64,13 +74,31 @@ def source(signature: Signature, arguments: Sequence[Argument], constructor: str
     parameters = ", ".join(f"char *p{place}" for place in range(len(names)))
     return f"""
         {instance}
+        {f"static int tilesim_set_up = ({setup}(), 0);" if setup else ""}
         extern "C" bool {_STARTED} = false;
         extern "C" void {_CONSTRUCT}();
         extern "C" __attribute__((nonnull)) void {ENTRY}({parameters}) {{
             if (__builtin_expect_with_probability(!{_STARTED}, true, 0)) {_STARTED} = true, {_CONSTRUCT}();
             {" ".join(ports)}
             {function}({", ".join(passed)});
+            {" ".join(settled)}
         }}"""
+
+
+def constructor_argument(value: int | float | Operand) -> str:
+    """Returns a number as C++, or a reference to a static array that holds an operand's first values."""
+    if not isinstance(value, Operand):
+        return _literal(value)
+    numbers = value.dtype.unpack(np.frombuffer(value.initial or b"", np.uint8)).tolist()
+    items = [
+        f"{{{_literal(n[0])}, {_literal(n[1])}}}" if isinstance(n, list) else _literal(n) for n in numbers
+    ]
+    array = f"alignas(64) static {_type_name(value)} array[] = {{{', '.join(items)}}}"
+    return f"*[] {{ {array}; return &array; }}()"
+
+
+def _type_name(operand: Operand) -> str:
+    return operand.dtype.name.replace("float32", "float")
 
 
 def _literal(number: int | float) -> str:
@@ -82,7 +110,7 @@ def _literal(number: int | float) -> str:
 
 def _passed(parameter: Parameter, operand: Operand, address: str) -> str:
     if parameter.kind == "scalar":
-        return f"tilesim::by_value{{*({operand.dtype.name.replace('float32', 'float')} *)({address})}}"
+        return f"tilesim::by_value{{*({_type_name(operand)} *)({address})}}"
     is_value = parameter.by_reference or parameter.kind == "object"
     return f"tilesim::{'by_reference' if is_value else 'by_pointer'}{{{address}}}"
 

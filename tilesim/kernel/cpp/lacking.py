@@ -16,7 +16,7 @@ _INTRINSICS = r"""
     |(select|shuffle|add|sub|abs|max|min|maxdiff|lt|ge|le|gt)\d+|(ext|upd|xset|wset|yset)_\w+|[ubls]*(srs|ups)
     |(get|put|getc|getf|getl)_\w*(ss|ms|scd|mcd)\w*|(get|put)_\w*(cycles|coreid)|(un)?pack|add_[23]d_\w+|cyclic_add
     |load_lut\w+|fifo_\w+|(acquire|release)(_\w+)?|done|float2fix\w*|fix2float\w*|chess_\w+|shft_elem|shiftx
-    |(in|out)(put|out)_(pktstream|circular_buffer|async_circular_buffer|buffer_\dd)|(get|write)Packet\w+|writeHeader
+    |(in|out)(put|out)_(pktstream|async_circular_buffer|buffer_\dd)|(get|write)Packet\w+|writeHeader
 """
 _UNKNOWN = (
     (re.compile(r"no \w+ named '(\w+)' in (?:namespace )?'aie\b"), re.compile(_API, re.VERBOSE), "aie::"),

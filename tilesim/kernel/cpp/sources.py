@@ -15,8 +15,6 @@ from tilesim.kernel.vector.cache import folder, keep
 from tilesim.machine.core import Core
 from tilesim.spec.diagnostics import Location, invalid
 
-SUFFIXES = ".cc", ".cpp", ".cxx", ".c", ".h", ".hpp"
-
 # What AMD's Peano compiler defines for each generation.
 _MACROS = {
     "aie1": ("__AIE_ARCH__=10", "__AIEARCH__=10"),
@@ -80,7 +78,7 @@ class Unit:
     @cached_property
     def fingerprint(self) -> str:
         """It changes with the flags, the compiler, our headers, and each file that is included."""
-        command = _digest(_toolchain(clang.package(self.where)), Path.cwd(), self._flags)
+        command = _digest(_toolchain(clang.package(self.where)), Path.cwd(), self.flags)
         files, known = json.loads(_stored(command) or "[[], null]")
         if known != (current := _digest(command, *self._contents(files))):
             marked = {Path(_unescaped(name)) for name in set(_LINE_MARKER.findall(self._preprocessed))}
@@ -99,7 +97,7 @@ class Unit:
                     yield [(home / name.decode(errors="replace")).exists() for home in homes]
 
     @cached_property
-    def _flags(self) -> list[str]:
+    def flags(self) -> list[str]:
         macros = "__AIENGINE__", "__AIECC__", *_MACROS[self._core.architecture], *self._sources.defines
         file = str(self.file)
         return [
@@ -112,7 +110,7 @@ class Unit:
     def _preprocessed(self) -> bytes:
         # Only with Microsoft's extensions does clang expand the macros in a pragma that it prints.
         flags = ["-E", "-fms-extensions", *_LANGUAGE, "-include", "tilesim/prelude.hpp"]
-        return clang.run([*flags, *clang.library_flags(self.where), *self._flags], self.where)
+        return clang.run([*flags, *clang.library_flags(self.where), *self.flags], self.where)
 
     def _front_end(self, appended: str, flags: list[str]) -> bytes:
         text = hints.rewritten(self._preprocessed.decode("latin-1")).encode("latin-1")

@@ -232,11 +232,6 @@ class Operations:
             Value(self._rec, convert.view(self._rec, self._register(number, stream.dtype), stream.dtype))
         )
 
-    def _acquire(self, *_: object) -> None:
-        raise unsupported("a kernel that locks its own buffers")
-
-    _release = _acquire
-
     # Checks and events
 
     def _event(self, _: None, number: int) -> None:

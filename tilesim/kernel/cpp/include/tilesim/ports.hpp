@@ -9,7 +9,27 @@ enum port_kind { buffer_port, window_port, stream_port, cascade_port };
 // What entry.hpp makes for a port. A stream's `start` only says which one it is.
 struct port_state {
     char *start;
-    unsigned bytes, position = 0;
+    unsigned bytes;
+    bool is_async = false;
+    unsigned position = 0, acquired = 0, released = 0;  // in this call
+
+    void count(unsigned &locks) {
+        if (is_async) ++locks;
+        else lacking("a kernel that locks a port that is not asynchronous");
+    }
+};
+
+// Each block of an asynchronous port lasts the same number of calls. leases.py finds how many, while `calls` is 0.
+struct lease {
+    int calls, phase, held, acquired;
+
+    void settle(const port_state &port, bool is_input) {
+        bool opens = phase == 0;
+        phase = phase + 1 == calls ? 0 : phase + 1;
+        held += port.acquired - port.released, acquired += port.acquired;
+        bool is_regular = (port.acquired == opens) & (is_input ? unsigned(held) <= 1 : port.released == (phase == 0));
+        require(!calls | is_regular, "each block of an asynchronous port lasts as many calls as the first");
+    }
 };
 
 // `Size` and `Margin` count elements; a size of 0 is left to the graph.
@@ -20,8 +40,8 @@ struct port : port_state {
     T *data() const requires(Kind == buffer_port) { return (T *)start; }
     T *base() const { return data(); }
     unsigned size() const { return bytes / sizeof(T) - Margin; }
-    void acquire() { effect("acquire", start); }
-    void release() { effect("release", start); }
+    void acquire() { count(acquired); }
+    void release() { count(released); }
 };
 
 // A place in something circular of `size`. The address generators wrap at no cost.
@@ -49,6 +69,12 @@ concept Streaming = Kind == stream_port || Kind == cascade_port;
 
 namespace adf {
 
+namespace direction {
+struct in;
+struct out;
+struct inout;
+}  // namespace direction
+
 constexpr unsigned inherited_extent = 0;
 
 template <unsigned... Sizes>
@@ -60,6 +86,9 @@ template <class T, class... Options> using input_buffer = tilesim::buffer<true, 
 template <class T, class... Options> using output_buffer = tilesim::buffer<false, false, T, Options...>;
 template <class T, class... Options> using input_async_buffer = tilesim::buffer<true, true, T, Options...>;
 template <class T, class... Options> using output_async_buffer = tilesim::buffer<false, true, T, Options...>;
+// A circular buffer holds what a plain one does, and the circular iterators find the same samples in it.
+template <class T, class... Options> using input_circular_buffer = input_buffer<T, Options...>;
+template <class T, class... Options> using output_circular_buffer = output_buffer<T, Options...>;
 template <class T, unsigned Size = 0, unsigned Margin = 0>
 using input_buffer_1d = tilesim::port<tilesim::buffer_port, true, T, Size, Margin>;
 template <class T, unsigned Size = 0>
@@ -74,6 +103,8 @@ template <class T> using output_cascade = tilesim::port<tilesim::cascade_port, f
 
 }  // namespace adf
 
+using adf::input_buffer, adf::output_buffer, adf::input_async_buffer, adf::output_async_buffer;
+using adf::input_circular_buffer, adf::output_circular_buffer;
 using adf::input_cascade, adf::input_stream, adf::input_window;
 using adf::output_cascade, adf::output_stream, adf::output_window;
 

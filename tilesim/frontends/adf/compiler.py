@@ -1,0 +1,118 @@
+"""A graph's source is compiled for this computer, against the `adf.h` that records it."""
+
+import re
+import subprocess
+from base64 import b64decode, b64encode
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from tilesim.kernel.cpp import Sources, clang
+from tilesim.kernel.cpp.llvm.reader import NAME
+from tilesim.kernel.cpp.sources import Unit
+from tilesim.machine.core import Core
+from tilesim.spec.diagnostics import Location, invalid, listing
+
+HEADERS = Path(__file__).parent / "include"
+
+# Zig builds its standard library anew for each choice of these.
+_BUILD = "-O0", "-g0", "-fno-sanitize=all"
+_LANGUAGE = "-std=gnu++20", "-Wno-c++11-narrowing", "-Wno-register", "-Wno-reorder-init-list"
+_QUIET_SECONDS = 10  # A link that takes longer is building the standard library.
+
+_DECLARED = re.compile(rf"^declare [^@\n]*(@{NAME})\(.*$", re.MULTILINE)
+_FUNCTION = re.compile(rf"^(?:declare|define) [^@\n]*(@{NAME})\(", re.MULTILINE)
+_CREATED = re.compile(rf"^ +(?:call|invoke) .*@_ZN3adf6kernel6create\S*\(.*?(@{NAME})", re.MULTILINE)
+_OBJECT = re.compile(rf'^(@{NAME}) = (?:(?!external)\w+ )*global %"?(?:class|struct)\.', re.MULTILINE)
+_USERS_EXTERNAL = re.compile(r"^(@(?!_ZN?St|_ZT|__)\S+) = external ", re.MULTILINE)
+_TABLE = re.compile(r"^@tilesim_symbols = .*$", re.MULTILINE)
+_SEES_FILES = re.compile(
+    r"@(f?open\w*|freopen\w*|popen|system|exec\w+|\w*spawn\w*|\w*(fstream|filebuf|filesystem)\w*)"
+)
+
+
+class Executable(NamedTuple):
+    content: bytes
+    opens_files: bool  # If it doesn't, it can't tell whether the output files have been written.
+
+
+def compiled(sources: Sources, core: Core) -> Executable:
+    """Builds the program, unless the cache has it."""
+    where = Location(str(sources.files[0]))
+    ours = replace(sources, includes=(HEADERS, *sources.includes), defines=("__AIESIM__", *sources.defines))
+    unit = Unit(ours, core, where)
+    recorder = [file.read_bytes() for file in sorted([Path(__file__), *HEADERS.rglob("*.h*")])]
+
+    def built() -> str:
+        executable = _build(unit)
+        return f"{executable.opens_files:d}{b64encode(executable.content).decode()}"
+
+    stored = unit.cached(recorder, built)
+    return Executable(b64decode(stored[1:]), stored[0] == "1")
+
+
+def _build(unit: Unit) -> Executable:
+    with TemporaryDirectory() as scratch:
+        module, program = Path(scratch, "graph.ll"), Path(scratch, "graph")
+        flags = [*_BUILD, *_LANGUAGE, "-idirafter", str(clang.HEADERS), *unit.flags]
+        clang.run_natively([*flags, "-S", "-emit-llvm", "-o", str(module)], unit.where)
+        text = module.read_text("latin-1")
+        functions = _FUNCTION.findall(text)
+        if "@main" not in functions or not _TABLE.search(text):
+            message = (
+                "this is not an ADF graph, as it has no `main` that runs one, even with __AIESIM__ defined"
+            )
+            raise invalid("adf-program", message, unit.where)
+        module.write_text(_self_contained(text, functions), "latin-1")
+        _link(module, program, unit.where)
+        return Executable(program.read_bytes(), any(map(_SEES_FILES.fullmatch, functions)))
+
+
+def _self_contained(text: str, functions: list[str]) -> str:
+    """Kernels are not linked in, so each gets a stub. A table names them and the graphs by their addresses."""
+    kernels = {name for name in functions if "7tilesim4port" in name} | set(_CREATED.findall(text))
+
+    def stubbed(declaration: re.Match[str]) -> str:
+        name = declaration[1]
+        is_stub = name in kernels or name.startswith("@_ZN7tilesim")
+        return (
+            f'define void {name}() {{ call void @"llvm.trap"() unreachable }}' if is_stub else declaration[0]
+        )
+
+    named = [*sorted(kernels), *_OBJECT.findall(text)]
+    spellings = [name[1:].strip('"') for name in named]
+    rows = [f"{{ptr, ptr}} {{ptr {name}, ptr @tilesim_name{n}}}" for n, name in enumerate(named)]
+    rows.append("{ptr, ptr} zeroinitializer")
+    table = [
+        f"@tilesim_symbols = global [{len(rows)} x {{ptr, ptr}}] [{', '.join(rows)}]",
+        *(f'@tilesim_name{n} = constant [{len(s) + 1} x i8] c"{s}\\00"' for n, s in enumerate(spellings)),
+    ]
+    text = _TABLE.sub(lambda _: "\n".join(table), _DECLARED.sub(stubbed, text))
+    return _USERS_EXTERNAL.sub(r"\1 = extern_weak ", text.replace("= external dso_local ", "= external "))
+
+
+def _link(module: Path, program: Path, where: Location) -> None:
+    command = [str(clang.package(where) / "zig"), "c++", *_BUILD, "-w", "-s", str(module), "-o", str(program)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as linker:
+        try:
+            printed = linker.communicate(timeout=_QUIET_SECONDS)[1]
+        except subprocess.TimeoutExpired:
+            printed = _with_progress(linker)
+    if linker.returncode:
+        text = printed.decode(errors="replace")
+        missing = re.findall(r"undefined symbol: (.*)", text)
+        reason = f"nothing in it defines {listing(missing)}" if missing else text.strip()[-500:]
+        raise invalid("adf-program", f"the graph's program can't be linked: {reason}", where)
+
+
+def _with_progress(linker: "subprocess.Popen[bytes]") -> bytes:
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    console.print("Building the C++ standard library. This happens once, and takes a minute or two.")
+    columns = SpinnerColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        progress.add_task("")
+        return linker.communicate()[1]
