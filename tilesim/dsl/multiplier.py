@@ -127,6 +127,13 @@ def mac(
     return _elementwise(acc, _type_of(acc), _products(a, b, sign), conjugate, accuracy)
 
 
+def mac_pre_added(
+    acc: Value, a: Sequence[Value], b: Sequence[Value], *, sign: Sequence[int], conjugate: bool = False
+) -> Value:
+    """As `mac`, where each two products share a factor. AIE1 adds their other factors first, and multiplies once."""
+    return _elementwise(acc, acc.dtype, _products(a, b, sign), conjugate, "fast", shared=2)
+
+
 def mmul(acc: Value | None, a: Value, b: Value, shape: Shape, *, accuracy: Accuracy = "fast") -> Value:
     """`acc + a @ b` for row-major tiles in a native `shape`: rows, inner, columns. `acc` may be None."""
     plan = _plan(recorder_of(a).core, a.dtype, b.dtype, accuracy)
@@ -190,7 +197,12 @@ def _vector(factor: Factor, other: Factor) -> Value:
 
 
 def _elementwise(
-    acc: Value | None, into: DType | None, products: list[_Product], conjugate: bool, accuracy: Accuracy
+    acc: Value | None,
+    into: DType | None,
+    products: list[_Product],
+    conjugate: bool,
+    accuracy: Accuracy,
+    shared: int = 1,
 ) -> Value:
     first = products[0]
     for a, b, _ in products:
@@ -202,7 +214,7 @@ def _elementwise(
         return _by_parts(acc, products, conjugate, accuracy)
     plan = _plan(core, *types, accuracy, commutes=True)
     mode = plan.mode("elementwise", into)
-    width, together = mode.shape
+    width, together = mode.shape[0], mode.shape[1] * shared
     lanes = first.a.lanes
     if acc is not None:
         _check_lanes("this multiply", acc=(acc, lanes))

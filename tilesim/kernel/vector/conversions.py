@@ -143,7 +143,9 @@ class Conversions(Writer):
         magnitude = b.and_(bits, full(words, 2**31 - 1))
         rounded = self._rounded(b.select(negative, b.neg(magnitude), magnitude), sixteen, rounding)
         kept = b.or_(b.shl(b.select(negative, b.neg(rounded), rounded), sixteen), b.xor(bits, magnitude))
-        nan = b.or_(bits, full(words, 1 << 22))
+        # A NaN keeps its upper half. Where that would be infinite, the core sets its lowest bit.
+        is_low = b.icmp_unsigned("<", magnitude, full(words, 0x7F81 << 16))
+        nan = b.or_(bits, b.shl(b.zext(is_low, words), sixteen))
         return self._resized(
             b.lshr(b.select(b.fcmp_unordered("uno", value, value), nan, kept), sixteen), SHORT
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tilesim.dsl import convert, shuffle
 from tilesim.dsl.recorder import Mistake, Recorder, unsupported
 from tilesim.kernel.cpp.translation.values import Kind
-from tilesim.kernel.elements import mask
+from tilesim.kernel.elements import mask, real_part
 from tilesim.kernel.ir import JUNK, Register
 from tilesim.machine.dtypes import int8, int32, uint32
 
@@ -93,6 +93,17 @@ def repeat(rec: Recorder, result: Kind, piece: Number) -> Register:
     if maker and maker.opcode == "constant" and piece.file == "scalar":
         return rec.compute("constant", (), result, ("immediate", "shuffle"), maker.detail)
     return shuffle.broadcast(rec, piece, result.lanes)
+
+
+def stretch(rec: Recorder, result: Kind, source: Register) -> Register:
+    """Each lane is repeated, in its place."""
+    return picked(rec, [source], [lane * source.lanes // result.lanes for lane in range(result.lanes)])
+
+
+def swap(rec: Recorder, result: Kind, source: Register) -> Register:
+    """The two parts of each complex lane change places."""
+    parts = convert.view(rec, source, real_part(source.dtype))
+    return convert.view(rec, shuffle.swap_pairs(rec, parts), result.dtype)
 
 
 def reverse(rec: Recorder, result: Kind, source: Register) -> Register:

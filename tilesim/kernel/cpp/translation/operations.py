@@ -21,6 +21,7 @@ from tilesim.spec.diagnostics import Location
 _LANEWISE = "add", "subtract", "maximum", "minimum", "and", "or", "xor"
 _PLAIN = (
     *(lanes.concat, lanes.window, lanes.grow, lanes.insert, lanes.repeat, lanes.reverse, lanes.transpose),
+    *(lanes.stretch, lanes.swap, products.multiply_two, products.symmetric_multiply),
     *(products.multiply, products.paired_multiply, products.weighted_sum, products.sliding_multiply),
     *(products.matrix_multiply, products.block_multiply, products.to_tiles, products.from_tiles),
 )

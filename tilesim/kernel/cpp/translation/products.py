@@ -1,9 +1,11 @@
 """The API's multiplies. Where the core has no such instruction, they are built from those that it has."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from math import prod
+from typing import Any
 
 from tilesim.dsl import convert, multiplier
 from tilesim.dsl.recorder import Mistake, Recorder, unsupported
@@ -42,9 +44,10 @@ def _factor(rec: Recorder, register: Register, dtype: DType) -> Value:
 def _sum(
     rec: Recorder,
     acc: Register,
-    sign: int,
+    sign: int | Sequence[int],
     pairs: Sequence[tuple[Register, Register]],
     conjugated: tuple[Number, Number] = (0, 0),
+    mac: Callable[..., Value] = multiplier.mac,
 ) -> Register:
     """`acc`, plus or less the products of each pair, lane by lane."""
     if all(conjugated):
@@ -52,7 +55,7 @@ def _sum(
     pairs = [(b, a) if conjugated[0] else (a, b) for a, b in pairs]
     left, right, _ = _modes(rec.core, "elementwise", pairs[0][0].dtype, pairs[0][1].dtype, acc.dtype)
     factors = [_factor(rec, a, left) for a, _ in pairs], [_factor(rec, b, right) for _, b in pairs]
-    return register_of(multiplier.mac(Value(rec, acc), *factors, sign=sign, conjugate=any(conjugated)))
+    return register_of(mac(Value(rec, acc), *factors, sign=sign, conjugate=any(conjugated)))
 
 
 def gathered(
@@ -73,6 +76,11 @@ def multiply(
     rec: Recorder, _: Kind, acc: Register, sign: int, a: Register, b: Register, *conjugated: int
 ) -> Register:
     return _sum(rec, acc, sign, [(a, b)], (conjugated[0], conjugated[1]))
+
+
+def multiply_two(rec: Recorder, _: Kind, acc: Register, conjugate: int, *terms: Any) -> Register:
+    """Each of the two terms is a sign and its factors."""
+    return _sum(rec, acc, terms[::3], list(zip(terms[1::3], terms[2::3], strict=True)), (0, conjugate))
 
 
 def paired_multiply(rec: Recorder, _: Kind, acc: Register, sign: int, a: Register, b: Register) -> Register:
@@ -125,6 +133,31 @@ def sliding_multiply(
         for point in range(done, points)
     ]
     return gathered(rec, acc, sign, taps, data, meetings, conjugated)
+
+
+def symmetric_multiply(
+    rec: Recorder,
+    _: Kind,
+    acc: Register,
+    sign: int,
+    taps: Register,
+    left: Register,
+    right: Register,
+    *numbers: Number,
+) -> Register:
+    """Each tap meets the sum or the difference of two samples, which move towards each other."""
+    (taps, first_tap), (left, rising), (right, falling) = map(
+        partial(_rotated, rec), (taps, left, right), numbers
+    )
+    mirror, points, tap_step, x_step, y_step = (constant(number, "a step") for number in numbers[3:])
+    pairs = []
+    for point in range(points // 2):
+        tap = picked(rec, [taps], [(first_tap + point * tap_step) % taps.lanes] * acc.lanes)
+        for data, start in (left, rising + point * x_step), (right, falling - point * x_step):
+            pairs.append(
+                (tap, picked(rec, [data], [(start + n * y_step) % data.lanes for n in range(acc.lanes)]))
+            )
+    return _sum(rec, acc, [sign, sign * mirror] * (points // 2), pairs, mac=multiplier.mac_pre_added)
 
 
 def _tiling(core: Core, a: DType, b: DType, into: DType, shape: Shape) -> tuple[DType, DType, Shape | None]:

@@ -52,4 +52,65 @@ auto sliding_mac(const auto &acc, const Coeff &coeff, unsigned coeff_start, cons
     return Ops::mac(acc, coeff, coeff_start, data, data_start);
 }
 
+#if __AIE_ARCH__ == 10
+
+// AIE1 adds two samples before it multiplies, so a symmetric filter takes half the products. An antisymmetric one
+// subtracts the later sample. Each function takes, after the coefficients and their start, one of
+// (data, start), (data, left start, right start) and (left data, left start, right data, right start).
+template <unsigned Lanes, unsigned Points, int CoeffStep, int DataStepX, int DataStepY, class CoeffType, class DataType,
+          class Tag = accauto>
+struct sliding_mul_sym_ops {
+    using accum_type = accum<tilesim::tag_for<Tag, CoeffType, DataType>, Lanes>;
+
+    static auto mac_sym(const auto &...operands) { return mirrored(1, operands...); }
+    static auto mac_antisym(const auto &...operands) { return mirrored(-1, operands...); }
+    static auto mul_sym(const auto &...operands) { return mac_sym(accum_type(), operands...); }
+    static auto mul_antisym(const auto &...operands) { return mac_antisym(accum_type(), operands...); }
+
+private:
+    template <class Acc>
+    static auto mirrored(int mirror, const Acc &acc, const Vector auto &coeff, unsigned coeff_start, const Vector auto &left,
+                         unsigned left_start, const Vector auto &right, unsigned right_start) {
+        using namespace tilesim;
+        return compute<unmarked_t<Acc>>("symmetric_multiply", unmarked(acc), sign_of<Acc>, coeff, left, right, coeff_start,
+                                        left_start, right_start, mirror, Points, CoeffStep, DataStepX, DataStepY);
+    }
+
+    static auto mirrored(int mirror, const auto &acc, const auto &coeff, unsigned coeff_start, const auto &data,
+                         unsigned left_start, unsigned right_start) {
+        return mirrored(mirror, acc, coeff, coeff_start, data, left_start, data, right_start);
+    }
+
+    static auto mirrored(int mirror, const auto &acc, const auto &coeff, unsigned coeff_start, const auto &data, unsigned start) {
+        return mirrored(mirror, acc, coeff, coeff_start, data, start, start + (Points - 1) * DataStepX);
+    }
+};
+
+template <unsigned Lanes, unsigned Points, int CoeffStep, int DataStepX, class Coeff, class Data, class Tag = accauto>
+using sliding_mul_sym_x_ops = sliding_mul_sym_ops<Lanes, Points, CoeffStep, DataStepX, 1, Coeff, Data, Tag>;
+template <unsigned Lanes, unsigned Points, int CoeffStep, int DataStepY, class Coeff, class Data, class Tag = accauto>
+using sliding_mul_sym_y_ops = sliding_mul_sym_ops<Lanes, Points, CoeffStep, 1, DataStepY, Coeff, Data, Tag>;
+template <unsigned Lanes, unsigned Points, int CoeffStep, int DataStep, class Coeff, class Data, class Tag = accauto>
+using sliding_mul_sym_xy_ops = sliding_mul_sym_ops<Lanes, Points, CoeffStep, DataStep, DataStep, Coeff, Data, Tag>;
+
+#define TILESIM_SLIDING \
+    template <unsigned Lanes, unsigned Points, int CoeffStep = 1, int DataStepX = 1, int DataStepY = DataStepX, \
+              class Tag = accauto, Vector Coeff, Vector Data, \
+              class Ops = sliding_mul_sym_ops<Lanes, Points, CoeffStep, DataStepX, DataStepY, typename Coeff::value_type, \
+                                              typename Data::value_type, Tag>>
+#define TILESIM_SYMMETRIC(kind) \
+    TILESIM_SLIDING auto sliding_mul_##kind(const Coeff &coeff, unsigned start, const Data &data, const auto &...rest) { \
+        return Ops::mul_##kind(coeff, start, data, rest...); \
+    } \
+    TILESIM_SLIDING auto sliding_mac_##kind(const auto &acc, const Coeff &coeff, unsigned start, const Data &data, \
+                                            const auto &...rest) { \
+        return Ops::mac_##kind(acc, coeff, start, data, rest...); \
+    }
+TILESIM_SYMMETRIC(sym)
+TILESIM_SYMMETRIC(antisym)
+#undef TILESIM_SYMMETRIC
+#undef TILESIM_SLIDING
+
+#endif
+
 }  // namespace aie
