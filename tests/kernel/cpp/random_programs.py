@@ -73,7 +73,8 @@ class _Writer:
         if kind == "set":
             return f"{self._pick(NAMES)} {self._pick(['=', '+=', '^='])} {self.value(indices)};"
         if kind == "store":
-            return f"{self._pick([f'y[{self.place(indices)}]', f'own[{self._pick(NAMES)} % 8]'])} += {self.value(indices)};"
+            target = self._pick([f"y[{self.place(indices)}]", f"own[{self._pick(NAMES)} % 8]"])
+            return f"{target} += {self.value(indices)};"
         if kind == "jump":
             jumps = [f"goto {self._pick(labels)}", *["break", "continue"] * 3 * bool(indices), "return"]
             return f"if ({self.condition(indices)} && {self.condition(indices, 0)}) {{ d++; {self._pick(jumps)}; }}"

@@ -79,7 +79,9 @@ def _zig(arguments: Sequence[str], where: Location, text: bytes) -> bytes:
         raise invalid("cpp", f"clang did not finish in {MOST_SECONDS} s", where) from None
     if done.returncode:
         printed = done.stderr.decode(errors="replace")
-        errors = list(dict.fromkeys(_errors(printed, where)))[:MOST_MISTAKES]
+        errors = list(dict.fromkeys(_errors(printed, where)))
+        # A name that we lack makes further errors wherever its result is used.
+        errors = [error for error in errors if error.code == "unsupported"] or errors[:MOST_MISTAKES]
         raise Invalid(*errors or [Diagnostic("cpp", f"clang failed: {printed.strip()[:500]}", where)])
     return done.stdout
 
@@ -95,6 +97,6 @@ def _errors(printed: str, where: Location) -> Iterator[Diagnostic]:
     for message, places in groups:
         place = places[0] if places else where
         if what := lacking.named_in(message):
-            yield lacking.diagnostic(what, place)
+            yield lacking.diagnostic(lacking.unmodelled(what), place)
         else:
             yield Diagnostic("cpp", message, place)

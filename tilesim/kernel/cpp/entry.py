@@ -163,7 +163,7 @@ def _reached(references: dict[str, set[str]], roots: Iterable[str]) -> set[str]:
 def _lacks_definitions(text: str) -> bool:
     declared = re.findall(rf"^(?:declare [^@\n]*|(?=\S+ = external))(@{NAME})", text, re.MULTILINE)
     needed = _reached(_references(text), [f"@{ENTRY}"]).intersection(declared)
-    return any(not name.startswith(("@llvm.", "@_ZN7tilesim", "@tilesim")) for name in needed)
+    return any(not name.startswith(("@llvm.", "@_ZN7tilesim", "@tilesim", "@__ubsan")) for name in needed)
 
 
 def _closed(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 
+from tilesim.dsl.recorder import Mistake
 from tilesim.spec.diagnostics import Diagnostic, Location
 
 _API = r"""
@@ -32,9 +33,15 @@ def named_in(error: str) -> str | None:
     """The name that one of clang's errors is about, if it is one of these."""
     for message, names, prefix in _UNKNOWN:
         if (found := message.search(error)) and names.fullmatch(found[1]):
-            return f"`{prefix}{found[1]}`"
+            return f"`{prefix}{found[1]}` on this core"
     return None
 
 
-def diagnostic(what: str, location: Location) -> Diagnostic:
-    return Diagnostic("unsupported", f"tilesim does not model {what} on this core", location)
+def unmodelled(what: str) -> Mistake:
+    return Mistake("unsupported", f"tilesim does not model {what}")
+
+
+def diagnostic(mistake: Mistake, location: Location) -> Diagnostic:
+    """What a Python kernel would be refused is `unsupported` too, as AMD's compiler might build it."""
+    code = "unsupported" if mistake.code == "kernel-unsupported" else mistake.code
+    return Diagnostic(code, mistake.message, location, *mistake.figures)

@@ -22,12 +22,15 @@ _MACROS = {
     "aie2p": ("__AIE_ARCH__=21", "__AIEARCH__=21", "__AIE2P__"),
 }
 _LANGUAGE = "-std=c++20", "-O2", "-fno-exceptions", "-fno-rtti", "-fno-math-errno"
+# Given constants, LLVM would make these faults into any value at all, and leave nothing to check.
+_CHECKS = "array-bounds,integer-divide-by-zero,shift-exponent"
 _FRONT_END = (
     *("-g", "-fdebug-compilation-dir=.", "-Xclang", "-debug-forward-template-params"),
     *("-Xclang", "-fexperimental-assignment-tracking=disabled"),
     *("-Xclang", "-disable-llvm-passes"),  # entry.py has work to do first
     *("-Xclang", "-no-enable-noundef-analysis"),  # kernels do pass vectors that are partly undefined
     *("-fno-finite-loops", "-fno-strict-aliasing", "-fno-strict-return", "-ffp-contract=off"),
+    *(f"-fsanitize={_CHECKS}", f"-fno-sanitize-recover={_CHECKS}", "-fno-sanitize-merge"),
     *("-fno-threadsafe-statics", "-fno-c++-static-destructors", "-fno-stack-protector"),
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-missing-template-arg-list-after-template-kw"),
 )

@@ -1,7 +1,7 @@
 """LLVM's own arithmetic, which is what plain C++ on scalars becomes."""
 
 from tilesim.dsl import convert, lanewise, scalars
-from tilesim.dsl.recorder import unsupported
+from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.llvm.model import Instruction, Type, Use
 from tilesim.kernel.cpp.translation.values import Kind, Values, kind_of, unsigned
 from tilesim.kernel.elements import float64, int64, limits
@@ -65,7 +65,7 @@ class Arithmetic:
         name = _OPCODES[opcode]
         if a.file != "scalar":
             if name not in ("add", "subtract", "and", "or", "xor", "maximum", "minimum") or a.dtype.is_float:
-                raise unsupported(f"`{opcode}` of the compiler's own vectors")
+                raise unmodelled(f"`{opcode}` of the compiler's own vectors")
             return lanewise.binary(self._rec, name, a, b)
         result = scalars.binary(self._rec, name, a, b)
         if name in ("maximum", "minimum") and a.dtype.is_float:  # a number wins over a NaN
@@ -76,7 +76,7 @@ class Arithmetic:
     def compare(self, instruction: Instruction) -> Register:
         predicate, (first, second) = instruction.words[-1], instruction.operands
         if first.type.kind == "vector":
-            raise unsupported("a comparison of the compiler's own vectors")
+            raise unmodelled("a comparison of the compiler's own vectors")
         if instruction.opcode == "icmp":
             like = {"s": "smax", "u": "umax"}.get(predicate[0], "")
             return self._with(_SIGNS[predicate[-2:]], self._operand(first, like), self._operand(second, like))
@@ -103,7 +103,7 @@ class Arithmetic:
         dtype = unsigned(to.dtype) if opcode == "fptoui" else to.dtype
         if source.file != "scalar" or not to.scalar:
             if source.lanes != to.lanes:
-                raise unsupported(f"`{opcode}` of an integer of over 64 bits")
+                raise unmodelled(f"`{opcode}` of an integer of over 64 bits")
             return convert.cast(rec, source, dtype)
         if source.dtype.is_float or dtype.is_float:
             return self._cut(scalars.convert(rec, source, dtype), instruction.type)
@@ -180,7 +180,7 @@ class Arithmetic:
     def _saturated(self, name: str, like: str, a: Use, b: Use) -> Register:
         narrow = [self._operand(use, like) for use in (a, b)]
         if a.type.bits > 32:
-            raise unsupported("a saturating sum of 64 bits")
+            raise unmodelled("a saturating sum of 64 bits")
         total = self._with(
             name, *(convert.resize(self._rec, each, int32 if a.type.bits < 32 else int64) for each in narrow)
         )

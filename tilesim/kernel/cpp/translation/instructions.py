@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tilesim.dsl import convert, scalars, shuffle
-from tilesim.dsl.recorder import Mistake, unsupported
+from tilesim.dsl.recorder import Mistake
 from tilesim.kernel.cpp import clang, lacking
+from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.llvm.flow import Flow
 from tilesim.kernel.cpp.llvm.induction import summands
 from tilesim.kernel.cpp.llvm.model import Instruction, Use
@@ -18,8 +19,8 @@ from tilesim.kernel.cpp.translation.operations import Operations
 from tilesim.kernel.cpp.translation.values import Held, Kind, Linear, kind_of
 from tilesim.kernel.elements import REGISTER_TYPES, limits
 from tilesim.kernel.ir import JUNK, Affine, Register
-from tilesim.machine.dtypes import DType, int32, uint32
-from tilesim.spec.diagnostics import Diagnostic, Location, Refused
+from tilesim.machine.dtypes import DType, int32
+from tilesim.spec.diagnostics import Diagnostic, Location
 
 _OURS = "@_ZN7tilesim"
 _IGNORED = "lifetime", "assume", "experimental.noalias", "invariant", "stacksave", "stackrestore", "prefetch"
@@ -71,13 +72,9 @@ class Instructions:
         try:
             yield
         except Mistake as mistake:
-            where = self._rec.here()
-            if mistake.code == "kernel-unsupported":
-                self.faults.append(lacking.diagnostic(mistake.message, where))
-            elif mistake.verdict is Refused:
+            if mistake.code == "kernel-program-size":
                 raise
-            else:
-                self.faults += mistake.at(where).diagnostics
+            self.faults.append(lacking.diagnostic(mistake, self._rec.here()))
 
     def translate(self, instruction: Instruction) -> None:
         self.move_to(instruction)
@@ -104,7 +101,7 @@ class Instructions:
         if opcode in ("icmp", "fcmp"):
             return self._arithmetic.compare(instruction)
         if not (method := getattr(self, f"_{opcode}", None)):
-            raise unsupported("inline assembly" if opcode == "asm" else f"LLVM's instruction `{opcode}`")
+            raise unmodelled("inline assembly" if opcode == "asm" else f"LLVM's instruction `{opcode}`")
         return method(instruction, *operands)  # type: ignore[no-any-return]
 
     def _freeze(self, _: Instruction, value: Use) -> Held:
@@ -133,31 +130,22 @@ class Instructions:
         a, b = (values.read(choice, int32) for choice in choices)  # only vector registers have a choice
         return rec.compute("select", (flag, a, b), (int32, a.lanes, False), ("vector",))
 
-    def _lane(self, index: Use, count: int) -> lanes.Number:
+    def _lane(self, index: Use) -> lanes.Number:
         place = self._values.linear(index)
-        if place.constant is not None:
-            return place.constant
         self._values.worth_unrolling.update(counter for counter, _ in place.affine.terms)
-        register = self._values.register(place)
-        inside = scalars.binary(
-            self._rec, "<", self._values.read(index, uint32), self._values.number(count, uint32)
-        )
-        self.operations.require(
-            inside, "kernel-bounds", f"this vector has {count} lanes, but is used at [{{}}]", register
-        )
-        return register
+        return self._values.register(place) if place.constant is None else place.constant
 
     def _as_lanes(self, vector: Use) -> Register:
         return self._values.read(vector, kind_of(vector.type.element).dtype)
 
     def _extractelement(self, _: Instruction, vector: Use, index: Use) -> Held:
-        source, lane = self._as_lanes(vector), self._lane(index, vector.type.length)
+        source, lane = self._as_lanes(vector), self._lane(index)
         if isinstance(lane, int):
             return shuffle.extract(self._rec, source, lane, 1, scalar=True)
         return shuffle.gather(self._rec, source, lane)
 
     def _insertelement(self, _: Instruction, vector: Use, value: Use, index: Use) -> Held:
-        whole, lane = self._as_lanes(vector), self._lane(index, vector.type.length)
+        whole, lane = self._as_lanes(vector), self._lane(index)
         return lanes.insert(
             self._rec, Kind(whole.dtype, whole.lanes, False), whole, self._values.read(value), lane
         )
@@ -175,9 +163,9 @@ class Instructions:
             self._rec.notes["what the kernel prints is left out, with the cycles that printing takes"] = None
             return None
         if not symbol.startswith("@"):
-            raise unsupported("a call through a pointer that is known only at run time")
+            raise unmodelled("a call through a pointer that is known only at run time")
         if self._module.function(symbol):
-            raise unsupported("recursion, or a function with a variable number of arguments")
+            raise unmodelled("recursion, or a function with a variable number of arguments")
         name = re.sub(r"(\.(v\d+)?[a-z]+\d+)*$", "", symbol[1:].removeprefix("llvm."))
         if name.startswith(_IGNORED):
             return None
@@ -196,7 +184,7 @@ class Instructions:
         for spelling in (name, name.removesuffix("f")):
             if result := self._arithmetic.function(spelling, operands, instruction.type):
                 return result
-        raise unsupported(f"a call of `{name}`, which no source here defines")
+        raise unmodelled(f"a call of `{name}`, which no source here defines")
 
     def text(self, use: Use) -> str | None:
         """The text that a pointer to a literal points at."""
@@ -221,7 +209,7 @@ class Instructions:
     def _dtype(self, use: Use) -> DType | None:
         name = self.text(use)
         if name and name not in REGISTER_TYPES:
-            raise unsupported(f"the type `{name}`")
+            raise unmodelled(f"the type `{name}`")
         return REGISTER_TYPES.get(name or "")
 
     def _operand(self, use: Use, dtype: DType | None) -> object:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from tilesim.dsl import convert, shuffle
-from tilesim.dsl.recorder import Mistake, Recorder, unsupported
+from tilesim.dsl.recorder import Mistake, Recorder
+from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.translation.values import Kind
 from tilesim.kernel.elements import mask, real_part
 from tilesim.kernel.ir import JUNK, Register
@@ -14,7 +15,7 @@ Number = int | Register
 
 def constant(number: Number, what: str) -> int:
     if isinstance(number, Register):
-        raise unsupported(f"{what} that is known only at run time")
+        raise unmodelled(f"{what} that is known only at run time")
     return number
 
 
@@ -35,7 +36,7 @@ def picked(rec: Recorder, sources: Sequence[Register], lanes: Sequence[int]) -> 
 def _picked_in_pairs(rec: Recorder, sources: Sequence[Register], lanes: Sequence[int]) -> Register:
     pairs = list(zip(lanes[::2], lanes[1::2], strict=True))
     if any(low >= 0 and (low % 2 or high != low + 1) for low, high in pairs):
-        raise unsupported("moving 4-bit lanes one by one")
+        raise unmodelled("moving 4-bit lanes one by one")
     as_bytes = [convert.view(rec, source, int8) for source in sources]
     return convert.view(rec, picked(rec, as_bytes, [low // 2 for low, _ in pairs]), sources[0].dtype)
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import count
 
 from tilesim.dsl import control, convert, scalars
-from tilesim.dsl.recorder import Mistake, Recorder, unsupported
+from tilesim.dsl.recorder import Mistake, Recorder
+from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.llvm.debug import Debug
 from tilesim.kernel.cpp.llvm.flow import Flow
 from tilesim.kernel.cpp.llvm.model import WORD, Function, Type, Use
@@ -98,7 +99,7 @@ class Memory:
     def lookup(self, pointer: Use, indices: Register, result: Kind) -> Register:
         regions, start = self.origins.of(pointer), self.values.linear(pointer)
         if len(regions) != 1 or start.register:
-            raise unsupported("a lookup in a table that is chosen at run time")
+            raise unmodelled("a lookup in a table that is chosen at run time")
         size, found = result.dtype.bytes, self._rec.register(*result)
         address = start.shifted(-self.address(*regions)).affine
         self._rec.record(
@@ -119,7 +120,7 @@ class Memory:
 
     def _block_access(self, pointer: Use, blocks: Register) -> tuple[Access, tuple[Register, ...]]:
         if len(regions := self.origins.of(pointer)) != 1:
-            raise unsupported("a stream of blocks over a buffer that is chosen at run time")
+            raise unmodelled("a stream of blocks over a buffer that is chosen at run time")
         span = Type("vector", members=(Type("int", 8),), length=stored_bytes(blocks.dtype, blocks.lanes))
         return self._access(min(regions), self.values.linear(pointer), span, 1)
 
@@ -215,9 +216,9 @@ class Memory:
         if not operand.in_memory:
             raise Mistake("kernel-port", f"`{operand.name}` is a {operand.role} port, and is used as memory")
         if kind_of(of).dtype == bfp16:
-            raise unsupported("a block vector in memory, outside a buffer stream")
+            raise unmodelled("a block vector in memory, outside a buffer stream")
         if of.kind == "int" and of.bits != 1 and of.bits not in (8 * size, 128, 256, 512):
-            raise unsupported(f"an access of {of.bits} bits")
+            raise unmodelled(f"an access of {of.bits} bits")
         needed = (
             min(size, 4)
             if kind_of(of).scalar or size < self._rec.core.alignment(1)
@@ -225,7 +226,14 @@ class Memory:
         )
         alignment = needed if promised >= needed else min(promised, kind_of(of).dtype.bytes)
         address, index, scale = start.shifted(-self.address(region))
-        if operand.role == "scratch" and region in self._own and operand.nbytes <= _MOST_HELD * size:
+        low, high = address.extremes
+        is_inside = low >= 0 and high + size <= operand.nbytes  # once unrolled, LLVM would drop what is not
+        if (
+            operand.role == "scratch"
+            and region in self._own
+            and operand.nbytes <= _MOST_HELD * size
+            and is_inside
+        ):
             self.values.worth_unrolling.update(counter for counter, _ in address.terms)
         return Access(operand.name, size, address, alignment, scale), (index,) if index else ()
 
@@ -239,7 +247,7 @@ class Memory:
             alloca = self._flow.definitions[region]
             length = self.values.constant(alloca.operands[0]) if alloca.operands else 1
             if length is None:
-                raise unsupported("an array whose length is known only at run time")
+                raise unmodelled("an array whose length is known only at run time")
             held = Type("array", members=(alloca.source,), length=length)
             return self._named(self._names.get(region) or "stack", "scratch", held, None)
         variable = self._module.variable(region)

@@ -6,8 +6,9 @@ from typing import Any
 
 from tilesim.dsl import control, convert, functions, lanewise, scalars, shuffle
 from tilesim.dsl.ports import Stream
-from tilesim.dsl.recorder import Mistake, Region, unsupported
+from tilesim.dsl.recorder import Mistake, Region
 from tilesim.dsl.value import Value
+from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.llvm.model import Use
 from tilesim.kernel.cpp.translation import lanes, products
 from tilesim.kernel.cpp.translation.lanes import Number
@@ -78,7 +79,7 @@ class Operations:
         parts = convert.view(self._rec, source, real_part(source.dtype))
         if name == "absolute" and (source.dtype.is_complex or is_unsigned(source.dtype)):
             if source.dtype.is_complex:
-                raise unsupported("`aie::abs` of complex numbers")
+                raise unmodelled("`aie::abs` of complex numbers")
             return source
         result = self._rec.compute("unary", (parts,), (parts.dtype, parts.lanes, False), ("vector",), name)
         return convert.view(self._rec, result, source.dtype)
@@ -217,7 +218,7 @@ class Operations:
         elif len(regions := self._memory.origins.of(port)) == 1:
             declared = self._memory.given[next(iter(regions))]
         else:
-            raise unsupported("a stream that is chosen at run time")
+            raise unmodelled("a stream that is chosen at run time")
         if declared.in_memory:
             raise Mistake("kernel-port", f"`{declared.name}` is a buffer, and is used as a stream")
         return self.streams.setdefault(declared.name, Stream(self._rec, declared))
@@ -239,7 +240,7 @@ class Operations:
         control.event(self._rec, number)
 
     def _lacking(self, _: object, what: str) -> None:
-        raise unsupported(what)
+        raise unmodelled(what)
 
     def _assert(self, _: None, holds: Number, condition: str) -> None:
         self.require(holds, "kernel-assertion", f"the assertion `{condition}` fails")

@@ -8,8 +8,9 @@ from math import prod
 from typing import Any
 
 from tilesim.dsl import convert, multiplier
-from tilesim.dsl.recorder import Mistake, Recorder, unsupported
+from tilesim.dsl.recorder import Mistake, Recorder
 from tilesim.dsl.value import Value
+from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.translation.lanes import Number, constant, picked, window
 from tilesim.kernel.cpp.translation.values import Kind, register_of
 from tilesim.kernel.elements import REGISTER_TYPES, int4, uint4
@@ -51,7 +52,7 @@ def _sum(
 ) -> Register:
     """`acc`, plus or less the products of each pair, lane by lane."""
     if all(conjugated):
-        raise unsupported("a product of two conjugates")
+        raise unmodelled("a product of two conjugates")
     pairs = [(b, a) if conjugated[0] else (a, b) for a, b in pairs]
     left, right, _ = _modes(rec.core, "elementwise", pairs[0][0].dtype, pairs[0][1].dtype, acc.dtype)
     factors = [_factor(rec, a, left) for a, _ in pairs], [_factor(rec, b, right) for _, b in pairs]

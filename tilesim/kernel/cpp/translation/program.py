@@ -41,10 +41,12 @@ def translated(
         structure = Structure(flow, memory, instructions)
         structure.write(flow.entry)
     except Irreducible:
-        raise Invalid(lacking.diagnostic("a jump into the middle of a loop", home)) from None
+        raise Invalid(
+            lacking.diagnostic(lacking.unmodelled("a jump into the middle of a loop"), home)
+        ) from None
     except Mistake as mistake:
-        if mistake.code == "kernel-unsupported":
-            raise Invalid(*instructions.faults, lacking.diagnostic(mistake.message, rec.here())) from None
+        if "unsupported" in mistake.code:
+            raise Invalid(*instructions.faults, lacking.diagnostic(mistake, rec.here())) from None
         raise mistake.at(rec.here()) from None
     operands = {operand.name: operand for operand in memory.operands()}
     operands |= {port: stream._operand for port, stream in instructions.operations.streams.items()}

@@ -17,6 +17,7 @@ from tilesim.kernel.cpp.llvm.model import Instruction, Use
 from tilesim.kernel.cpp.translation.counts import Counts
 from tilesim.kernel.cpp.translation.instructions import Instructions
 from tilesim.kernel.cpp.translation.memory import Memory
+from tilesim.kernel.cpp.translation.traps import check_trap
 from tilesim.kernel.cpp.translation.values import Held, Kind, Linear, Slot
 from tilesim.kernel.ir import Affine, Counter, Register
 from tilesim.machine.dtypes import int32
@@ -60,9 +61,11 @@ class Structure:
                 self._meetings[self._owner(block)].append(block)
         self._users: dict[str, set[str]] = defaultdict(set)
         for block in flow.order:
-            for use in (use for instruction in flow.blocks[block] for use in instruction.operands):
-                if isinstance(use.value, str):
-                    self._users[use.value].add(block)
+            traps = [label for label in flow.blocks[block][-1].labels if flow.is_trap(label)]
+            for instruction in (each for place in (block, *traps) for each in flow.blocks[place]):
+                for use in instruction.operands:
+                    if isinstance(use.value, str):
+                        self._users[use.value].add(block)
 
     def _owner(self, block: str) -> tuple[NaturalLoop | None, str]:
         """The loop that a block is written in, and the block or inner loop there that dominates it."""
@@ -124,7 +127,7 @@ class Structure:
     def _write_block(self, block: str) -> list[Way]:
         *body, jump = self._flow.blocks[block]
         if jump.opcode == "unreachable":
-            self._trap(block, 0)
+            check_trap(self._instructions, self._memory, self._flow.blocks[block], 0)
             return []
         for instruction in body:
             if instruction.opcode != "phi":
@@ -217,18 +220,14 @@ class Structure:
 
     def _end(self, edge: Edge, condition: Register) -> None:
         if self._flow.is_trap(edge.target):
-            self._trap(edge.target, self._negated(condition))
+            self._values.named |= {name: self._values.get(use) for name, use in self._incoming(edge).items()}
+            check_trap(
+                self._instructions, self._memory, self._flow.blocks[edge.target], self._negated(condition)
+            )
             return
         self._prepare_to_leave(edge)
         with self._instructions.gathering():
             control.break_if(self._rec, condition)
-
-    def _trap(self, block: str, is_avoided: Register | int) -> None:
-        for instruction in self._flow.blocks[block]:
-            self._instructions.move_to(instruction)
-        message = "the kernel stops here: it calls `abort` or `exit`, or does what C++ leaves undefined"
-        with self._instructions.gathering():
-            self._instructions.operations.require(is_avoided, "kernel-assertion", message)
 
     def _prepare_to_leave(self, edge: Edge) -> None:
         """Sets the loop's results. That does no harm if it goes on after all."""

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tilesim.dsl import convert, scalars, value
-from tilesim.dsl.recorder import Recorder, unsupported
+from tilesim.dsl.recorder import Recorder
 from tilesim.dsl.shuffle import is_scalar
+from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.llvm.induction import summands
 from tilesim.kernel.cpp.llvm.model import Instruction, Type, Use, signed
 from tilesim.kernel.elements import ACCUMULATORS, acc32, bfp16, float64, int64, uint64
@@ -45,7 +46,7 @@ def kind_of(held: Type) -> Kind:
         return Kind(INTEGERS.get(held.bits, int32 if held.bits < 32 else int64))
     if dtype := INTEGERS.get(element.bits) if element.kind == "int" else _FLOATS.get(element[:2]):
         return Kind(dtype, held.length, held.kind != "vector")
-    raise unsupported(f"a value of {8 * held.size} bits of the kind `{element.kind}`")
+    raise unmodelled(f"a value of {8 * held.size} bits of the kind `{element.kind}`")
 
 
 def unsigned(dtype: DType) -> DType:
@@ -105,7 +106,7 @@ class Values:
             return Linear.of(self._address_of(held)) if held.startswith("@") else self.named[held]
         if isinstance(held, Instruction):
             if not (found := summands(held)):
-                raise unsupported(f"`{held.opcode}` of an address")
+                raise unmodelled(f"`{held.opcode}` of an address")
             return self.total(*found)
         return Linear.of(held) if is_word(use.type) and isinstance(held, int) else self.read(use)
 
@@ -126,6 +127,10 @@ class Values:
         if use.type.kind != "int" or isinstance(use.value, int):
             return use.value if isinstance(use.value, int) and use.type.kind == "int" else None
         return self.linear(use).constant if is_word(use.type) else None
+
+    def number_or_register(self, use: Use) -> int | Register:
+        number = self.constant(use)
+        return self.read(use) if number is None else number
 
     def read(self, use: Use, dtype: DType | None = None) -> Register:
         """The value in a register, as lanes of `dtype`."""
