@@ -132,12 +132,15 @@ def _constructing(text: str) -> str:
     return re.sub(r"^@llvm.global_ctors = .*$", "", text, flags=re.MULTILINE)
 
 
-def unrolled(unit: Unit, text: str, loops: Iterable[str]) -> str:
-    """The same, optimised again with these loops unrolled. Each is named by its `llvm.loop` node."""
-    full = f"!{len(text)}"  # no node has so high a number
-    for loop in loops:
-        text = re.sub(rf"^{loop} = .*$", f"{loop} = distinct !{{{loop}, {full}}}", text, flags=re.MULTILINE)
-    return _optimise(unit, f'{text}{full} = !{{!"llvm.loop.unroll.full"}}\n')
+def unrolled(unit: Unit, text: str, latches: Iterable[str]) -> str:
+    """The same, optimised again with some loops unrolled. Each is named by the block that jumps back."""
+    full = len(text)  # no node has so high a number
+    text += f'!{full} = !{{!"llvm.loop.unroll.full"}}\n'
+    for node, latch in enumerate(latches, full + 1):
+        jump = rf"^({re.escape(latch[1:])}:.*\n(?: .*\n)*?  br .*?)(, !llvm.loop !\d+)?$"
+        text = re.sub(jump, rf"\1, !llvm.loop !{node}", text, count=1, flags=re.MULTILINE)
+        text += f"!{node} = distinct !{{!{node}, !{full}}}\n"
+    return _optimise(unit, text)
 
 
 def _optimise(unit: Unit, text: str) -> str:

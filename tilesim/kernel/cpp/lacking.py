@@ -12,10 +12,10 @@ _API = r"""
     |\w*mutex|\w*lock|sync|\w*mdspan|detail|utils|arch|cfr|\w+_sign|to_vector_zip
 """
 _INTRINSICS = r"""
-    v\d+c?(u?int\d+|b?float\d*|acc\w+|bfp\w+)\w*|cbfloat16|bfp16\w+|\w+_v\d+\w+|T\d+_\d+x\d+\w*|addr_t|dims_[23]d_t
+    v\d+c?(u?int\d+|b?float\d*|acc\w+|bfp\w+)\w*|cbfloat16|bfp16\w+|\w+_v\d+\w+|T\d+_\d+x\d+\w*
     |l?(neg|add|sub)?(mul|mac|msc)(\d+|_\d|_elem|_conv)\w*|fp(neg|abs|add|sub|mul|mac|msc|max|min|lt|ge|select|shuffle)\w*
     |(select|shuffle|add|sub|abs|max|min|maxdiff|lt|ge|le|gt)\d+|(ext|upd|xset|wset|yset)_\w+|[ubls]*(srs|ups)
-    |(get|put|getc|getf|getl)_\w*(ss|ms|scd|mcd)\w*|(get|put)_\w*(cycles|coreid)|(un)?pack|add_[23]d_\w+|cyclic_add
+    |(get|put|getc|getf|getl)_\w*(ss|ms|scd|mcd)\w*|(get|put)_\w*(cycles|coreid)|(un)?pack|cyclic_add
     |load_lut\w+|fifo_\w+|(acquire|release)(_\w+)?|done|float2fix\w*|fix2float\w*|chess_\w+|shft_elem|shiftx
     |(in|out)(put|out)_(pktstream|async_circular_buffer|buffer_\dd)|(get|write)Packet\w+|writeHeader
 """

@@ -35,6 +35,7 @@ _FRONT_END = (
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-missing-template-arg-list-after-template-kw"),
 )
 _LINE_MARKER = re.compile(rb'^# \d+ "((?:\\.|[^"\\])*)"', re.MULTILINE)
+_LATE = re.compile(rb"^\s*AIE_PREPARE_FOR_POSTPIPELINING", re.MULTILINE)
 _INCLUDE = re.compile(rb'include\w*\s*\(?\s*["<]([^">\n]+)[">]')
 
 
@@ -84,11 +85,16 @@ class Unit:
         command = _digest(_toolchain(clang.package(self.where)), Path.cwd(), self.flags)
         files, known = json.loads(_stored(command) or "[[], null]")
         if known != (current := _digest(command, *self._contents(files))):
-            marked = {Path(_unescaped(name)) for name in set(_LINE_MARKER.findall(self._preprocessed))}
-            files = sorted(str(file) for file in marked if clang.is_users(str(file)))
+            files = self._included
             current = _digest(command, *self._contents(files))
             _store(command, json.dumps([files, current]))
         return current
+
+    @cached_property
+    def _included(self) -> list[str]:
+        """The user's files that the preprocessor read."""
+        marked = {_unescaped(name) for name in set(_LINE_MARKER.findall(self._preprocessed))}
+        return sorted(filter(clang.is_users, marked))
 
     def _contents(self, files: list[str]) -> Iterator[object]:
         """Each file's bytes, and where else the names that it includes could now be found."""
@@ -116,7 +122,10 @@ class Unit:
         return clang.run([*flags, *clang.library_flags(self.where), *self.flags], self.where)
 
     def _front_end(self, appended: str, flags: list[str]) -> bytes:
-        text = hints.rewritten(self._preprocessed.decode("latin-1")).encode("latin-1")
+        is_late = any(
+            isinstance(each, bytes) and _LATE.search(each) for each in self._contents(self._included)
+        )
+        text = hints.rewritten(self._preprocessed.decode("latin-1"), is_late).encode("latin-1")
         text += f'\n# 1 "<entry>"\n{appended}\n'.encode()
         flags = [*flags, "-emit-llvm", *_LANGUAGE, *_FRONT_END, "-x", "c++-cpp-output", "-"]
         return clang.run(flags, self.where, text)

@@ -67,6 +67,7 @@ class Induction:
         self._flow = flow
         self._sums: dict[str, Sum] = {}
         self.steps: dict[str, int] = {}  # by the phi's name
+        self.exits: dict[NaturalLoop, Edge] = {}  # the ways out that a count can stand for
         self.tests: dict[NaturalLoop, Test] = {}
         self.trips: dict[NaturalLoop, int] = {}  # of the loops whose test makes a constant number of passes
         for instruction in flow.instructions():
@@ -76,6 +77,8 @@ class Induction:
             self._find_steps(loop)
             if test := self._test(loop):
                 self._count(loop, test)
+            elif self._runs_twice(loop):
+                self._count_two(loop)
 
     def _sum(self, use: Use) -> Sum:
         if isinstance(use.value, Instruction):
@@ -158,9 +161,33 @@ class Induction:
         is_far = abs(bound) > 2**30 or (bound < 0 and test.relation != "ne" and not test.is_signed)
         if is_far or (may_wrap and test.phi.type.kind != "pointer"):
             return
-        self.tests[loop] = test
+        self.tests[loop], self.exits[loop] = test, test.exit
         if len(self._flow.entries(loop.header)) == 1:
             ends = (self._sum(test.bound), 1), (self._first(test.phi.name), -1), ({"": test.offset}, -1)
             distance = self._seen_from(_total(*ends), loop)
             if distance.keys() <= {""} and (trips := test.trips(distance.get("", 0))):
                 self.trips[loop] = trips
+
+    def _runs_twice(self, loop: NaturalLoop) -> bool:
+        """LLVM counts two passes with a flag that says whether this is the first."""
+        jump, flow = self._flow.blocks[loop.latches[0]][-1], self._flow
+        if len(loop.exits) != 1 or len(flow.predecessors[loop.header]) != 2 or len(jump.labels) != 2:
+            return False
+        flag = next((phi for phi in flow.phis(loop.header) if phi.name == jump.operands[0].value), None)
+        if not flag or loop.exits[0].source != loop.latches[0] or jump.opcode != "br":
+            return False
+        goes_on = int(jump.labels[0] == loop.header)
+        values = {
+            source in loop.blocks: use.value for use, source in zip(flag.operands, flag.labels, strict=True)
+        }
+        return values == {False: goes_on, True: 1 - goes_on}
+
+    def _count_two(self, loop: NaturalLoop) -> None:
+        """With two passes, a phi has a step if its second value is a constant away from its first."""
+        self.trips[loop], self.exits[loop] = 2, loop.exits[0]
+        for phi in self._flow.phis(loop.header):
+            if phi.type.bits == 32 and phi.type.kind != "float":
+                second = self._sum(phi.operands[phi.labels.index(loop.latches[0])])
+                step = self._seen_from(_total((second, 1), (self._first(phi.name), -1)), loop)
+                if step.keys() <= {""}:
+                    self.steps[phi.name] = step.get("", 0)

@@ -54,13 +54,13 @@ class Counts:
     def count(self, loop: NaturalLoop) -> Linear | None:
         """The passes that the test at its end allows, worked out before the loop. None if they cannot be."""
         test, values = self._induction.tests.get(loop), self._values
-        if not test:
-            return None
+        if (known := self._induction.trips.get(loop)) or not test:
+            return Linear.of(known) if known and known < UNBOUNDED else None
         first = values.linear(Use(test.phi.type, test.phi.name)).shifted(test.offset)
         bound = values.linear(test.bound)
         distance = values.add(bound, first.times(-1))
-        if (known := self._induction.trips.get(loop)) or distance.constant is not None:
-            trips = known or test.trips(distance.affine.constant)
+        if distance.constant is not None:
+            trips = test.trips(distance.constant)
             return Linear.of(trips) if trips and trips < UNBOUNDED else None
         return self._at_run_time(test, first, bound, distance) if len(loop.exits) == 1 else None
 

@@ -17,7 +17,7 @@ from tilesim.kernel.cpp.translation.arithmetic import Arithmetic
 from tilesim.kernel.cpp.translation.memory import Memory
 from tilesim.kernel.cpp.translation.operations import Operations
 from tilesim.kernel.cpp.translation.values import Held, Kind, Linear, kind_of
-from tilesim.kernel.elements import REGISTER_TYPES, limits
+from tilesim.kernel.elements import ACCUMULATORS, REGISTER_TYPES, acc64, int64, limits
 from tilesim.kernel.ir import JUNK, Affine, Register
 from tilesim.machine.dtypes import DType, int32
 from tilesim.spec.diagnostics import Diagnostic, Location
@@ -130,30 +130,44 @@ class Instructions:
         a, b = (values.read(choice, int32) for choice in choices)  # only vector registers have a choice
         return rec.compute("select", (flag, a, b), (int32, a.lanes, False), ("vector",))
 
-    def _lane(self, index: Use) -> lanes.Number:
-        place = self._values.linear(index)
+    def _as_lanes(self, vector: Use) -> tuple[Register, int]:
+        """A vector, and how many of its lanes make one of LLVM's elements."""
+        kind = kind_of(vector.type)
+        register = self._values.read(vector, acc64 if kind.dtype.name in ACCUMULATORS else None)
+        return register, register.lanes // vector.type.length
+
+    def _lane(self, index: Use, lanes_each: int) -> lanes.Number:
+        place = self._values.linear(index).times(lanes_each)
         self._values.worth_unrolling.update(counter for counter, _ in place.affine.terms)
         return self._values.register(place) if place.constant is None else place.constant
 
-    def _as_lanes(self, vector: Use) -> Register:
-        return self._values.read(vector, kind_of(vector.type.element).dtype)
-
     def _extractelement(self, _: Instruction, vector: Use, index: Use) -> Held:
-        source, lane = self._as_lanes(vector), self._lane(index)
+        source, each = self._as_lanes(vector)
+        lane = self._lane(index, each)
+        if each > 1:
+            return lanes.window(self._rec, Kind(source.dtype, each, False), lane, source)
+        if source.file == "accumulator":
+            source = convert.view(self._rec, source, int64)
         if isinstance(lane, int):
             return shuffle.extract(self._rec, source, lane, 1, scalar=True)
         return shuffle.gather(self._rec, source, lane)
 
     def _insertelement(self, _: Instruction, vector: Use, value: Use, index: Use) -> Held:
-        whole, lane = self._as_lanes(vector), self._lane(index)
-        return lanes.insert(
-            self._rec, Kind(whole.dtype, whole.lanes, False), whole, self._values.read(value), lane
-        )
+        whole, each = self._as_lanes(vector)
+        if whole.file == "accumulator":
+            whole = convert.view(self._rec, whole, int64)
+        kind, piece = Kind(whole.dtype, whole.lanes, False), self._values.read(value, whole.dtype)
+        return lanes.insert(self._rec, kind, whole, piece, self._lane(index, each))
 
     def _shufflevector(self, _: Instruction, a: Use, b: Use, order: Use) -> Held:
+        (first, each), (second, _each) = self._as_lanes(a), self._as_lanes(b)
         chosen = order.value if isinstance(order.value, tuple) else (order,) * order.type.length
-        table = [lane.value if isinstance(lane.value, int) else JUNK for lane in chosen]
-        return lanes.picked(self._rec, [self._as_lanes(a), self._as_lanes(b)], table)
+        table = [
+            element.value * each + lane if isinstance(element.value, int) else JUNK
+            for element in chosen
+            for lane in range(each)
+        ]
+        return lanes.picked(self._rec, [first, second], table)
 
     def _call(self, instruction: Instruction, function: Use, *operands: Use) -> Held | None:
         symbol = str(function.value)

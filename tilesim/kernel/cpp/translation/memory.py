@@ -96,15 +96,13 @@ class Memory:
         self._written |= self.origins.of(pointer)
         self._in_each_region(pointer, offset, of, alignment, write)
 
-    def lookup(self, pointer: Use, indices: Register, result: Kind) -> Register:
+    def lookup(self, pointer: Use, indices: Register, result: Kind, stride: int) -> Register:
         regions, start = self.origins.of(pointer), self.values.linear(pointer)
         if len(regions) != 1 or start.register:
             raise unmodelled("a lookup in a table that is chosen at run time")
-        size, found = result.dtype.bytes, self._rec.register(*result)
-        address = start.shifted(-self.address(*regions)).affine
-        self._rec.record(
-            "lookup", found, (indices,), access=Access(self._operand(*regions).name, size, address, 1, size)
-        )
+        found, address = self._rec.register(*result), start.shifted(-self.address(*regions)).affine
+        access = Access(self._operand(*regions).name, result.dtype.bytes, address, scale=stride)
+        self._rec.record("lookup", found, (indices,), access=access)
         return found
 
     def load_blocks(self, pointer: Use, kind: Kind) -> Register:

@@ -180,20 +180,32 @@ class Operations:
         return convert.resize(rec, words, result.dtype)
 
     def _to_float(self, _: Kind, source: Register, scale: Register) -> Register:
-        return convert.view(
-            self._rec, self._scaled(convert.cast(self._rec, source, float32), scale), accfloat
-        )
+        rec = self._rec
+        is_short = source.dtype.bits in (8, 16) and "widen_float" in rec.core.instructions
+        exact = convert.to_float(rec, source) if is_short else convert.cast(rec, source, float32)
+        return convert.view(rec, self._scaled(exact, scale), accfloat)
 
     def _function(self, result: Kind, name: str, source: Register) -> Register:
         return functions.function(self._rec, name, source, result.dtype)
 
     # Memory and ports
 
-    def _lookup(self, result: Kind, table: Use, index: Register, run: int) -> Register:
+    def _lookup(self, result: Kind, table: Use, keys: Register, shift: int, size: int, run: int) -> Register:
         """The table repeats each `run` of entries, and the load unit steps over the copies."""
+        index = self._free("shift_right", keys, self._values.number(shift)) if shift else keys
         if run:
             index = self._free("add", index, self._free("and", index, self._filled(-run, index)))
-        return self._memory.lookup(table, index, result)
+        entries = self._memory.lookup(table, index, result, size)
+        return (
+            entries
+            if size == result.dtype.bytes
+            else self._free("and", entries, self._filled(256**size - 1, entries))
+        )
+
+    def _at_end(self, result: Kind, *numbers: Number) -> Register:
+        count, last, at_last, otherwise, offset = map(self._register, numbers)
+        has_ended = self._free("compare", count, last, detail="==")
+        return self._free("select", has_ended, at_last, self._free("add", otherwise, offset))
 
     def _load_blocks(self, result: Kind, source: Use) -> Register:
         return self._memory.load_blocks(source, result)

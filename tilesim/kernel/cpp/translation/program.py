@@ -23,7 +23,7 @@ _MOST_UNROLLED = 1000  # of LLVM's instructions that a loop may grow to, unless 
 class Translation(NamedTuple):
     program: Program
     faults: list[Diagnostic]
-    worth_unrolling: list[str]  # the metadata of loops that keep small arrays or lanes out of registers
+    worth_unrolling: list[str]  # the latches of loops that keep small arrays or lanes out of registers
 
 
 def translated(
@@ -51,13 +51,11 @@ def translated(
     operands = {operand.name: operand for operand in memory.operands()}
     operands |= {port: stream._operand for port, stream in instructions.operations.streams.items()}
     program = rec.program(name, operands.values())
-    nodes = [
-        node_of(flow, loop)
+    latches = [
+        loop.latches[0]
         for counter, loop in structure.loops.items()
         if counter in memory.values.worth_unrolling
         and counter.trips * sum(len(flow.blocks[block]) for block in loop.blocks) <= _MOST_UNROLLED
+        and "llvm.loop.unroll.disable" not in memory.debug.properties(node_of(flow, loop))
     ]
-    free = [
-        node for node in nodes if node and "llvm.loop.unroll.disable" not in memory.debug.properties(node)
-    ]
-    return Translation(replace(program, body=hoisted(program.body)), instructions.faults, free)
+    return Translation(replace(program, body=hoisted(program.body)), instructions.faults, latches)

@@ -265,7 +265,7 @@ class Structure:
         ]
         current = _OpenLoop(
             loop,
-            None if count is None else self._induction.tests[loop].exit,
+            None if count is None else self._induction.exits[loop],
             {each.name: self._memory.slot(each.name, each.type) for each in used_after},
             Slot(values) if len(loop.exits) > 1 else None,
         )

@@ -40,8 +40,8 @@ def kind_of(held: Type) -> Kind:
         return Kind(acc32, held.length * 2, False)
     if held.kind == "vector" and element == Type("float", 16):
         return Kind(bfp16, held.length * 2, False)
-    if held.kind == "int" and held.bits % 128 == 0:
-        return Kind(int32, held.bits // 32, False)
+    if element.kind == "int" and element.bits % 128 == 0:
+        return Kind(int32, held.size // int32.bytes, False)
     if held.kind in ("int", "pointer") and held.bits <= 64:
         return Kind(INTEGERS.get(held.bits, int32 if held.bits < 32 else int64))
     if dtype := INTEGERS.get(element.bits) if element.kind == "int" else _FLOATS.get(element[:2]):

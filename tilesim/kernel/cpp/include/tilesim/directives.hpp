@@ -6,7 +6,11 @@
 #define __aie_noinline
 
 // hints.py reads these attributes, and moves each to its loop.
+#ifdef TILESIM_IGNORE_CHESS_COUNTS  // as Peano does
+#define chess_loop_range(...)
+#else
 #define chess_loop_range(least, ...) [[chess::min_loop_count(least), chess::max_loop_count(__VA_ARGS__)]]
+#endif
 #define chess_loop_count(count) chess_loop_range(count, count)
 #define chess_unroll_loop(...) [[chess::unroll_loop(__VA_ARGS__)]]
 #define chess_flatten_loop [[chess::unroll_loop()]]

@@ -1,6 +1,8 @@
 // The intrinsics of AIE-ML and AIE2P.
 #pragma once
 
+#include "addressing.hpp"
+
 namespace tilesim {
 
 // A mode of the shuffle unit. It transposes a matrix of `bits`-wide entries, and gives one 512-bit half.
@@ -86,6 +88,18 @@ template <aie::Accum A>
 auto lsrs(const A &acc, int shift, int is_signed = 1) { return tilesim::shifted_down<A::accum_bits() / 2>(acc, shift, is_signed); }
 
 auto bfloat16_to_int(const aie::Vector auto &v, int shift) { return aie::to_fixed<int32>(v, shift); }
+
+// Sixteen entries of a table that is laid out as for `aie::lut<4>`, each in the low bits of 64. An offset counts the
+// bytes of both copies of the entries before it.
+#define TILESIM_LOOKUP(suffix, entry_bytes) \
+    template <aie::Vector V> \
+    void load_lut_2x_##suffix(const void *table, const void *, const aie::Vector auto &offsets, V &low, V &high) { \
+        const auto entries = tilesim::looked_up<entry_bytes>(table, offsets, __builtin_ctz(2 * entry_bytes), true); \
+        low = entries.template extract<8>(0).template cast_to<typename V::value_type>(); \
+        high = entries.template extract<8>(1).template cast_to<typename V::value_type>(); \
+    }
+TILESIM_LOOKUP(int8, 2) TILESIM_LOOKUP(int16, 4) TILESIM_LOOKUP(int32, 8) TILESIM_LOOKUP(float, 8)
+#undef TILESIM_LOOKUP
 
 // The multiplier's modes. One that ends in _2 adds the products of the upper halves to those of the lower.
 #define TILESIM_ELEMENTWISE(N) \

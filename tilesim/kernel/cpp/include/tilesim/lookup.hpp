@@ -1,6 +1,16 @@
 // Tables that a vector of keys indexes.
 #pragma once
 
+namespace tilesim {
+
+// Entry `keys >> shift` of a table for each key, in the low bits of 64, as the load unit fetches them.
+template <unsigned EntryBytes, unsigned N>
+aie::vector<uint64, N> looked_up(const void *table, const aie::vector<int32, N> &keys, unsigned shift, bool is_doubled) {
+    return read<aie::vector<uint64, N>>("lookup", table, keys, shift, EntryBytes, is_doubled ? 16 / EntryBytes : 0);
+}
+
+}  // namespace tilesim
+
 namespace aie {
 
 enum class lut_oor_policy { saturate, truncate };
@@ -17,8 +27,8 @@ struct lut {
 
     template <class Entry, unsigned N>
     vector<Entry, N> fetch(const vector<int32, N> &index) const {
-        constexpr unsigned run = Copies > 1 ? 16 / sizeof(Entry) : 0;
-        return tilesim::read<vector<Entry, N>>("lookup", first, index, run);
+        const auto entries = tilesim::looked_up<sizeof(Entry)>(first, index, 0, Copies > 1);
+        return tilesim::transposed<vector<Entry, N>>(N, 8 / sizeof(Entry), 1, 0, entries.template cast_to<Entry>());
     }
 };
 

@@ -6,8 +6,7 @@ namespace aie {
 template <unsigned Elems>
 class mask {
 public:
-    using word = __type_pack_element<(Elems > 8) + (Elems > 16) + (Elems > 32) + (Elems > 64),
-                                     uint8, uint16, uint32, uint64, unsigned _BitInt(128)>;
+    using word = __type_pack_element<(Elems > 8) + (Elems > 16) + (Elems > 32), uint8, uint16, uint32, uint64>;
 
     constexpr explicit mask(bool initial = false) : bits(initial ? all : 0) {}
 
@@ -65,6 +64,54 @@ private:
         ((result |= word(parts) << place, place += Width), ...);
         return from_word(result);
     }
+};
+
+// No scalar holds so many bits, so this is two masks.
+template <>
+class mask<128> {
+    using half = mask<64>;
+    half low, high;
+
+    constexpr mask(half low, half high) : low(low), high(high) {}
+
+public:
+    constexpr explicit mask(bool initial = false) : low(initial), high(initial) {}
+
+    static constexpr mask from_masks(half low, half high) { return {low, high}; }
+    static constexpr mask from_uint64(uint64 low, uint64 high) { return {half::from_word(low), half::from_word(high)}; }
+    static constexpr mask from_uint32(uint32 a, uint32 b, uint32 c, uint32 d) {
+        return {half::from_uint32(a, b), half::from_uint32(c, d)};
+    }
+
+    static constexpr unsigned size() { return 128; }
+    constexpr uint32 to_uint32(unsigned index = 0) const { return extract<32>(index).to_word(); }
+    constexpr uint64 to_uint64(unsigned index = 0) const { return extract<64>(index).to_word(); }
+
+    template <unsigned Part>
+    constexpr mask<Part> extract(unsigned index) const {
+        return (Part * index < 64 ? low : high).template extract<Part>(index % (64 / Part));
+    }
+
+    constexpr bool test(unsigned lane) const { return extract<64>(lane / 64).test(lane % 64); }
+    constexpr void set(unsigned lane) { *this = *this | only(lane); }
+    constexpr void clear(unsigned lane) { *this = *this & ~only(lane); }
+    constexpr bool empty() const { return low.empty() && high.empty(); }
+    constexpr bool full() const { return low.full() && high.full(); }
+    constexpr unsigned count() const { return low.count() + high.count(); }
+
+    constexpr bool operator==(const mask &) const = default;
+    constexpr mask operator~() const { return {~low, ~high}; }
+    constexpr mask operator&(mask other) const { return {low & other.low, high & other.high}; }
+    constexpr mask operator|(mask other) const { return {low | other.low, high | other.high}; }
+    constexpr mask &operator&=(mask other) { return *this = *this & other; }
+    constexpr mask &operator|=(mask other) { return *this = *this | other; }
+
+    // A half that is shifted by 64 or more, as an unsigned difference may say, is empty.
+    constexpr mask operator<<(unsigned n) const { return {low << n, high << n | low >> (64 - n) | low << (n - 64)}; }
+    constexpr mask operator>>(unsigned n) const { return {low >> n | high << (64 - n) | high >> (n - 64), high >> n}; }
+
+private:
+    static constexpr mask only(unsigned lane) { return {half::from_word(1) << lane, half::from_word(1) << (lane - 64)}; }
 };
 
 }  // namespace aie

@@ -20,6 +20,14 @@ struct native : Base {
     }
 };
 
+// In Peano these types are the compiler's own vectors, and so have its operators.
+#define TILESIM_OPERATOR(sign, function) \
+    template <aie::Vector V> \
+    native<V> operator sign(const native<V> &a, const native<V> &b) { return aie::function(a, b); }
+TILESIM_OPERATOR(+, add) TILESIM_OPERATOR(-, sub)
+TILESIM_OPERATOR(&, bit_and) TILESIM_OPERATOR(|, bit_or) TILESIM_OPERATOR(^, bit_xor)
+#undef TILESIM_OPERATOR
+
 template <class T>
 T undefined() {
     T value;
@@ -65,6 +73,7 @@ TILESIM_SIZES(TILESIM_VECTOR, cint16, 4, 8, 16, 32)
 TILESIM_SIZES(TILESIM_VECTOR, cint32, 2, 4, 8, 16)
 TILESIM_SIZES(TILESIM_VECTOR, cfloat, 2, 4, 8, 16)
 TILESIM_SIZES(TILESIM_ACCUM, accfloat, 8, 16, 32, 64)
+template <class A = v16accfloat> A broadcast_to_v16accfloat(float value) { return A(aie::broadcast<float, 16>(value)); }
 #if __AIE_ARCH__ == 10
 TILESIM_ACCUM(8, acc48) TILESIM_ACCUM(16, acc48) TILESIM_ACCUM(4, cacc48) TILESIM_ACCUM(8, cacc48)
 TILESIM_ACCUM(4, acc80) TILESIM_ACCUM(8, acc80) TILESIM_ACCUM(2, cacc80) TILESIM_ACCUM(4, cacc80)
