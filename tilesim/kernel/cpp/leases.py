@@ -50,11 +50,11 @@ def _trial(program: Program, leases: Mapping[Operand, Operand]) -> dict[Operand,
             acquired = memories[leases[port].name].view(np.int32)[_ACQUIRED]
             if acquired != 1 and not call:
                 what = f"a first call that acquires {acquired} blocks of `{port.name}`"
-                raise Invalid(lacking.diagnostic(what, program.location))
+                raise Invalid(lacking.diagnostic(lacking.unmodelled(what), program.location))
             found |= {port: call} if acquired > 1 else {}
         if len(found) == len(leases):
             break
     for port in (each for each in leases if each not in found and each.role != "in"):
         what = f"an output whose block lasts {_TRIAL_CALLS:,} calls or more, as `{port.name}` does"
-        raise Invalid(lacking.diagnostic(what, program.location))
+        raise Invalid(lacking.diagnostic(lacking.unmodelled(what), program.location))
     return {port: found.get(port, WHOLE_RUN) for port in leases}
