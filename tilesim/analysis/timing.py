@@ -53,6 +53,7 @@ class Timing:
     cycles: int
     latency_cycles: int | None
     period_cycles: float | None
+    frames: int  # in an iteration
     frames_per_second: float | None  # from the period, or from the whole run if that is too short to have one
     macs: int
     mac_utilisation: float | None  # the mean over the cores that multiply
@@ -84,12 +85,13 @@ def measure(run: Run) -> Timing:
     }
     multiplying = [kernel for kernel in kernels.values() if kernel.mac_utilisation is not None]
     cores = len({kernel.tile for kernel in multiplying})
-    per_frame = period or (run.cycles / design.iterations if run.finished else None)
+    per_iteration = period or (run.cycles / design.iterations if run.finished else None)
     return Timing(
         cycles=run.cycles,
         latency_cycles=run.ends[0] - run.first_input if 0 in run.ends else None,
         period_cycles=period,
-        frames_per_second=float(design.clock) / per_frame if per_frame else None,
+        frames=design.frames,
+        frames_per_second=float(design.clock) * design.frames / per_iteration if per_iteration else None,
         macs=sum(kernel.macs for kernel in kernels.values()),
         mac_utilisation=sum(kernel.mac_utilisation or 0 for kernel in multiplying) / cores if cores else None,
         kernels=kernels,

@@ -49,7 +49,8 @@ class Port:
     via: Via = "dram"
     bits: int = 0  # of a PLIO
     clock: Fraction = Fraction(0)
-    rate: Fraction | None = None  # elements a second
+    rate: Fraction | None = None  # elements a second, on each stream
+    ports: int | None = None  # if it is given, so many streams each carry their own part
     pad: int = 0  # elements after the array's own, which the host adds as zeros or drops
     source: Source | None = None  # of an input's data
     expect: Source | None = None
@@ -287,6 +288,7 @@ class Design:
     layers: tuple[LayerPlan, ...] = ()
     tokens: int = 0  # that an iteration of a language model makes
     memory_rows: range = range(0)
+    frames: int = 1  # in an iteration
 
     @property
     def outputs(self) -> list[HostArray]:

@@ -41,6 +41,7 @@ class Port(Node):
     clock: Fraction = Fraction(0)
     rate: Fraction | None = None  # elements a second
     continuous: bool = False  # whether one task moves all iterations, so that DRAM's latency is paid once
+    ports: int | None = None  # if it is given, each link has a stream of its own
     pad: int = 0  # elements at the end of `size` that the host adds as zeros, or drops
 
 
@@ -87,8 +88,8 @@ def splits_packets(node: Node) -> bool:
 
 
 def has_several(node: Node) -> bool:
-    """Tells whether each link at the node has a DMA channel of its own, and with it a pattern."""
-    return isinstance(node, Buffer) or (isinstance(node, Port) and node.via == "dram")
+    """Tells whether each link at the node has a DMA channel or a PLIO of its own, and with it a pattern."""
+    return isinstance(node, Buffer) or (isinstance(node, Port) and (node.via == "dram" or bool(node.ports)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,6 +210,7 @@ class Graph:
     families: Mapping[str, str] = field(default_factory=dict)  # `conv` for `conv[2]`, which a `for` made
     taken: Design | None = None  # by hand-written parts
     remarks: tuple[Diagnostic, ...] = ()  # on the source; an error fails the run, but doesn't prevent it
+    frames: int = 1  # in an iteration
 
     def family(self, name: str) -> str:
         return self.families.get(name, name)

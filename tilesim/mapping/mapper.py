@@ -176,7 +176,11 @@ class _Attempt:
             )
         names = origins(graph, wiring.families, self._groups)
         return replace(
-            builder.build(), watchdog=taken.watchdog, origins=names, expectations=graph.expectations
+            builder.build(),
+            watchdog=taken.watchdog,
+            origins=names,
+            expectations=graph.expectations,
+            frames=graph.frames,
         )
 
     def _placed(self, part: P) -> P:

@@ -7,10 +7,10 @@ from math import ceil
 
 from tilesim.design import tables
 from tilesim.design.ops import Delay, Loop, Op, Ops, Task, Transfer, contiguous
-from tilesim.design.patterns import linear
+from tilesim.design.patterns import MAX_LOOPS, linear
 from tilesim.design.tables import Actor, HostArray, Timing
 from tilesim.formats.samples import MAX_ELEMENTS, too_many
-from tilesim.graph.model import End, Input, Link, Output, Port, splits_packets
+from tilesim.graph.model import End, Input, Link, Output, Port, has_several, splits_packets
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Machine
 from tilesim.mapping import packets
@@ -30,7 +30,7 @@ def wire_port(port: Input | Output, wiring: Wiring) -> PortParts:
     size = port.size if isinstance(port, Input) else _output_size(port, attached, wiring)
     actors: dict[End, Actor] = {}
     shares: dict[str, int] = {}  # the builder counts those of DMA channels
-    for link, end in attached if port.via == "dram" else attached[:1]:
+    for link, end in attached if has_several(port) else attached[:1]:
         if port.via == "dram":
             pattern = end.pattern or linear(size, end.location)
             chain = wiring.chain(link, end, pattern, wiring.machine.interface.dma)
@@ -40,6 +40,8 @@ def wire_port(port: Input | Output, wiring: Wiring) -> PortParts:
                 replace(task, runs=None) if port.continuous else Loop(wiring.graph.rounds(link), (task,))
             )
             actors[end] = wiring.channel(link, end, (program,))
+        elif port.ports:
+            actors[end], shares[wiring.name(link, end)] = _one_of_several(port, link, end, size, wiring)
         else:
             actors[end], shares[port.name] = _stream_port(port, link, end, size, wiring)
     sent = attached[0][0].source.pattern if attached else None
@@ -60,13 +62,15 @@ def host_array(port: Input | Output, dtype: DType, size: int, block: int = 0) ->
         shape=port.shape if isinstance(port, Output) and port.shape else (size - port.pad,),
         nbytes=size * dtype.bytes,
         feed=port.series if isinstance(port, Input) else None,
-        stamped=port.via == "plio" and file is not None and file.suffix != ".npy",
+        stamped=port.via == "plio" and not port.ports and file is not None and file.suffix != ".npy",
         port=port_row(port, block),
     )
 
 
 def port_row(port: Input | Output, block: int = 0) -> tables.Port:
-    row = tables.Port(via=port.via, bits=port.bits, clock=port.clock, rate=port.rate, pad=port.pad)
+    row = tables.Port(
+        via=port.via, bits=port.bits, clock=port.clock, rate=port.rate, ports=port.ports, pad=port.pad
+    )
     if isinstance(port, Input):
         return replace(row, source=port.source)
     return replace(
@@ -79,7 +83,7 @@ def _output_size(port: Output, attached: list[tuple[Link, End]], wiring: Wiring)
         return packets.merged_size(port, wiring)
     elements = wiring.graph.rates.elements
     plain = [link for link, end in attached if end.pattern is None]
-    if port.via == "dram" and plain and len(attached) > 1:
+    if has_several(port) and plain and len(attached) > 1:
         message = f"several links write `{port.name}`, so each needs a `write` pattern that says where"
         wiring.faults.add(Diagnostic("overfed", message, plain[-1].location))
     sizes = [end.pattern.extent if end.pattern else elements.get(link, 0) for link, end in attached]
@@ -123,8 +127,22 @@ def _stream_port(port: Port, link: Link, end: End, size: int, wiring: Wiring) ->
             for n in (None, rounds % len(iterations))
         ]
         program = Loop(rounds // len(iterations), ops[0]), *ops[1]
-    actor = Actor(
-        name=port.name,
+    return _plio(port, link, end, program, wiring), whole.words
+
+
+def _one_of_several(port: Port, link: Link, end: End, size: int, wiring: Wiring) -> tuple[Actor, int]:
+    """Programmable logic runs the link's pattern, so only a stream's whole words limit it."""
+    limits = {"dimensions": MAX_LOOPS, **dict.fromkeys(("length", "step", "wrap"), MAX_ELEMENTS)}
+    logic = wiring.machine.interface.dma.model_copy(update=limits)
+    chain = wiring.chain(link, end, end.pattern or linear(size, end.location), logic)
+    transfers = wiring.transfers(link, end, port.name, chain)
+    program = (Loop(wiring.graph.rounds(link), tuple(transfers)),)
+    return _plio(port, link, end, program, wiring), sum(transfer.words for transfer in transfers)
+
+
+def _plio(port: Port, link: Link, end: End, program: Ops, wiring: Wiring) -> Actor:
+    return Actor(
+        name=wiring.name(link, end),
         owner=port.name,
         location=port.location,
         kind="port",
@@ -132,7 +150,6 @@ def _stream_port(port: Port, link: Link, end: End, size: int, wiring: Wiring) ->
         timing=Timing(continuous=True),
         way=way_of(link, end),
     )
-    return actor, whole.words
 
 
 def _paused(port: Input, whole: Transfer, word: int, machine: Machine) -> list[list[Op]]:

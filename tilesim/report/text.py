@@ -103,7 +103,7 @@ def headline(findings: Findings, timing: Timing) -> list[str]:
         lines["Latency"] = duration(timing.latency_cycles)
     if timing.frames_per_second:
         pace = (
-            f"one every {duration(timing.period_cycles)}"
+            f"{timing.frames if timing.frames > 1 else 'one'} every {duration(timing.period_cycles)}"
             if timing.period_cycles
             else "start-up included; run 4 or more for the steady rate"
         )

@@ -6,16 +6,20 @@ from math import inf
 
 from tilesim.design.addresses import touched
 from tilesim.design.builder import array_transfers
-from tilesim.design.ops import Move, Transfer
+from tilesim.design.ops import Move, Transfer, walk
 from tilesim.design.tables import Design
 from tilesim.spec.diagnostics import Diagnostic
 
 
 def misfilled(design: Design) -> Iterator[Diagnostic]:
-    """An iteration should write each element of an output in DRAM once."""
+    """An iteration should write each element of an output once, if it has several links."""
     writes: dict[str, list[tuple[Transfer, int]]] = defaultdict(list)
     for _, transfer, runs in array_transfers(design):
         writes[transfer.memory].append((transfer, runs))
+    for name in (name for array in design.outputs if array.port.ports for name in array.shares):
+        ops = walk(design.actors[name].program) if design.actors[name].kind == "port" else ()
+        for transfer in (op for op, _ in ops if isinstance(op, Transfer)):
+            writes[transfer.memory].append((transfer, 1))
     for array in (array for array in design.outputs if array.name in writes):
         word, element, transfers = design.word, array.dtype.bytes, writes[array.name]
         written = sum(transfer.access.words * runs for transfer, runs in transfers) * word // element

@@ -28,6 +28,7 @@ from tilesim.design.ops import (
     Turn,
     Wait,
     contiguous,
+    walk,
 )
 from tilesim.design.tables import Actor, Connection, Design, Endpoint, HostArray, Lock
 from tilesim.formats import arrays
@@ -116,6 +117,7 @@ class _Writer:
             "format": 1,
             "name": design.name,
             "iterations": design.iterations,
+            "frames": _unless(1, design.frames),
             "inputs": {name: self._input(array) for name, array in design.arrays.items() if array.feed},
             "outputs": {array.name: self._output(array) for array in design.outputs},
             "memories": {self._memories[name]: self._memory(row) for name, row in design.memories.items()},
@@ -178,6 +180,7 @@ class _Writer:
             bits=port.bits or None,
             clock=clock or None,
             rate=rate,
+            ports=port.ports if port.via == "plio" else None,
             pad=port.pad or None,
             at=actor and _at(actor),
         )
@@ -319,17 +322,37 @@ class _Writer:
 
     def _link(self, connection: Connection) -> Entry:
         def name(end: Endpoint) -> str:
-            return f"{end.name}.{end.operand}" if end.operand else self._channels.get(end.name, end.name)
+            if end.operand:
+                return f"{end.name}.{end.operand}"
+            return self._channels.get(end.name) or self._design.actors[end.name].owner
 
         source, *targets = connection.ends
-        array = self._design.arrays.get(source.name)
+        array = self._design.arrays.get(name(source))
         return _given(
             **{"from": name(source), "to": [name(end) for end in targets]},
+            read=self._part(source),
+            write=next(filter(None, map(self._part, targets)), None),
             hold="run" if array and array.once else None,
             fifo=max(connection.fifos, default=None),
             packet=connection.packet,
             arbiter=connection.arbiter,
         )
+
+    def _part(self, end: Endpoint) -> list[Entry]:
+        """One of several PLIOs has a pattern for its own part of the array."""
+        actor = self._design.actors.get(end.name)
+        array = self._design.arrays.get(actor.owner) if actor and actor.kind == "port" else None
+        if not (actor and array and array.port.ports):
+            return []
+        each, entries = Fraction(self._design.word, array.dtype.bytes), []
+        for offset, dimensions in (op.access for op, _ in walk(actor.program) if isinstance(op, Transfer)):
+            *outer, inner = [(d.wrap, d.step * each) for d in dimensions[::-1]]
+            run = [(inner[0] * each, 1)] if dimensions[0].step == 1 else [inner, (each, 1)]
+            sizes, strides = zip(*outer, *run, strict=True)
+            entries.append(
+                {"offset": int(offset * each), "sizes": [*map(int, sizes)], "strides": [*map(int, strides)]}
+            )
+        return entries
 
     def _host(self) -> Entry:
         watchdog = self._design.watchdog

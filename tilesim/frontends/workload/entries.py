@@ -51,6 +51,7 @@ class PortEntry(NodeEntry):
     bits: Count | None = None
     clock: Clock | None = None
     rate: Rate | None = None
+    ports: Count | None = None
     pad: Annotated[Natural, Field(le=MAX_PAD)] = 0
     continuous: Flag = False
 
@@ -148,6 +149,7 @@ class WorkloadEntry(Schema):
     name: Words | None = None
     params: dict[str, Raw] = Field({})
     iterations: Iterations = 1
+    frames: Count = 1
     borrow_neighbours: Flag = True
     inputs: dict[str, Raw] = Field({})
     buffers: dict[str, Raw] = Field({})

@@ -188,6 +188,7 @@ class _LinkReader:
             return replace(end, pattern=linear(size, end.location, end.overlap)) if size and bounded else end
         if not (has_several(end.node) or end.role in ("in", "out")):
             message = f"`{end.name}` is one stream and takes no `{key}` pattern; reorder in a buffer"
+            message += ", or give it `ports`" * isinstance(end.node, Port)
             raise invalid("link", message, entry.location)
         pattern = entry.over(size)
         if size is not None and pattern.extent > size:
@@ -256,6 +257,11 @@ def check_connected(
             if name not in (sent if sending else received) and name not in driven:
                 code, verb = ("undrained", "takes from") if sending else ("unfed", "feeds")
                 faults.add(Diagnostic(code, f"no link {verb} `{name}`", node.location, 1, 0, "links"))
+        if isinstance(node, Port) and ends and node.ports not in (None, len(ends)):
+            message = (
+                f"`{node.name}` has {node.ports:,} `ports` but {len(ends):,} links, and each link takes one"
+            )
+            faults.add(Diagnostic("port", message, node.location, len(ends), node.ports, "ports"))
         if not has_several(node):
             for name, feeds in received.items():
                 _check_single(name, feeds, node, faults)

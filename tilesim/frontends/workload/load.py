@@ -73,6 +73,7 @@ def load_workload(
         expectations=tuple(Expectation(key, b.min, b.max, b.where()) for key, b in entry.expect.items()),
         families=names.families,
         taken=taken,
+        frames=entry.frames,
     )
 
 

@@ -39,11 +39,11 @@ def make_input(name: str, where: Location, entry: InputEntry, machine: Device, f
         warning := series.samples.width_warning(numbers, f"{entry.bits}-bit beat of {entry.dtype}")
     ):
         faults.add(warning)
-    if series.samples and series.samples.packets and (keys["via"] != "plio" or entry.pad):
-        raise invalid("value", "a file of packets needs a PLIO with no `pad`", source.location)
-    if series.samples and series.samples.stalls and (keys["via"] != "plio" or entry.pad):
+    if series.samples and series.samples.packets and (keys["via"] != "plio" or entry.pad or entry.ports):
+        raise invalid("value", "a file of packets needs one PLIO with no `pad`", source.location)
+    if series.samples and series.samples.stalls and (keys["via"] != "plio" or entry.pad or entry.ports):
         raise invalid(
-            "value", "STALL rows count PL clock cycles, so they need a PLIO with no `pad`", source.location
+            "value", "STALL rows count PL clock cycles, so they need one PLIO with no `pad`", source.location
         )
     return Input(
         name=name,
@@ -94,7 +94,11 @@ def _port_keys(entry: PortEntry, machine: Device) -> dict[str, Any]:
         return {"via": "dram"}
     interface = machine.interface
     via = entry.via or ("plio" if entry.bits or entry.clock else interface.default)
-    keys = {"at": entry.at, "via": via, "rate": entry.rate, "pad": entry.pad}
+    keys = {"at": entry.at, "via": via, "rate": entry.rate, "pad": entry.pad, "ports": entry.ports}
+    if via == "rtp" and entry.ports:
+        raise invalid(
+            "value", "a run-time parameter has no stream, so it has no `ports`", entry.where("ports")
+        )
     if entry.continuous and via != "dram":
         raise invalid(
             "value", f"`continuous` is for DRAM, and this port is `{via}`", entry.where("continuous")
