@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tilesim.analysis.hazards import copies_out
+from tilesim.analysis.shortfall import find_shortfall
 from tilesim.design.ops import Acquire, AcquireEqual, Located, Move, Push, Transfer, Wait, While
 from tilesim.design.tables import Design, Lock
 from tilesim.machine.model import Tile
@@ -206,6 +207,15 @@ def describe_deadlock(deadlock: Deadlock, run: Run) -> Diagnostic:
         arrived = f"the host is stuck in launch {launch:,} of {design.iterations:,}"
     lines = [f"deadlock in cycle {run.cycles:,}: {arrived}. {opening}"]
     lines += [f"  {hop.text}" for hop in deadlock.cause]
+    waiting = [hop.actor for hop in (*deadlock.cause, *deadlock.victims)]
+    if deadlock.kind == "cycle":  # more may yet be sent, so only the host's own counts are sure
+        waiting = [name for name in waiting if name in run.blocked and isinstance(run.blocked[name].op, Wait)]
+    if lack := find_shortfall(waiting, run):
+        actor = design.actors[lack.actor]
+        lines.append(
+            f"The count of `{actor.name}` ({actor.location}) asks for more than is sent: its {lack.times:,} "
+            f"turn{'s' * (lack.times != 1)} would take {lack.wanted:,} {lack.unit}, and {lack.given:,} came."
+        )
     if deadlock.victims:
         lines += ["Stuck behind that:", *(f"  {hop.text}" for hop in deadlock.victims[:_SHOWN_VICTIMS])]
     if (more := len(deadlock.victims) - _SHOWN_VICTIMS) > 0:
