@@ -1,6 +1,6 @@
 """The first argument of every kernel: it declares ports and memory, and opens loops and branches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -14,7 +14,7 @@ from tilesim.dsl.recorder import Mistake, Recorder, caller, misplaced, mistyped,
 from tilesim.dsl.shuffle import is_scalar
 from tilesim.dsl.value import Index, Position, Value, Variable, operand
 from tilesim.kernel.elements import ACCUMULATORS, limits
-from tilesim.kernel.ir import UNBOUNDED, Affine, Hint, Loop, Operand, Register, Role, reads, walk
+from tilesim.kernel.ir import UNBOUNDED, Affine, Axis, Hint, Loop, Operand, Register, Role, reads, walk
 from tilesim.machine.core import Form
 from tilesim.machine.dtypes import DTYPES, DType, int32
 
@@ -44,6 +44,7 @@ class Builder:
         self._recorder = recorder
         self._operands: dict[str, Buffer | Stream] = {}
         self._notes: list[str] = []
+        self._axes: list[Axis] = []
         self._useful_macs: int | None = None
 
     def input(self, name: str, dtype: DType, size: int) -> Buffer:
@@ -211,6 +212,26 @@ class Builder:
     def note(self, fact: str) -> None:
         """Add a line about this kernel to the report."""
         self._notes.append(str(fact))
+
+    def axis(
+        self,
+        argument: str,
+        value: int | tuple[int, ...],
+        step: int | tuple[int, ...] = 1,
+        count: int | None = None,
+        ports: Mapping[str, tuple[int, int]] | None = None,
+    ) -> None:
+        """Declare that a call does `count` independent steps, and one more if `argument` grows by `step`.
+
+        Each port's block is the steps' data in a row, unless `ports` gives its rows and what a row gains with a step.
+        """
+        if count is None and isinstance(value, int) and isinstance(step, int) and step > 0:
+            count = value // step
+        if not count or count < 1 or np.shape(value) != np.shape(step):
+            raise Mistake(
+                "kernel-argument", "an axis has a `count` of 1 or more, and a `step` shaped like its value"
+            )
+        self._axes.append(Axis(argument, value, step, count, tuple((ports or {}).items())))
 
     def count_macs(self, macs: int) -> None:
         """State the multiply-accumulates that a call needs, so that padding doesn't count as utilisation."""

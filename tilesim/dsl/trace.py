@@ -3,7 +3,7 @@
 import inspect
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,10 @@ def trace(kernel: Kernel, target: Target, arguments: Mapping[str, object], used_
             mistake.message = f"`{kernel.name}`: {mistake.message}"
             raise mistake.at(used_at) from error
         raise mistake.at(_users_line(error, home)) from error
-    return program
+    # An inlined kernel's axis holds for this one only if this one passed its own argument on.
+    parameters = inspect.signature(kernel.function).parameters
+    given = {name: parameter.default for name, parameter in parameters.items()} | dict(arguments)
+    return replace(program, axes=tuple(a for a in builder._axes if given.get(a.argument) == a.value))
 
 
 def _check_call(kernel: Kernel, builder: Builder, arguments: Mapping[str, object]) -> None:

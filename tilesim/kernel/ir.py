@@ -228,6 +228,30 @@ class Break:
 Statement = Op | Loop | Branch | Break
 
 
+@dataclass(frozen=True)
+class Axis:
+    """A call does `count` like steps along an axis. It does one more if `argument` grows by `step`."""
+
+    argument: str
+    value: int | tuple[int, ...]
+    step: int | tuple[int, ...]
+    count: int
+    ports: tuple[tuple[str, tuple[int, int]], ...] = ()
+
+    def at(self, count: int) -> int | list[int]:
+        """Returns the argument with which a call does so many steps."""
+        if isinstance(self.value, tuple) and isinstance(self.step, tuple):
+            return [
+                value + (count - self.count) * step for value, step in zip(self.value, self.step, strict=True)
+            ]
+        assert isinstance(self.value, int) and isinstance(self.step, int)
+        return self.value + (count - self.count) * self.step
+
+    def layout(self, port: Operand) -> tuple[int, int]:
+        """Returns the rows of a port's block, and the elements that each row gains with a step."""
+        return dict(self.ports).get(port.name, (1, port.size // self.count))
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     name: str
@@ -238,6 +262,7 @@ class Program:
     from_library: bool
     peak_macs: int
     useful_macs: int | None  # per call, if the kernel multiplies padding too
+    axes: tuple[Axis, ...] = ()
 
     def blame(self, location: Location) -> Location:
         """Where to report a fault at `location`: a user cannot mend the library's lines."""

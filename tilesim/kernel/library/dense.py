@@ -57,6 +57,7 @@ def dense(
 ) -> None:
     """Computes `weights @ x + bias` for each of `batch` rows x; `weights` are [output, input]."""
     require_positive(k, inputs=inputs, outputs=outputs, batch=batch)
+    k.axis("batch", batch)
     slide = Slide(k, patch=(1, batch), channels=inputs, filters=outputs, window=(1, 1))
     source, target = slide.input(dtype_in or dtype), slide.output(dtype)
     dtype_weights = dtype_weights or weight_type(k, source.dtype, dtype)

@@ -21,6 +21,7 @@ def copy(
 ) -> None:
     """Copies `in` to `out`, unchanged."""
     source, target = k.input("in", dtype, size), k.output("out", dtype, size)
+    k.axis("size", size)
     for start, count in strips(k, size, k.lanes(dtype)):
         store(target, start, load(source, start, count))
 
@@ -39,6 +40,7 @@ def add(
     narrow = Narrowing(dtype_out or dtype, shift, rounding, saturation)
     a, b, out = k.input("a", dtype, size), k.input("b", dtype, size), k.output("out", narrow.dtype, size)
     wraps = not dtype.is_float and (narrow.dtype, shift, saturation) == (dtype, 0, "none")
+    k.axis("size", size)
     for start, count in strips(k, size, k.lanes(dtype)):
         x, y = load(a, start, count), load(b, start, count)
         store(out, start, x + y if wraps else narrow(x.widen() + y.widen()))
@@ -60,6 +62,7 @@ def multiply(
     narrow = Narrowing(dtype_out or max(dtype, dtype_b, key=lambda t: t.bits), shift, rounding, saturation)
     a, b, out = k.input("a", dtype, size), k.input("b", dtype_b, size), k.output("out", narrow.dtype, size)
     (lanes, _), into = next(iter(k.shapes("elementwise", dtype, dtype_b).items()))
+    k.axis("size", size)
     for start, count in strips(k, size, lanes):
         store(out, start, narrow(mul(load(a, start, count), load(b, start, count), into)))
 
@@ -77,6 +80,7 @@ def bias_relu6(
 ) -> None:
     """Adds `bias` to each of `batch` rows, and clips to 0..6."""
     require_positive(k, size=size, batch=batch)
+    k.axis("batch", batch)
     dtype_in = dtype_in or dtype
     k.require(dtype.is_float and dtype_in.is_float, "`dtype` and `dtype_in` must be bfloat16 or float32")
     source, target = k.input("in", dtype_in, batch * size), k.output("out", dtype, batch * size)

@@ -41,6 +41,7 @@ def fft(
 ) -> None:
     """Computes `batch` fixed-point FFTs in natural order. Each stage shifts right by `shift`; 15 doesn't scale."""
     require_positive(k, batch=batch)
+    k.axis("batch", batch)
     scratch = scratch or dtype
     k.require(points in _POINTS, f"`points` must be a power of two from 32 to 4,096, not {points}")
     k.require({dtype, scratch} <= {cint16, cint32}, "`dtype` and `scratch` must be cint16 or cint32")

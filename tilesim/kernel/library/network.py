@@ -28,6 +28,7 @@ def sum_partials(
 ) -> None:
     """Finishes a layer that was split along its inputs. `in` is [pixel, part, channel], of 32 bits."""
     require_positive(k, pixels=pixels, parts=parts, channels=channels)
+    k.axis("pixels", pixels)
     outlet = Outlet(k, dtype, pixels * channels, zero_out, low, high)
     source = k.input("in", float32 if dtype.is_float else int32, pixels * parts * channels)
     sums = None if dtype.is_float else k.scratch("sums", int32, pixels * channels)
@@ -61,6 +62,7 @@ def residual(
     sources = k.input("a", dtype, size), k.input("b", dtype, size)
     outlet = Outlet(k, dtype, size, zero_out, low, high)
     multipliers, shift = fixed_point(k, scale)
+    k.axis("size", size)
     for start, count in strips(k, size, k.lanes(dtype)):
         a, b = (activations(port, start, count, zero) for port, zero in zip(sources, zero_in, strict=True))
         total = a + b if dtype.is_float else mul([k.full(int32, count, int(m)) for m in multipliers], [a, b])

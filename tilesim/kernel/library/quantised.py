@@ -129,6 +129,7 @@ def convert(
     limits = np.iinfo(integers[0].array if integers else np.int8)
     k.require(limits.min <= zero <= limits.max, f"`zero` is from {limits.min} to {limits.max}, not {zero}")
     source, target = k.input("in", dtype_in, size), k.output("out", dtype, size)
+    k.axis("size", size)
     for start, count in strips(k, size, k.lanes(integers[0] if integers else bfloat16)):
         value = load(source, start, count)
         if not dtype_in.is_float:

@@ -29,6 +29,7 @@ class Slide:
             f"one output needs a patch of {needed} with this window, stride and pool, not {list(self.patch)}"
         )
         self.k.require(min(self.outputs) >= 1, message)
+        self._declare_axes()
 
     @property
     def outputs(self) -> tuple[int, int]:
@@ -61,6 +62,13 @@ class Slide:
 
     def output(self, dtype: DType) -> Buffer:
         return self.k.output("out", dtype, self.size)
+
+    def _declare_axes(self) -> None:
+        """A call can take a wider patch, or a taller one."""
+        (rows, cols), step = self.outputs, self.pool * self.stride
+        across = {"in": (self.patch[0], step * self.channels), "out": (rows, self.filters)}
+        self.k.axis("patch", self.patch, (0, step), cols, across)
+        self.k.axis("patch", self.patch, (step, 0), rows, {"in": (1, step * self.pitch)})
 
     def corners(self, row: Index, col: Index) -> list[Index]:
         """Finds the start of each window that is pooled into an output."""

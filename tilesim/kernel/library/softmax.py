@@ -76,6 +76,7 @@ def bias_softmax(
 ) -> None:
     """Adds `bias` to each of `batch` rows, and takes the row's softmax or, with `log`, its logarithm."""
     require_positive(k, size=size, batch=batch)
+    k.axis("batch", batch)
     dtype_in = dtype_in or dtype
     k.require(dtype.is_float and dtype_in.is_float, "`dtype` and `dtype_in` must be bfloat16 or float32")
     pitch = pitch or size
