@@ -79,11 +79,11 @@ def sweep(
         candidate = Candidate.of(machine, workload, set, iterations, options)
         plan = make_plan(candidate, vary, asked_values(timing_only, values), engine)
         goal = read_goal(rate, samples, plan.scope({}))
-        launch = running.launcher(jobs, scheduler, timeout)
+        launch = running.launcher(jobs, scheduler)
         if plot is not None and Path(plot).suffix.lower() not in KINDS:
             raise invalid("option", f"the name of a --plot ends in one of {listing(KINDS)}")
         kept = Store(cache_folder() / "sweeps" if store is None else Path(store))
-        points = running.run_points(plan, launch, kept, fresh, progress or (lambda *_: None))
+        points = running.run_points(plan, launch, timeout, kept, fresh, progress or (lambda *_: None))
         plan.check_not_all_broken([point.outcome for point in points])
         survey = Survey([running.rated(point, plan, goal) for point in points], goal)
     except Rejected as rejection:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tilesim.search.pool import Pool
-from tilesim.search.sweep.local import Finished, run_in
+from tilesim.search.sweep.local import Finished, Runner, run_in
 from tilesim.search.sweep.point import Job, Outcome, lost
 from tilesim.search.sweep.shipping import Parcel, Shipment, release, run_shipped
 from tilesim.search.sweep.sources import Digests, Disk, build
@@ -21,9 +21,10 @@ CONNECT_SECONDS = 10
 _WHERE = Location("--scheduler")
 
 
-def on_cluster(jobs: Mapping[int, Job], address: str, timeout: float | None) -> Finished:
+@contextmanager
+def on_cluster(address: str) -> Iterator[Runner]:
     with _connected(address) as client, closing(Pool()) as here:
-        yield from _Dispatcher(client, here, timeout).run(jobs)
+        yield Runner(_Dispatcher(client, here).run, max(1, sum(client.nthreads().values())))
         with suppress(OSError):
             client.run(release, on_error="ignore")
 
@@ -51,18 +52,21 @@ class _Dispatcher:
     So only the first is loaded, and after it any point that missed a file on its worker.
     """
 
-    def __init__(self, client: Any, here: Pool, timeout: float | None) -> None:
+    def __init__(self, client: Any, here: Pool) -> None:
         from distributed import as_completed
 
-        self._client, self._here, self._timeout = client, here, timeout
+        self._client, self._here = client, here
+        self._timeout: float | None = None
+        self._usual: tuple[Parcel, ...] = ()  # the files that the first point read
         self._contents: dict[Parcel, Any] = {}  # each file that the cluster holds, and its future
         self._running: dict[Any, tuple[int, Job, bool]] = {}
         self._ended: Any = as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
 
-    def run(self, jobs: Mapping[int, Job]) -> Finished:
-        usual = self._upload(self._load(next(iter(jobs.values()))).files)
+    def run(self, jobs: Mapping[int, Job], timeout: float | None) -> Finished:
+        self._timeout = timeout
+        self._usual = self._usual or self._upload(self._load(next(iter(jobs.values()))).files)
         for number, job in jobs.items():
-            self._submit(number, job, usual, loaded=False)
+            self._submit(number, job, self._usual, loaded=False)
         disk = Disk()
         for future in self._ended:
             number, job, loaded = self._running.pop(future)

@@ -1,10 +1,11 @@
 """Points run in child processes, on this computer or on a cluster's worker."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tilesim.search.pool import Lost, Pool
 from tilesim.search.sweep.point import Job, Outcome, answer, lost
@@ -21,12 +22,21 @@ def run_in(
         return lost(str(reason))
 
 
-def on_this_computer(jobs: Mapping[int, Job], workers: int, timeout: float | None) -> Finished:
+class Runner(NamedTuple):
+    run: Callable[[Mapping[int, Job], float | None], Finished]  # it takes the jobs, and a timeout for each
+    width: int  # it runs so many at once
+
+
+@contextmanager
+def on_this_computer(workers: int) -> Iterator[Runner]:
+    def run(jobs: Mapping[int, Job], timeout: float | None) -> Finished:
+        numbers = {threads.submit(run_in, pool, job, timeout): number for number, job in jobs.items()}
+        for future in as_completed(numbers):
+            yield numbers[future], future.result()
+
     threads = ThreadPoolExecutor(workers)
     with closing(Pool()) as pool:
         try:
-            numbers = {threads.submit(run_in, pool, job, timeout): number for number, job in jobs.items()}
-            for future in as_completed(numbers):
-                yield numbers[future], future.result()
+            yield Runner(run, workers)
         finally:
             threads.shutdown(wait=False, cancel_futures=True)

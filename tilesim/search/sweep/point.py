@@ -23,6 +23,7 @@ class Job:
     candidate: Candidate
     values: bool | None
     engine: str
+    diagnoses: bool = True  # whether a run that goes wrong is run again, to find what mends it
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ def _outcome(job: Job, load_only: bool) -> Outcome:
         if load_only:
             verify(mapped)
             return Outcome("ok")
-        report = as_data(diagnose(evaluate(mapped, values=job.values, expect=True, engine=job.engine)))
+        done = evaluate(mapped, values=job.values, expect=True, engine=job.engine)
+        report = as_data(diagnose(done, job.candidate) if job.diagnoses else done.findings)
     except FAILURES as failure:
         report = as_data(findings_of(failure))
         return Outcome(report["status"], diagnostics=report["diagnostics"])
@@ -93,7 +95,7 @@ def _figures(report: dict[str, Any], design: Design) -> dict[str, Any]:
     return figures | {
         **{key: report[key] for key in timed},
         "latency_seconds": report["latency_cycles"] and report["latency_cycles"] / report["clock_hz"],
-        "input_size": max(streamed, default=None),
+        "input_size": max(streamed) / report["frames"] if streamed else None,
         "outputs_sha256": sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()
         if digests
         else None,

@@ -63,10 +63,22 @@ def read_goal(rate: object, samples: object, params: Scope) -> Goal | None:
         raise invalid("option", "--samples goes with a --rate in samples a second, such as 125MSa/s")
     if rate is None:
         return None
-    wanted = _positive(_FRAMES.sub(r" \1Hz", str(rate)), Scope(), "--rate", "frequency")
+    wanted = _per_second(rate)
     if samples is not None:
         _positive(str(samples), params, "--samples")
     return Goal(wanted, "Sa/s" if in_samples else "frames/s", None if samples is None else str(samples))
+
+
+def frame_rate(rate: object) -> float:
+    if _SAMPLES.search(str(rate)):
+        raise invalid(
+            "option", f"this takes frames a second, such as 30fps, and not `{rate}`", Location("--rate")
+        )
+    return _per_second(rate)
+
+
+def _per_second(rate: object) -> float:
+    return _positive(_FRAMES.sub(r" \1Hz", str(rate)), Scope(), "--rate", "frequency")
 
 
 def _positive(text: str, scope: Scope, option: str, dimension: str | None = None) -> float:

@@ -1,17 +1,15 @@
 """A sweep runs the points that its store lacks, and remarks on what came of them."""
 
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from threading import TIMEOUT_MAX
 
 from tilesim.search.pool import cores
 from tilesim.search.sweep.cluster import on_cluster
-from tilesim.search.sweep.local import Finished, on_this_computer
+from tilesim.search.sweep.local import Runner, on_this_computer
 from tilesim.search.sweep.plan import Plan
-from tilesim.search.sweep.point import Job
 from tilesim.search.sweep.ranking import Goal, Point
 from tilesim.search.sweep.sources import Disk
 from tilesim.search.sweep.store import Store
@@ -20,34 +18,38 @@ from tilesim.spec.diagnostics import Diagnostic, invalid, listing
 Progress = Callable[[int, int], None]  # it is told the points that are done, and their total
 
 
-def launcher(
-    jobs: int | None, scheduler: str | None, timeout: float | None
-) -> Callable[[Mapping[int, Job]], Finished]:
-    if timeout is not None and not 0 < timeout < TIMEOUT_MAX:
-        raise invalid("option", "--timeout is a number of seconds above 0")
+def launcher(jobs: int | None, scheduler: str | None) -> AbstractContextManager[Runner]:
+    """Checks the options now. Processes start, or the cluster is reached, only when the result is entered."""
     if scheduler is None:
         if jobs is not None and jobs < 1:
             raise invalid("option", "--jobs is 1 or more")
-        return partial(on_this_computer, workers=jobs or cores(), timeout=timeout)
+        return on_this_computer(jobs or cores())
     if not scheduler.strip():
         raise invalid("option", "--scheduler needs an address, such as tcp://127.0.0.1:8786")
     if jobs is not None:
         raise invalid(
             "option", "--jobs counts local processes; with --scheduler, the workers' threads decide"
         )
-    return partial(on_cluster, address=scheduler, timeout=timeout)
+    return on_cluster(scheduler)
 
 
 def run_points(
-    plan: Plan, launch: Callable[[Mapping[int, Job]], Finished], store: Store, fresh: bool, progress: Progress
+    plan: Plan,
+    launch: AbstractContextManager[Runner],
+    timeout: float | None,
+    store: Store,
+    fresh: bool,
+    progress: Progress,
 ) -> list[Point]:
+    if timeout is not None and not 0 < timeout < TIMEOUT_MAX:
+        raise invalid("option", "--timeout is a number of seconds above 0")
     jobs = dict(enumerate(map(plan.job, plan.grid)))
     outcomes = {} if fresh else {n: outcome for n, job in jobs.items() if (outcome := store.find(job))}
     owed = {n: job for n, job in jobs.items() if n not in outcomes}
     progress(len(outcomes), len(jobs))
     if owed:
-        with closing(launch(owed)) as finished:
-            for n, outcome in finished:
+        with launch as runner:
+            for n, outcome in runner.run(owed, timeout):
                 store.keep(jobs[n], outcome)
                 outcomes[n] = outcome
                 progress(len(outcomes), len(jobs))
