@@ -54,6 +54,11 @@ class Candidate:
     def setting(self, settings: Mapping[str, str]) -> Self:
         return replace(self, settings={**self.settings, **settings})
 
+    def rewritten(self, workload: Table) -> Self:
+        """A rewritten workload holds its params' values, so only the machine's settings still apply."""
+        settings = {name: text for name, text in self.settings.items() if name.startswith(MACHINE)}
+        return replace(self, source=replace(self.source, design=workload), settings=settings)
+
     @property
     def params(self) -> dict[str, Text]:
         given = self.settings.items()

@@ -94,7 +94,11 @@ def of(value: Any, place: str, arrays: dict[str, Any] | None = None, depth: int 
 
 
 def load(path: Path, named_at: Location | None = None) -> Table:
-    root = parse(read_text(path, MAX_FILE_BYTES, named_at), str(path))
+    return parse_table(read_text(path, MAX_FILE_BYTES, named_at), str(path))
+
+
+def parse_table(source: str, file: str) -> Table:
+    root = parse(source, file)
     if not isinstance(root, Table):
         problem = "is empty" if root == "" else "must be a mapping of `key: value` lines"
         raise invalid("syntax", f"the file {problem}", root.location)

@@ -32,6 +32,11 @@ class Scope:
     def __contains__(self, name: str) -> bool:
         return name in self.params or name in self._variables
 
+    @property
+    def variables(self) -> dict[str, int]:
+        """The `for` loops have bound these, the outermost first."""
+        return {name: int(quantity.value) for name, quantity in self._variables.items()}
+
     def binding(self, variables: Mapping[str, Quantity]) -> Self:
         inner = copy(self)
         inner._variables = {**self._variables, **variables}

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tilesim.formats.yaml_lines import LINE, entry_lines
 from tilesim.frontends.onnx.calls import call_of
 from tilesim.frontends.onnx.folder import WORKLOAD
 from tilesim.frontends.onnx.layers import Layer, Mean, Move, Pattern, Port, Skip, Tensor, divisors
 from tilesim.frontends.onnx.plan import Plan
 from tilesim.frontends.onnx.splits import Split
-from tilesim.frontends.onnx.text import LINE, entry_lines
 from tilesim.kernel.library.common import pad_to
 
 _LONGEST_NAME = 60  # of a node, in a comment
@@ -36,6 +36,8 @@ class Workload:
     text: str = ""
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)  # by file name
     others: dict[str, bytes] = field(default_factory=dict)
+    comments: dict[str, str] = field(default_factory=dict)  # on the nodes, by name
+    title: str = ""
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -113,11 +115,12 @@ class _Writer:
         ]
         for key, rows in self._sections.items():
             lines += ["", f"{key}:", *rows] if rows else []
+        self._result.title = title
         self._result.text = "\n".join(lines) + "\n"
         return self._result
 
     def _node(self, section: str, name: str, entry: dict[str, Any], comment: str) -> None:
-        lines = entry_lines(name, entry, 2)
+        lines, self._result.comments[name] = entry_lines(name, entry, 2), comment
         beside = len(lines) == 1 and len(lines[0]) + len(comment) + 4 <= LINE
         self._sections[section] += [f"{lines[0]}  # {comment}"] if beside else [f"  # {comment}", *lines]
 

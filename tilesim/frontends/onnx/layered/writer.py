@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import onnx
 
+from tilesim.formats.yaml_lines import LINE, entry_lines
 from tilesim.frontends.onnx.layered.tensors import Entry, Read
-from tilesim.frontends.onnx.text import LINE, entry_lines
 from tilesim.frontends.onnx.workload import Workload
 from tilesim.mapping.layers.network import PAIR, Strided
 
