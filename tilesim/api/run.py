@@ -73,7 +73,7 @@ def run(
             sink=traces.sink if traces else None,
             progress=progress,
         )
-        result = Result(diagnose(done), done.arrays)
+        result = Result(diagnose(done, candidate), done.arrays)
         result = saving(result, lambda: write_outputs(done.run, done.arrays))
         if traces:
             result = saving(
