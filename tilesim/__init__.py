@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from tilesim.api.result import Result
     from tilesim.api.run import check, run
     from tilesim.api.sweep import Sweep, sweep
+    from tilesim.api.tune import tune
 
-__all__ = ["Result", "Sweep", "check", "explain", "import_model", "run", "sweep"]
+__all__ = ["Result", "Sweep", "check", "explain", "import_model", "run", "sweep", "tune"]
 
 _MODULES = {"Result": "result", "Sweep": "sweep", "check": "run", "import_model": "importing"}
 

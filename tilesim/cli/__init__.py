@@ -21,6 +21,7 @@ COMMANDS = {
     "kernel": "show one kernel's schedule",
     "explain": "say what limits the speed, and try remedies",
     "sweep": "run over lists or ranges of values",
+    "tune": "search for a faster or smaller design with the same outputs",
     "diff": "compare two reports",
     "import": "make a workload from an ONNX model",
     "init": "start a project from a bundled example",

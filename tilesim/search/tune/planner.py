@@ -1,0 +1,160 @@
+"""The Planner holds every part of a design to one period, so limits that are nearly tied move together."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import ceil, inf
+
+from tilesim.graph.model import Buffer, End, Kernel, Link, Port
+from tilesim.search.rewrites.draft import Draft, can_spread
+from tilesim.search.rewrites.kernels import obstacle
+from tilesim.search.tune.choices import Choice, Chooser
+from tilesim.search.tune.plans import Limit, Plan, streams_for
+from tilesim.search.tune.start import Start
+
+MAX_SHARERS = 8  # kernels on one core
+
+_STEP = 0.9  # each plan of a ladder aims at this share of the period before it
+_LAST_STEP = 0.98  # and at this share, once that is out of reach
+_BUSY = 0.9  # kernels that share a core may fill this much of the period, as they must also take turns
+
+
+class Planner:
+    def __init__(self, start: Start, cores: int, ports: float = inf) -> None:
+        self._start, self._draft, self._cores, self._ports = (
+            start,
+            start.draft,
+            cores,
+            min(ports, _most_ports(start.draft)),
+        )
+        draft = self._draft
+        self._counts = {name: len(draft.kernels(name)) for name in draft.families if draft.kernels(name)}
+        reasons = {name: obstacle(draft, name) for name in self._counts}
+        choosers = {
+            name: Chooser(start.candidate, draft, name, cores) for name in reasons if not reasons[name]
+        }
+        self._choosers = {name: chooser for name, chooser in choosers.items() if chooser.is_timed}
+        self._fixed = {
+            name: max((bound.cycles for bound in start.bounds if bound.name == name), default=0)
+            for name in self._counts
+            if name not in self._choosers
+        }
+        floors = [
+            Limit(bound.cycles, "DRAM has no more bandwidth")
+            for bound in start.bounds
+            if bound.kind == "dram"
+        ]
+        for name, cycles in self._fixed.items():
+            floors.append(
+                Limit(cycles, f"`{name}` can't be copied, as {reasons[name] or 'it does not run alone'}")
+            )
+        self._divisible: dict[Link, float] = {}  # these may be spread, and no kernel's choice decides how far
+        for link in draft.links:
+            cycles = start.transfer_cycles(draft, link)
+            if whole := next((end for end in link.ends if not self._is_divisible(link, end)), None):
+                floors.append(Limit(cycles, f"`{whole.name}` is one stream"))
+            elif not _has(link, Kernel) or _has(link, Port):
+                self._divisible[link] = cycles
+        self._floor = max(floors, default=Limit(1, "an iteration takes a cycle"))
+        self.stop = self._floor.reason  # it says why the last plan that was asked for can't be made
+
+    def _is_divisible(self, link: Link, end: End) -> bool:
+        if isinstance(end.node, Kernel):
+            return end.node.name in self._choosers
+        alone = _has(link, Kernel) or len(link.targets) == 1
+        return alone and link.packet is None and (isinstance(end.node, Buffer) or can_spread(end.node))
+
+    def plan(self, period: float) -> Plan | None:
+        """Plans for a frame's period, on the fewest tiles. Returns None if no rewrite reaches it."""
+        draft, cycles = self._draft, period * self._draft.frames
+        if self._floor.cycles > cycles:
+            self.stop = self._floor.reason
+            return None
+        limits, choices, ports = [self._floor], {}, sum(map(draft.streams, draft.nodes("inputs", "outputs")))
+        for link, whole in self._divisible.items():
+            limits.append(Limit(whole / (streams := streams_for(whole, cycles)), f"`{link.name}` is full"))
+            ports += (streams - 1) * sum(isinstance(end.node, Port) for end in link.ends)
+        if ports > self._ports:
+            self.stop = f"it would take more than {self._ports:,} ports"
+            return None
+        for name, chooser in self._choosers.items():
+            if (choice := chooser.choose(cycles)) is None:
+                self.stop = f"the calls of `{name}` can't be shared out further"
+                if chooser.cycles(Choice()) * chooser.cores(Choice()) > cycles * self._cores:
+                    self.stop = f"it would take more than {self._cores:,} cores"
+                elif chooser.streaming(Choice()) / chooser.steps > cycles:
+                    self.stop = f"one stream carries all the data of a call of `{name}`"
+                return None
+            choices[name] = choice
+            limits.append(Limit(chooser.cycles(choice), f"`{name}` is busy"))
+        cores = len({kernel.at or kernel for name in self._fixed for kernel in draft.kernels(name)})
+        cores += sum(self._choosers[name].cores(choice) for name, choice in choices.items())
+        dma = draft.machine.memory_tile.dma
+        return Plan(self._start, choices, max(limits), cores, min(dma.mm2s, dma.s2mm) + dma.reaching // 2)
+
+    def ladder(self, period: float = inf) -> Iterator[Plan]:
+        """Gives ever faster plans from that period on, until the cores run out or no rewrite helps."""
+        step, last = _STEP, None
+        while not (last and last.bound == self._floor):
+            if plan := self._within_cores(period):
+                yield (last := plan)
+            elif last and step == _STEP:
+                step = _LAST_STEP
+            else:
+                return
+            period = max(last.period * step, self._floor.cycles / self._draft.frames)
+        self.stop = self._floor.reason
+
+    def _within_cores(self, period: float) -> Plan | None:
+        if not (plan := self.plan(period)):
+            return None
+        packings = (self.packed(plan, period, most) for most in range(1, MAX_SHARERS + 1))
+        self.stop = f"it would take more than {self._cores:,} cores"
+        return next((each for each in packings if each.cores <= self._cores), None)
+
+    def too_few_calls(self, goal: float) -> str | None:
+        """Names the kernels whose cores would hold the design back, even with a core for each step of each call."""
+        choosers, whole = self._choosers, Choice()
+        even = sum(chooser.busy(whole) * chooser.cores(whole) for chooser in choosers.values()) / self._cores
+        streams = (chooser.streaming(whole) / chooser.steps for chooser in choosers.values())
+        least = {name: chooser.busy(whole) / chooser.steps for name, chooser in choosers.items()}
+        name = max(least, key=least.__getitem__, default=None)
+        return name if name and least[name] > max(goal, even, self._floor.cycles, *streams) else None
+
+    def packed(self, plan: Plan, period: float, most: int) -> Plan:
+        """Puts idle kernels on one core, `most` together at most, as far as that keeps a frame's period."""
+        if any(kernel.at for kernel in self._draft.nodes("kernels")):
+            return plan
+        room, counts, loads = _BUSY * period * self._draft.frames, dict(self._counts), dict(self._fixed)
+        for name, choice in plan.choices.items():
+            counts[name], loads[name] = self._choosers[name].cores(choice), self._choosers[name].busy(choice)
+        groups: list[tuple[list[str], int]] = []
+        for name in sorted(loads, key=loads.__getitem__):
+            names, fold = groups[-1] if groups else ([], most)
+            like = names and counts[names[0]] == counts[name] and (len(names) + 1) * fold <= most
+            if like and fold * sum(loads[each] for each in (*names, name)) <= room:
+                names.append(name)
+            else:
+                groups.append(([name], max(1, int(min(most, counts[name], room / max(loads[name], 1))))))
+        shares = tuple((tuple(names), fold) for names, fold in groups if len(names) * fold > 1)
+        limits = [
+            Limit(fold * sum(map(loads.__getitem__, names)), "a shared core is busy")
+            for names, fold in shares
+        ]
+        cores = sum(ceil(counts[names[0]] / fold) for names, fold in groups)
+        return replace(plan, shares=shares, cores=cores, bound=max([plan.bound, *limits]))
+
+
+def _most_ports(draft: Draft) -> int:
+    """The interface row has so many streams, in and out together, of the kinds that the draft uses."""
+    interface, kinds = (
+        draft.machine.interface,
+        {n.via for n in draft.nodes("inputs", "outputs") if isinstance(n, Port)},
+    )
+    plios = interface.plio and len(interface.plio.columns) * (interface.plio.inputs + interface.plio.outputs)
+    channels = interface.dram and len(interface.dram.columns) * (interface.dma.mm2s + interface.dma.s2mm)
+    given = sum(map(draft.streams, draft.nodes("inputs", "outputs")))
+    return max(given, (plios or 0) * ("plio" in kinds) + (channels or 0) * ("dram" in kinds))
+
+
+def _has(link: Link, kind: type) -> bool:
+    return any(isinstance(end.node, kind) for end in link.ends)
