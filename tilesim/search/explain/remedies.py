@@ -16,6 +16,7 @@ from tilesim.report.layout import scaled
 from tilesim.search.candidate import Candidate, build, depth_settings, written_params
 from tilesim.search.explain import hypotheses
 from tilesim.search.explain.hypotheses import SPEED_UP
+from tilesim.search.explain.rewrites import rewrites
 from tilesim.search.explain.trials import NOTICEABLE, Bench, Change, Trial, compare, remapped
 from tilesim.spec.diagnostics import listing
 
@@ -44,6 +45,9 @@ class Search:
         for name, value in _whole_params(self._candidate).items():
             for steps in _up, _down:
                 self._climb(value, steps, partial(self._param, name))
+        # These come last, as a param that gives the same design is the easier change.
+        for change in rewrites(self._candidate, self._mapped, self._bench.base):
+            self._bench.attempt(change)
 
     def _climb(self, value: int, steps: Callable[[int], list[int]], change: Callable[[int], Change]) -> None:
         """Takes the first of the next `steps` that fits, for as long as each beats the last."""

@@ -254,6 +254,8 @@ def _advice(explanation: Explanation) -> list[str]:
     if base and (least := next((trial for trial in ranked if trial.outcome == "smaller"), None)):
         assert least.figures
         lines.append(f"Smaller: {least.change.text} keeps the period on {_fewer(least.figures, base)}.")
+    if any((trial.change.kind, trial.outcome) == ("rewrite", "faster") for trial in ranked):
+        lines.append("`tilesim tune` takes such rewrites further, and writes the result.")
     return lines
 
 

@@ -23,7 +23,7 @@ Outcome = Literal["faster", "smaller", "no gain", "does not fit", "fails", "anot
 
 
 class Change(NamedTuple):
-    kind: str  # param, depth, port, banks, kernel, link or dram
+    kind: str  # rewrite, param, depth, port, banks, kernel, link or dram
     text: str
     names: list[str]  # of the nodes and links that it touches
     build: Callable[[], Mapped]  # raises Rejected
