@@ -1,9 +1,7 @@
-"""A plan has a split for every layer: the fewest tiles that fit, or the best use of a budget."""
+"""The planner gives every layer the fewest tiles that hold it, and every buffer its depth."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from statistics import fmean
 
 from tilesim.frontends.onnx.layers import Layer, Move, Network, Skip, Tensor, Weighted
 from tilesim.frontends.onnx.lowering import stages
@@ -13,8 +11,6 @@ from tilesim.mapping.memory_tiles import window
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused
 
 Splits = dict[Layer, Split]
-
-_GAIN = 0.99  # on a layer's period, that is worth another split
 
 
 @dataclass(frozen=True)
@@ -77,10 +73,7 @@ class Planner:
             if not isinstance(layer, Move)
         }
         self._stages = stages(network)
-        self._skips = [layer for layer in network.layers if isinstance(layer, Skip)]
         self._buffer_room = machine.memory_tile.memory * window(machine, True)
-        self._measured: dict[Split, float] = {}
-        self._cycles: dict[Layer, list[float]] = {}  # for each unit of work, in each simulation
         faults = Faults()
         for fault in (
             *map(self._oversized, self._stages),
@@ -117,65 +110,16 @@ class Planner:
     def smallest(self) -> Splits:
         return {layer: splitter.fitting[0] for layer, splitter in self._splitters.items()}
 
-    def learn(self, splits: Splits, busy: Mapping[Layer, float]) -> None:
-        """`busy` has the cycles that a kernel of each layer took for an image, when it was split so."""
-        for layer, split in splits.items():
-            self._measured[split] = busy[layer]
-            self._cycles.setdefault(layer, []).append(busy[layer] / self._splitters[layer].work(split))
-
-    def period(self, split: Split) -> float:
-        """This estimates the cycles between images, if nothing else held the layer back."""
-        layer = split.layer
-        core = self._measured.get(split) or fmean(self._cycles[layer]) * self._splitters[layer].work(split)
-        transfers = [nbytes / self._machine.stream.width for nbytes in split.traffic]
-        return max(core, *transfers) if split.depth > 1 else core + max(transfers)
-
-    def fastest(self, tiles: int, goal: float, fan: int) -> Splits:
-        """The slowest layer gets more tiles, until it meets the `goal` period or can have no more."""
-        splits, goal = self.smallest(), max(goal, self.floor())
-        while splits:
-            slowest = max(splits.values(), key=self.period)
-            period = self.period(slowest)
-            faster = period > goal and self._cheapest(splits, slowest.layer, period * _GAIN, tiles, fan)
-            if not faster:
-                break
-            splits[slowest.layer] = faster
-        # Tiles that made one of two equally slow layers faster have bought nothing.
-        reached = max([goal, *map(self.period, splits.values())])
-        for layer, split in splits.items():
-            splits[layer] = self._cheapest(splits, layer, reached, tiles, fan) or split
-        return splits
-
-    def _cheapest(self, splits: Splits, layer: Layer, period: float, tiles: int, fan: int) -> Split | None:
-        """This split meets `period` on the fewest tiles, within `tiles` in all and `fan` links a buffer."""
-        spare = tiles - sum(split.tiles for split in splits.values())
-
-        def links(split: Split) -> int:
-            plan = Plan(self._network, splits | {layer: split}, {})
-            sources = [skip.inputs[0] for skip in self._skips if skip.output in layer.inputs]
-            reading = map(plan.links, (*layer.inputs, *sources))
-            return max(*reading, split.writers, split.gathered * split.rows * split.cols)
-
-        most = max(fan, links(splits[layer]))
-        options = [
-            split
-            for split in self._splitters[layer].fitting
-            if split.tiles <= splits[layer].tiles + spare and self.period(split) <= period
-        ]
-        options.sort(key=lambda split: (split.tiles, self.period(split)))
-        return next((split for split in options if links(split) <= most), None)
-
-    @cached_property
-    def longest(self) -> Tensor:
-        """This is the longest of the tensors that go down one stream, whatever the splits."""
-        network = self._network
-        whole = [port.tensor for port in (*network.inputs, *network.outputs)]
-        whole += [layer.output for layer in network.layers if type(layer) is Move]
-        return max(whole, key=lambda tensor: tensor.nbytes)
-
-    def floor(self) -> float:
-        """No split can beat this period."""
-        return self.longest.nbytes / self._machine.stream.width
+    def finer(self, splits: Splits, name: str) -> Splits | None:
+        """Shares a layer's filters among twice the tiles or more. Only the importer can cut up its weights."""
+        own = next((split for layer, split in splits.items() if layer.name == name), None)
+        fitting = self._splitters[own.layer].fitting if own else []
+        wider = (
+            s
+            for s in fitting
+            if own and (s.rows, s.cols) == (own.rows, own.cols) and s.width * 2 <= own.width + 1
+        )
+        return next(({**splits, split.layer: split} for split in wider), None)
 
     def plan(self, splits: Splits, deepest: int) -> Plan:
         """A buffer has a copy for each frame that is in flight between its writer and its last reader."""

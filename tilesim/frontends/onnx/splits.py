@@ -120,15 +120,6 @@ class Split:
     def size_out(self) -> int:
         return self.width * (1 if isinstance(self.layer, Mean) else self.band * self.block[1])
 
-    @property
-    def traffic(self) -> tuple[int, int]:
-        """A frame puts so many bytes on each link into a kernel, and on the one out of it."""
-        layer = self.layer
-        return (
-            self.calls * self.size_in * layer.inputs[0].dtype.bytes,
-            self.calls * self.size_out * layer.output.dtype.bytes,
-        )
-
 
 class Splitter:
     def __init__(self, layer: Layer, machine: Machine, grain: int) -> None:
@@ -223,16 +214,6 @@ class Splitter:
         elif layer.output.quantisation and isinstance(layer, Conv | Sum | Depthwise):
             total += (split.width + split.size_out * (not isinstance(layer, Depthwise))) * _TABLE_BYTES
         return total
-
-    def work(self, split: Split) -> int:
-        """One kernel's cycles in a frame are proportional to this. Lanes that stay empty count."""
-        if isinstance(self.layer, Conv):
-            pixels, _, filters = self.multiplier
-            rows, cols = (split.calls, split.band) if split.lies_down else split.block
-            return rows * round_up(cols * self.layer.pool**2, pixels) * round_up(split.width, filters)
-        lanes = self._machine.core.access_bits // self.layer.output.dtype.bits
-        windowed = isinstance(self.layer, Pool | Mean | Depthwise)
-        return prod(split.block) * (round_up(split.width, lanes) if windowed else split.width)
 
 
 def _reaches_image(split: Split) -> bool:

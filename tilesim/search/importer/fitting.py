@@ -1,7 +1,9 @@
-"""Finds a plan that the mapper accepts and, given a budget, simulates plans to spend it well."""
+"""The importer finds the smallest plan that fits. Given a budget, it hands that to the search of `tune`."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 from tilesim.analysis.findings import Findings
 from tilesim.frontends.onnx.folder import WORKLOAD
@@ -10,17 +12,27 @@ from tilesim.frontends.onnx.plan import Plan, Planner, Splits
 from tilesim.frontends.onnx.workload import Workload
 from tilesim.frontends.source import Source
 from tilesim.machine.model import Machine
-from tilesim.search.candidate import Candidate
+from tilesim.search.candidate import Candidate, build
 from tilesim.search.evaluate import evaluate
+from tilesim.search.rewrites.draft import Draft
+from tilesim.search.rewrites.writing import write
+from tilesim.search.sweep.running import launcher
+from tilesim.search.tune.planner import Planner as RewritePlanner
+from tilesim.search.tune.search import ITERATIONS
+from tilesim.search.tune.start import Start
+from tilesim.search.tune.tuning import Request, tune
 from tilesim.spec import document
-from tilesim.spec.diagnostics import Diagnostic, Location, Refused, Rejected
+from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, Refused, Rejected
 from tilesim.spec.document import Table
 
 _DEPTHS = (8, 2, 1)  # the most copies of a buffer, tried in turn
 _BY_DEPTH = {"memory", "descriptors", "locks"}  # the faults that fewer copies may cure
-_FRAMES = 8  # of a timing run
-_ROUNDS = 5  # of planning and simulating
-_ALIKE = 1.02  # periods within this ratio are not worth more tiles
+_HEADER = """\
+{title}, on {tiles} compute tiles.
+Edit it freely: `tilesim import` doesn't replace a file that has changed.
+
+Between layers, an image waits in buffers as [row, col, channel], its channels padded to whole words. \
+A buffer's `depth` is the frames that it can hold."""
 
 
 @dataclass(frozen=True)
@@ -28,23 +40,21 @@ class Fit:
     plan: Plan
     workload: Workload
     findings: Findings
-    limit: str = ""  # what sets the period
 
     @property
     def period(self) -> float:
-        """Simulated cycles between frames."""
+        """The simulation took so many cycles between frames."""
         assert self.findings.timing and self.findings.timing.period_cycles
         return self.findings.timing.period_cycles
 
-    def busy(self) -> dict[Layer, float]:
-        """The cycles that each layer's busiest core works on an image."""
-        cycles: dict[str, float] = {}
-        assert self.findings.timing
-        for name, kernel in self.findings.timing.kernels.items():
-            own = (kernel.cycles_per_call or 0) * kernel.calls / (_FRAMES * self.plan.network.batch)
-            layer = self.findings.family(name)
-            cycles[layer] = max(own, cycles.get(layer, 0))
-        return {layer: cycles[layer.name] for layer in self.plan.splits}
+    def cores(self, layer: Layer) -> list[float]:
+        """Lists the cycles that each of a layer's kernels works on an image."""
+        timing, images = self.findings.timing, (self.findings.iterations or 1) * self.plan.network.batch
+        assert timing
+        kernels = (
+            kernel for name, kernel in timing.kernels.items() if self.findings.family(name) == layer.name
+        )
+        return [(kernel.cycles_per_call or 0) * kernel.calls / images for kernel in kernels]
 
 
 @dataclass(frozen=True)
@@ -62,15 +72,66 @@ class Fitter:
         self._check_tiles(smallest, allowed, allowed < cores)
         first = self._deepest(smallest)
         if not (tiles or rate):
-            return replace(first, limit=self._limit(first))
-        goal = float(self.machine.clock) / rate if rate else 0
-        fits = [first, *self._faster(first, allowed, goal)]
-        fastest = min(fits, key=lambda fit: fit.period)
-        if rate and fastest.period > goal:
-            raise Refused(self._too_slow(fastest, rate, tiles))
-        enough = [fit for fit in fits if fit.period <= (goal or fastest.period * _ALIKE)]
-        best = min(enough, key=lambda fit: (fit.plan.tiles, fit.period))
-        return replace(best, limit=self._limit(best))
+            return first
+        fit = self._with_filters_shared(first, allowed, float(self.machine.clock) / rate if rate else 0)
+        request = Request(allowed, rate=rate, batching=False)  # an iteration stays one frame of the model
+        with self._about_the_model():
+            tuned = tune(
+                self._candidate(fit.workload), request, launcher(None, None), partial(self._final, fit)
+            )
+        if tuned.winner.plan is None:
+            return fit
+        return Fit(fit.plan, self._written(fit, tuned.winner.draft), tuned.proof.findings)
+
+    def _with_filters_shared(self, fit: Fit, tiles: int, goal: float) -> Fit:
+        """The search shares out a layer's calls. Where there are too few, as in a dense layer, its filters are cut."""
+        while True:
+            candidate, verdict = self._candidate(fit.workload), fit.findings.verdict
+            planner = RewritePlanner(
+                Start.of(candidate, build(candidate), verdict.bounds if verdict else []), tiles
+            )
+            slowest = planner.too_few_calls(goal)
+            splits = self.planner.finer(fit.plan.splits, slowest) if slowest else None
+            if not splits or sum(split.tiles for split in splits.values()) > tiles:
+                return fit
+            try:
+                fit = self._deepest(splits)
+            except Refused:
+                return fit
+
+    def _candidate(self, workload: Workload) -> Candidate:
+        return Candidate(self.source, Source(document.parse_table(workload.text, WORKLOAD), workload.arrays))
+
+    def _final(self, fit: Fit, draft: Draft) -> Candidate:
+        return self._candidate(self._written(fit, draft))
+
+    def _written(self, fit: Fit, draft: Draft) -> Workload:
+        """Each layer keeps the comment that says what it is in the model."""
+        families = {
+            name: replace(
+                family, remark="; ".join(filter(None, [fit.workload.comments.get(name), family.remark]))
+            )
+            for name, family in draft.families.items()
+        }
+        tiles = len({kernel.at or kernel for kernel in draft.nodes("kernels")})
+        header = _HEADER.format(title=fit.workload.title, tiles=tiles)
+        return replace(fit.workload, text=write(replace(draft, families=families), header))
+
+    @contextmanager
+    def _about_the_model(self) -> Iterator[None]:
+        """A fault's line is in a draft that the user never sees, so the model takes the blame."""
+        try:
+            yield
+        except Rejected as rejection:
+            errors = (
+                replace(fault, location=self.where)
+                for fault in rejection.diagnostics
+                if fault.severity == "error"
+            )
+            faults = (
+                replace(fault, code="import-rate") if fault.code == "tune-rate" else fault for fault in errors
+            )
+            raise (Invalid if isinstance(rejection, Invalid) else Refused)(*faults) from None
 
     def _check_tiles(self, splits: Splits, available: int, by_option: bool) -> None:
         needed = sum(split.tiles for split in splits.values())
@@ -84,29 +145,6 @@ class Fitter:
             )
             raise Refused(Diagnostic("tiles", message, self.where, needed, available, "compute tiles"))
 
-    def _faster(self, fit: Fit, tiles: int, goal: float) -> Iterator[Fit]:
-        """Each simulation corrects the estimates that the next plan is made from."""
-        planner, batch, dma = self.planner, fit.plan.network.batch, self.machine.memory_tile.dma
-        fan, aim, tried = dma.mm2s + dma.reaching // 2, goal / batch, [fit.plan.splits]
-        for _ in range(_ROUNDS):
-            splits = planner.fastest(tiles, aim, fan)
-            if splits == fit.plan.splits and splits and fit.period > goal > 0:
-                # Each layer alone is fast enough, but together they are not.
-                aim = max(map(planner.period, splits.values())) * goal / fit.period / _ALIKE
-                splits = planner.fastest(tiles, aim, fan)
-            if splits in tried:
-                return
-            tried.append(splits)
-            try:
-                yield (fit := self._simulated(planner.plan(splits, _DEPTHS[0])))
-            except Refused:
-                fan = max(2, fan - 2)  # fewer links on a buffer are easier to place and route
-                while fan > 2 and planner.fastest(tiles, aim, fan) == splits:
-                    fan -= 1
-                tiles = tiles if fan > 2 else (fit.plan.tiles + sum(s.tiles for s in splits.values())) // 2
-            if not goal and fit.period <= planner.floor() * batch * _ALIKE:
-                return
-
     def _deepest(self, splits: Splits) -> Fit:
         for depth in _DEPTHS[:-1]:
             try:
@@ -118,29 +156,8 @@ class Fitter:
 
     def _simulated(self, plan: Plan) -> Fit:
         workload = self.write(plan)
-        table = document.parse(workload.text, WORKLOAD)
-        assert isinstance(table, Table)
-        try:
-            findings = evaluate(Candidate(self.source, Source(table, workload.arrays), {}, _FRAMES)).findings
+        with self._about_the_model():
+            findings = evaluate(replace(self._candidate(workload), iterations=ITERATIONS)).findings
             if findings.status != "ok":
                 raise Refused(*findings.diagnostics)
-        except Rejected as rejection:
-            errors = (fault for fault in rejection.diagnostics if fault.severity == "error")
-            raise type(rejection)(*(replace(fault, location=self.where) for fault in errors)) from None
-        fit = Fit(plan, workload, findings)
-        self.planner.learn(plan.splits, fit.busy())
-        return fit
-
-    def _limit(self, fit: Fit) -> str:
-        slowest = max(fit.plan.splits.values(), key=self.planner.period, default=None)
-        if slowest and self.planner.period(slowest) > self.planner.floor():
-            return f"the slowest layer is `{slowest.layer.name}`, on {slowest.tiles:,} of the tiles"
-        return f"one stream carries all of `{self.planner.longest.name}`, so more tiles would not help"
-
-    def _too_slow(self, best: Fit, rate: float, tiles: int | None) -> Diagnostic:
-        reached = float(self.machine.clock) / best.period
-        message = (
-            f"the fastest design found{f' within --tiles {tiles}' if tiles else ''} makes {reached:,.0f} frames/s "
-            f"on {best.plan.tiles} compute tiles, short of {rate:,.0f}: {self._limit(best)}"
-        )
-        return Diagnostic("import-rate", message, self.where, rate, reached, "frames/s")
+        return Fit(plan, workload, findings)
