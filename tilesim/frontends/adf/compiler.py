@@ -1,25 +1,22 @@
 """A graph's source is compiled for this computer, against the `adf.h` that records it."""
 
 import re
-import subprocess
 from base64 import b64decode, b64encode
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from tilesim.frontends.adf import linker
 from tilesim.kernel.cpp import Sources, clang
 from tilesim.kernel.cpp.llvm.reader import NAME
 from tilesim.kernel.cpp.sources import Unit
 from tilesim.machine.core import Core
-from tilesim.spec.diagnostics import Location, invalid, listing
+from tilesim.spec.diagnostics import Location, invalid
 
 HEADERS = Path(__file__).parent / "include"
 
-# Zig builds its standard library anew for each choice of these.
-_BUILD = "-O0", "-g0", "-fno-sanitize=all"
 _LANGUAGE = "-std=gnu++20", "-Wno-c++11-narrowing", "-Wno-register", "-Wno-reorder-init-list"
-_QUIET_SECONDS = 10  # A link that takes longer is building the standard library.
 
 _DECLARED = re.compile(rf"^declare [^@\n]*(@{NAME})\(.*$", re.MULTILINE)
 _FUNCTION = re.compile(rf"^(?:declare|define) [^@\n]*(@{NAME})\(", re.MULTILINE)
@@ -55,7 +52,7 @@ def compiled(sources: Sources, core: Core) -> Executable:
 def _build(unit: Unit) -> Executable:
     with TemporaryDirectory() as scratch:
         module, program = Path(scratch, "graph.ll"), Path(scratch, "graph")
-        flags = [*_BUILD, *_LANGUAGE, "-idirafter", str(clang.HEADERS), *unit.flags]
+        flags = [*linker.UNOPTIMISED, *_LANGUAGE, "-idirafter", str(clang.HEADERS), *unit.flags]
         clang.run_natively([*flags, "-S", "-emit-llvm", "-o", str(module)], unit.where)
         text = module.read_text("latin-1")
         functions = _FUNCTION.findall(text)
@@ -65,7 +62,7 @@ def _build(unit: Unit) -> Executable:
             )
             raise invalid("adf-program", message, unit.where)
         module.write_text(_self_contained(text, functions), "latin-1")
-        _link(module, program, unit.where)
+        linker.link(module, program, unit.where)
         return Executable(program.read_bytes(), any(map(_SEES_FILES.fullmatch, functions)))
 
 
@@ -90,29 +87,3 @@ def _self_contained(text: str, functions: list[str]) -> str:
     ]
     text = _TABLE.sub(lambda _: "\n".join(table), _DECLARED.sub(stubbed, text))
     return _USERS_EXTERNAL.sub(r"\1 = extern_weak ", text.replace("= external dso_local ", "= external "))
-
-
-def _link(module: Path, program: Path, where: Location) -> None:
-    command = [str(clang.package(where) / "zig"), "c++", *_BUILD, "-w", "-s", str(module), "-o", str(program)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as linker:
-        try:
-            printed = linker.communicate(timeout=_QUIET_SECONDS)[1]
-        except subprocess.TimeoutExpired:
-            printed = _with_progress(linker)
-    if linker.returncode:
-        text = printed.decode(errors="replace")
-        missing = re.findall(r"undefined symbol: (.*)", text)
-        reason = f"nothing in it defines {listing(missing)}" if missing else text.strip()[-500:]
-        raise invalid("adf-program", f"the graph's program can't be linked: {reason}", where)
-
-
-def _with_progress(linker: "subprocess.Popen[bytes]") -> bytes:
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    console.print("Building the C++ standard library. This happens once, and takes a minute or two.")
-    columns = SpinnerColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        progress.add_task("")
-        return linker.communicate()[1]
