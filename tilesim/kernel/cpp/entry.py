@@ -18,6 +18,7 @@ _STARTED, _CONSTRUCT = "tilesim_started", "tilesim_construct"
 _OPTIMISER = (
     *("-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"),
     *("-mllvm", "-inline-threshold=100000000"),
+    *("-mllvm", "-inline-cold-callsite-threshold=100000000"),  # constructors run on a cold path
     *("-mllvm", "-disable-loop-idiom-all"),  # a loop stays a loop, and doesn't become `memcpy`
     *("-mllvm", "-disable-vector-combine"),
     *("-mllvm", "-unroll-peel-max-count=0"),
