@@ -77,9 +77,9 @@ class PathFinder:
         run, period = self._run, period_of(self._run)
         first = self._tally(0, run.first_input).cycles if 0 in run.ends else {}
         first_frame = _blames(first, sum(first.values()))
-        if not period:
-            return Paths(first_frame, [], [], [], 0)
         count = self._design.iterations
+        if not period or count == 1:
+            return Paths(first_frame, [], [], [], 0)
         early, late = self._tally(count // 2 - 1), self._tally(count - 1)
         gained = {
             key: late.cycles.get(key, 0) - early.cycles.get(key, 0) for key in late.cycles | early.cycles

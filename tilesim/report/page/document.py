@@ -12,14 +12,14 @@ from tilesim.analysis.timelines import Timelines
 from tilesim.kernel.ir import Program
 from tilesim.machine.device import Device
 from tilesim.report.layout import number, scaled
-from tilesim.report.page import schedules, structure, tracks
+from tilesim.report.page import roofline, schedules, structure, tracks
 from tilesim.report.text import diagnostics_text
 from tilesim.spec.text import printable
 
 FORMAT = 1
 
 _ASSETS = files("tilesim.report.page") / "assets"
-_SCRIPTS = "common.js", "structure.js", "timeline.js", "details.js", "main.js"
+_SCRIPTS = "common.js", "structure.js", "timeline.js", "details.js", "roofline.js", "main.js"
 
 
 def write_page(
@@ -29,6 +29,7 @@ def write_page(
         timelines.run, timelines.topology, findings, machine
     )
     facts["schedules"] = list(schedules.describe(timelines.run.design, listings))
+    facts["roofline"] = roofline.describe(findings)
     data = json.dumps(facts, separators=(",", ":"), allow_nan=False)
     page = Template((_ASSETS / "page.html").read_text("utf-8")).substitute(
         style=(_ASSETS / "page.css").read_text("utf-8"),

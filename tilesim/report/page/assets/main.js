@@ -39,6 +39,7 @@ drawHeader();
 followTheme();
 $("#copies").checked = data.actors.length <= FEW_ACTORS;
 $("#copies").addEventListener("change", () => drawGraph($("#graph .view")));
+drawLayers($("#layers"));
 drawGraph($("#graph .view"));
 drawFloor($("#floor .view"));
 drawBlame($("#blame .view"));
