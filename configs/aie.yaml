@@ -7,6 +7,7 @@
 format: 1
 name: aie
 extends: parts/aie-ml-core.yaml
+measured_as: aie
 
 clock: 1.25 GHz                # documented: AM020 ch. 1
 columns: 38                    # documented: mlir-aie
@@ -16,7 +17,7 @@ compute:
   memory: 64 kB                # documented: AM020 ch. 2
   bank_pair: 16 kB             # documented: AM020 ch. 2
   alignment: 32 B              # documented: AM020 ch. 4, vector accesses are aligned
-  stack: 1 kB                  # assumed
+  stack: 1 kB                  # documented: mlir-aie's core operation
   reach: [south, west, north]  # documented: AM020 ch. 2
   mirrored_rows: false         # documented: AM020 ch. 2
   startup: 0                   # assumed
@@ -90,8 +91,9 @@ interface:
     columns: [2, 3, 6, 7, 14, 15, 22, 23, 30, 31, 34, 35]  # documented: mlir-aie
     bandwidth: 25.6 GB/s       # assumed: one 64-bit DDR4-3200 channel, shared by reads and writes
     burst: 1 kB                # assumed
-    read_latency: 747          # assumed: as xdna-emu measured on NPU1
-    write_latency: 171         # assumed: likewise
+    prefetch: true             # assumed: a channel keeps reads outstanding across its queued tasks
+    read_latency: 340          # assumed: as mlir-aie measured on the VCK190, which has the same network on chip
+    write_latency: 171         # assumed: as xdna-emu measured on NPU1
 
 locks:
   max_value: 63                # documented: AM020 ch. 2

@@ -7,6 +7,7 @@
 format: 1
 name: aie1
 extends: parts/aie1-core.yaml
+measured_as: aie1
 
 clock: 1.25 GHz                # documented: DSP library; slower grades run at 1 GHz
 columns: 50                    # documented: mlir-aie
@@ -16,7 +17,7 @@ compute:
   memory: 32 kB                # documented: AM020
   bank_pair: 8 kB              # documented: AM020
   alignment: 32 B              # assumed: as AIE-ML
-  stack: 1 kB                  # assumed
+  stack: 1 kB                  # documented: mlir-aie's core operation
   reach: [south, west, north]  # documented: AM020, in odd rows
   mirrored_rows: true          # documented: AM020
   startup: 52                  # measured: mlir-aie, with the toolchain's start-up code
@@ -56,10 +57,10 @@ interface:
     columns:                   # assumed
       [6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
        26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44]
-    inputs: 8                  # assumed: as AIE-ML
-    outputs: 6                 # assumed: as AIE-ML
-    width: 64                  # assumed: as AIE-ML
-    bits: [32, 64, 128]        # assumed: as AIE-ML
+    inputs: 8                  # documented: AM020 appendix A
+    outputs: 6                 # documented: likewise
+    width: 64                  # documented: likewise
+    bits: [32, 64, 128]        # documented: likewise
     default_bits: 64           # assumed: a full-rate port, as in the DSP library
     default_clock: 625 MHz     # assumed: likewise
     crossing_latency: 8        # assumed: as AIE-ML
@@ -69,6 +70,7 @@ interface:
     columns: [2, 3, 6, 7, 10, 11, 18, 19, 26, 27, 34, 35, 42, 43, 46, 47]  # documented: mlir-aie
     bandwidth: 15.6 GB/s       # measured: mlir-aie, sixteen transfers at once
     burst: 1 kB                # assumed
+    prefetch: true             # assumed: as AIE-ML
     read_latency: 340          # measured: mlir-aie, what one transfer takes beyond its words
     write_latency: 171         # assumed: as NPU1
 

@@ -6,6 +6,8 @@
 format: 1
 name: npu1
 extends: aie.yaml
+chip: Phoenix on Linux, or in Windows' balanced power mode
+measured_as: npu1
 
 clock: 1028 MHz                # measured: xdna-emu; it varies with the processor and its power mode
 columns: 4                     # documented: mlir-aie; a fifth has no interface tile
@@ -21,15 +23,23 @@ interface:
   plio: null
   dram:
     columns: [0, 1, 2, 3]      # documented: mlir-aie
-    bandwidth: 56 GB/s         # measured: ignite-xdna, reads and writes together; reads alone reach 48
-    read_latency: 747          # measured: xdna-emu, the intercept of a sweep of lengths
+    bandwidth: 56 GB/s         # measured: ignite-xdna, reads and writes together
+    read_bandwidth: 47.6 GB/s  # measured: ignite-xdna, on eight channels
+    write_bandwidth: 47.6 GB/s # assumed: as reads
+    read_efficiency: 0.92      # fitted: xdna-emu's sweep of lengths, and IRON's matrix-vector product
+    read_latency: 747          # measured: xdna-emu, the intercept of that sweep
     write_latency: 171         # measured: likewise
 
 host:
   command_cycles: 2876         # measured: xdna-emu, from the start of one task to that of the next
+  write_cycles: 100            # measured: xdna-emu
   descriptor_cycles: 203       # measured: xdna-emu, a block write of 8 words
+  token_cycles: 0              # assumed: a part of `command_cycles`
   load_bytes_per_cycle: 32 / 203  # inferred: by such block writes
+  launch_time: 140 us          # fitted: mlir-aie's nightly runs, from Python; a run list takes a third of that
+  reset_time: 40 us            # assumed: as `npu2`
 
 core:
+  toolchain: peano             # documented: mlir-aie's default
   control:
     port_setup: 2              # assumed: MLIR-AIE unrolls the choice of buffer, and only passes its address

@@ -1,28 +1,42 @@
-# The NPU of Ryzen AI "Strix" (XDNA 2): twice the columns of `npu1`, with AIE2P cores.
+# The NPU of Ryzen AI "Strix" and "Krackan" (XDNA 2): twice the columns of `npu1`, with AIE2P cores.
 # Every value is marked documented, measured, inferred, fitted or assumed; a mark covers what is nested under it.
-# What is left out, such as every latency, is assumed to be as in `npu1`.
+# What is left out is assumed to be as in `npu1`.
 #   AM027:    AMD's architecture manual for the related AIE-ML v2
 #   aie_api:  Xilinx/aie_api
 #   mlir-aie: Xilinx/mlir-aie, AIETargetModel.h
+#   llvm-aie: Xilinx/llvm-aie, AIE2PGenSchedule.td
+#   artlite:  artlite-project/artlite, measurements on Strix Halo
+#   the probe: the same project's measurements of DRAM and launches, on three chips
 format: 1
 name: npu2
 extends: npu1.yaml
+chip: Krackan or Strix Halo on Linux, at the top clock
+measured_as: npu2
 
 clock: 1.8 GHz                 # documented: Linux's amdxdna driver, the highest power level
 columns: 8                     # documented: mlir-aie
 
 compute:
-  alignment: 64 B              # inferred: AM027
+  alignment: 64 B              # documented: aie_api detail/ld_st.hpp
 
 interface:
   dram:
     columns: [0, 1, 2, 3, 4, 5, 6, 7]  # documented: mlir-aie
-    bandwidth: 66.6 GB/s       # measured: a copy test, mlir-aie PR 2559
+    bandwidth: 76.1 GB/s       # measured: the probe, on Strix Halo; reads and writes together
+    read_bandwidth: 56.8 GB/s  # measured: likewise
+    write_bandwidth: 57.6 GB/s # measured: likewise
+    read_efficiency: 0.98      # measured: the probe, on Krackan
+
+stream:
+  width: 8 B                   # measured: the probe, and mlir-aie's nightly runs
 
 host:
-  command_cycles: 414          # measured: artlite-project/artlite, 0.08 us for a descriptor and 0.15 us for its push
-  descriptor_cycles: 144       # measured: artlite-project/artlite, 0.08 us
-  load_bytes_per_cycle: 1024 / 2700  # measured: likewise, 1.5 us for a kilobyte of block writes
+  command_cycles: 414          # measured: artlite, 0.08 us for a descriptor and 0.15 us for its push
+  descriptor_cycles: 144       # measured: artlite
+  token_cycles: 540            # measured: artlite, 0.3 us
+  load_bytes_per_cycle: 1024 / 2700  # measured: artlite, 1.5 us for a kilobyte of block writes
+  launch_time: 85 us           # fitted: mlir-aie's nightly runs on Krackan, from Python; the probe takes 56 us
+  reset_time: 40 us            # measured: artlite
 
 core:
   architecture: aie2p          # documented: aie_api
@@ -37,11 +51,15 @@ core:
     narrow: {bits: 2048}
     widen_float: {bits: 1024}
     narrow_float: {bits: 1024}
-    accumulate: {bits: 2048}
-    accumulate_float: {bits: 2048}
-    clear: {bits: 2048}
-    exp2: {slots: move, latency: 2, bits: 512}   # assumed; aie_api gives 16 bfloat16 results an instruction
-    tanh: {slots: move, latency: 2, bits: 512}   # assumed: as exp2
+    mac: {latency: 6, late: 3}                          # documented: llvm-aie
+    mac_float: {chained: 3, late: 3}                    # documented: llvm-aie
+    accumulate: {latency: 6, late: 3, bits: 2048}       # inferred: as mac
+    accumulate_float: {chained: 3, late: 3, bits: 2048} # inferred: as mac_float
+    clear: {latency: 6, bits: 2048}                     # inferred: as mac
+    clear_float: {chained: 3, bits: 2048}               # inferred: as mac_float
+    store_narrow_float: {slots: store, latency: 1, memory: 5}  # fitted: mlir-aie's elementwise kernels
+    exp2: {slots: move, latency: 2, bits: 512}          # documented: llvm-aie; 16 lanes, from an accumulator
+    tanh: {slots: move, latency: 2, bits: 512}          # documented: likewise
     float_sqrt: {latency: 4, routine: false}          # assumed; aie_api has an instruction for each of these three
     float_inverse: {latency: 4, routine: false}       # assumed
     float_inverse_sqrt: {latency: 4, routine: false}  # assumed
@@ -72,6 +90,7 @@ core:
     bfp16_bfp16:
       matrix: {8x8x8: accfloat}
     bfloat16_bfloat16:
-      matrix_passes: 4                          # assumed: built from elementwise products, 64 at a time
+      matrix_passes: 8                          # documented: aie_api, a chain of 32-lane products
+      shuffles: {matrix: [9, 8]}                # inferred: aie_api has 17 and 8, and pairs of the 17 are one instruction
       matrix: {4x8x4: null, 4x8x8: accfloat}
-      elementwise: {16x2: null, 32x2: accfloat}
+      elementwise: {16x2: null, 64x1: accfloat}

@@ -3,6 +3,7 @@
 # docs/machines.md explains each key. To try one value without a file: --set machine.compute.memory=32kB
 format: 1
 name: small
+measured_as: null
 extends: aie
 
 clock: 1 GHz

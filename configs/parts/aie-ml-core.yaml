@@ -22,7 +22,9 @@ core:
     vector: 24
     accumulator: 36
 
-  scheduling: compiler       # assumed: or `hand`, or `unpipelined`
+  scheduling: auto           # assumed: C++ as the toolchain builds it, and the rest as a good compiler would
+  toolchain: chess           # documented: UG1603
+  intervals: {}              # documented: a user's own, such as {"mm.cc:120": 32}, from the compiler's log
   control:
     delay_slots: 5           # documented: xdna-emu, for jump, call and return
     loop_setup: 3            # inferred: llvm-aie, a write each to the start, end and count registers
@@ -33,6 +35,7 @@ core:
   # latency: cycles to the result.  chained: the same, into an instruction of the same slot.
   # memory: the cycle in which it reaches a bank.  blocks: cycles in which no other access may issue.
   # bits: the widest value that one instruction handles.  repeat: instructions in a row that it takes.
+  # late: cycles after issue at which it reads an accumulator.  holds: other slots that it keeps busy.
   # routine: it is a call to the compiler's library, which takes `latency` cycles; a loop with one is not pipelined.
   instructions:
     scalar: {slots: alu, latency: 1}                                     # documented: llvm-aie
@@ -44,7 +47,8 @@ core:
     load_scalar: {slots: load_a, latency: 7, memory: 5}                  # documented: llvm-aie, AM020 ch. 4
     load_accumulator: {slots: load_a, latency: 7, memory: 5}             # documented: llvm-aie; the slot is assumed
     load_widen: {slots: load_a, latency: 9, memory: 5}                   # documented: llvm-aie; the slot is assumed
-    lookup: {slots: load_b, latency: 7, memory: 5}                       # assumed: as any load
+    load_widen_float: {slots: load_a, latency: 7, memory: 5}             # documented: llvm-aie
+    lookup: {slots: load_b, holds: load_a, latency: 7, memory: 5}        # documented: llvm-aie
     store: {slots: store, latency: 1, memory: 5}                         # documented: llvm-aie
     store_narrow: {slots: store, latency: 1, memory: 7}                  # documented: llvm-aie
     store_subword: {slots: store, latency: 1, memory: 5, blocks: 7}      # documented: llvm-aie
@@ -57,11 +61,12 @@ core:
     widen_float: {slots: move, latency: 2, bits: 512}                    # assumed: as narrow_float
     narrow: {slots: store, latency: 4, bits: 1024}                       # documented: llvm-aie
     narrow_float: {slots: store, latency: 2, bits: 512}                  # documented: llvm-aie
-    mac: {slots: multiplier, latency: 5, chained: 2}                     # documented: llvm-aie; chained measured: xdna-emu
-    mac_float: {slots: multiplier, latency: 6, chained: 4}               # documented: llvm-aie; chained measured: xdna-emu
-    accumulate: {slots: multiplier, latency: 5, chained: 2, bits: 1024}  # inferred: as mac
-    accumulate_float: {slots: multiplier, latency: 6, chained: 4, bits: 512}  # documented: llvm-aie
-    clear: {slots: [multiplier, move], latency: 2, bits: 1024}           # assumed
+    mac: {slots: multiplier, latency: 5, chained: 2, late: 2}            # documented: llvm-aie; chained measured: xdna-emu
+    mac_float: {slots: multiplier, latency: 6, chained: 4, late: 2}      # documented: llvm-aie; chained measured: xdna-emu
+    accumulate: {slots: multiplier, latency: 5, chained: 2, late: 2, bits: 1024}  # documented: llvm-aie
+    accumulate_float: {slots: multiplier, latency: 6, chained: 4, late: 2, bits: 512}  # documented: llvm-aie
+    clear: {slots: multiplier, latency: 5, chained: 2, bits: 1024}       # documented: llvm-aie
+    clear_float: {slots: multiplier, latency: 6, chained: 4, bits: 512}  # documented: llvm-aie
     get: {slots: load_a, latency: 7}                                     # documented: llvm-aie; the slot is assumed
     put: {slots: store, latency: 1}                                      # assumed
     set_mode: {slots: move, latency: 1}                                  # assumed: a move to a control register
@@ -85,6 +90,7 @@ core:
 
   # What one instruction multiplies, and into which accumulator. Either integer may be unsigned.
   # matrix: rows x inner x columns.  elementwise: lanes x products added in each.  sliding: lanes x taps.
+  # passes: instructions that a product takes.  shuffles: those that each register of its two factors takes first.
   multiplier:                # documented: AM020 ch. 4, aie_api
     int8_int4:
       matrix: {4x16x8: acc32}
@@ -109,7 +115,14 @@ core:
       passes: 3                                 # fitted: the DSP library's int32 rows; four int16 products, two at once
       matrix: {4x2x4: acc64}
       elementwise: {16x2: acc64}
+    cint16_int16:                               # inferred: aie_api detail/aie2/sliding_mul_acc64.hpp, for this and the next
+      sliding_passes: 2
+      shuffles: {sliding: [1, 1]}
+      sliding: {16x4: cacc64}
     cint16_cint16:
+      sliding_passes: 4
+      shuffles: {sliding: [1, 3]}
+      sliding: {16x4: cacc64}
       elementwise: {8x2: cacc64}
     cint32_cint16:
       elementwise: {8x1: cacc64}

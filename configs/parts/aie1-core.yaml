@@ -3,18 +3,21 @@
 #   AM020:   AMD's AIE-ML architecture manual, whose appendix compares the generations
 #   UG1079:  AMD's AI Engine kernel and graph programming guide
 #   aie_api: Xilinx/aie_api
+#   llvm-aie: Xilinx/llvm-aie, AIESchedule.td, which marks some of its own latencies as doubtful
 # An accumulator's lane sums in 48 or 80 bits. Its type is called acc64, and widths and registers count it as 64.
 core:
   architecture: aie1         # documented: aie_api
   program_memory: 16 kB      # documented: UG1079
   cascade_bits: 512          # documented: AM020, eight lanes
   stream_bits: 32            # documented: AM020
+  wide_stream_bits: 128      # documented: UG1079, once in four cycles
   vector_bits: 512           # documented: UG1079
   access_bits: 256           # documented: UG1079
   short_access_bits: 128     # documented: UG1079
   widest_alignment_bits: 128 # documented: aie_api detail/ld_st.hpp
   lookup_lanes: 1            # inferred: there is no parallel lookup
   operand_select_bits: 1024  # documented: UG1079, the start and offsets of each multiply
+  butterfly: true            # documented: aie_api detail/aie1/fft_dit_acc80.hpp
   slots: [load_a, load_b, store, alu, move_a, move_b, multiplier]  # documented: UG1079
   bundle_bits: {least: 16, most: 128}                              # assumed: as AIE-ML
 
@@ -23,7 +26,9 @@ core:
     vector: 8
     accumulator: 16
 
-  scheduling: compiler       # assumed
+  scheduling: auto           # assumed
+  toolchain: chess           # documented: UG1079
+  intervals: {}              # documented: a user's own
   control:                   # assumed, unless marked: as AIE-ML
     delay_slots: 5
     loop_setup: 3
@@ -34,31 +39,31 @@ core:
   # Vector arithmetic goes through the multiplier's slot (UG1079).
   instructions:              # assumed, unless marked: AIE-ML's latencies
     scalar: {slots: alu, latency: 1}
-    scalar_multiply: {slots: alu, latency: 3}
+    scalar_multiply: {slots: alu, latency: 3}                                  # documented: llvm-aie
     immediate: {slots: [alu, move_a, move_b], latency: 1}
     address: {slots: [move_a, move_b], latency: 1}
     jump: {slots: alu, latency: 1}
     load: {slots: [load_b, load_a], latency: 7, memory: 5}
-    load_scalar: {slots: [load_b, load_a], latency: 7, memory: 5}
+    load_scalar: {slots: [load_b, load_a], latency: 8, memory: 5}              # documented: llvm-aie
     load_accumulator: {slots: [load_b, load_a], latency: 7, memory: 5}
     load_widen: {slots: [load_b, load_a], latency: 9, memory: 5}
     lookup: {slots: [load_b, load_a], latency: 7, memory: 5}
     store: {slots: store, latency: 1, memory: 5}
     store_narrow: {slots: store, latency: 1, memory: 7}
     store_subword: {slots: store, latency: 1, memory: 5, blocks: 7}
-    vector: {slots: multiplier, latency: 3, bits: 512}
+    vector: {slots: multiplier, latency: 2, bits: 512}                         # documented: llvm-aie, compare and select
     shuffle: {slots: [move_a, move_b], latency: 2, chained: 1, bits: 512}
     move: {slots: [move_a, move_b], latency: 2, chained: 1, bits: 512}
     xor: {slots: multiplier, latency: 3, bits: 512}
     compare_float32: {slots: multiplier, latency: 4, bits: 256}
     widen: {slots: [move_a, move_b], latency: 3, bits: 1024}
-    narrow: {slots: store, latency: 4, bits: 1024}
-    mac: {slots: multiplier, latency: 5, chained: 1}                           # chained documented: UG1079
+    narrow: {slots: store, latency: 3, bits: 1024}                             # documented: llvm-aie
+    mac: {slots: multiplier, latency: 6, chained: 1}                           # documented: llvm-aie; chained: UG1079
     mac_float: {slots: multiplier, latency: 6, chained: 2}                     # chained documented: UG1079
     accumulate: {slots: multiplier, latency: 5, chained: 1, bits: 1024}
     accumulate_float: {slots: multiplier, latency: 6, chained: 2, bits: 256}
     clear: {slots: [multiplier, move_a, move_b], latency: 2, bits: 1024}
-    get: {slots: [move_a, move_b], latency: 7}
+    get: {slots: [move_a, move_b], latency: 1}                                 # documented: llvm-aie
     put: {slots: [move_a, move_b], latency: 1}
     set_mode: {slots: [move_a, move_b], latency: 1}
     convert: {slots: multiplier, latency: 3, bits: 256, repeat: 4}

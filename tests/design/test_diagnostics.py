@@ -228,5 +228,7 @@ def test_every_hardware_number_says_where_it_comes_from():
             code, indent = line.partition("#")[0], len(line) - len(line.lstrip())
             if code.strip() and (marked_at is None or indent <= marked_at):
                 marked_at = indent if mark.search(line) else None
-                if marked_at is None and not code.startswith(("format", "name", "extends")):
+                if marked_at is None and not code.startswith(
+                    ("format", "name", "extends", "chip", "measured_as")
+                ):
                     assert not re.search(r":.*\d", code), f"{path.name}: {line}"

@@ -360,10 +360,10 @@ def test_a_lone_multiply_lies_between_the_best_and_the_compilers(published):
         a, b, c = k.input("a", bfloat16, 32), k.input("b", bfloat16, 32), k.output("c", float32, 16)
         c.store(0, mmul(c.load(0, 16).widen(), a.load(0, 32), b.load(0, 32), (4, 8, 4)).narrow(float32))
 
-    # Six loads in 3 cycles, 7 to the multiply, 6 to the first of two stores.
+    # The factors load in 2 cycles, and the sum is read later. It is 7 to the multiply, and 6 to two stores.
     bench = Bench(single)
     assert (
-        2 + 7 + 6 + 2
+        1 + 7 + 6 + 2
         <= bench.cycles - bench.schedule.entry_cycles
         <= published["hello-xdna.single-mac.kernel_cycles"]
     )

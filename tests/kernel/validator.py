@@ -104,18 +104,19 @@ class Stepper:
 
     def _issue(self, instruction, slot, cycle):
         timing = self.core.instructions[instruction.kind]
-        assert slot in timing.slots
+        assert slot in timing.slots or (instruction.port and not slot)  # a word within a wide move
         blocked = itertools.product(["load_a", "load_b", "store"], range(cycle, cycle + timing.blocks))
-        for claim in {(slot, cycle), *blocked}:
+        for claim in {*((each, cycle) for each in (slot, *timing.holds) if each), *blocked}:
             assert claim not in self.slots, f"{claim} is used twice"
             self.slots.add(claim)
         if instruction.kind == "jump" or timing.routine:
             assert cycle + 1 + self.core.control.delay_slots == self.now
             self.now += timing.latency * timing.routine
         for value in (self.values[part] for part in instruction.reads):
-            _, writer, issued, _ = value
+            file, writer, issued, _ = value
             bypass = writer.chained if writer.slots == timing.slots else None
-            assert cycle >= issued + (bypass or writer.latency), f"{instruction.kind} reads too early"
+            read = cycle + (timing.late if file == "accumulator" and not bypass else 0)
+            assert read >= issued + (bypass or writer.latency), f"{instruction.kind} reads too early"
             value[3] = max(value[3], cycle)
         for part in instruction.writes:
             self.values[part] = [part.file, timing, cycle, -1]

@@ -332,10 +332,9 @@ def _prefetching(actor: Actor) -> Actor:
 def _dram(machine: Machine) -> Dram | None:
     if not (dram := machine.interface.dram):
         return None
-    rates = dram.read_bandwidth, dram.write_bandwidth, dram.channel_read_bandwidth
-    return Dram(
-        dram.bandwidth / machine.clock, dram.burst, *(rate and rate / machine.clock for rate in rates)
-    )
+    reads, writes = (rate and rate / machine.clock for rate in (dram.read_bandwidth, dram.write_bandwidth))
+    channel = dram.read_efficiency and dram.read_efficiency * machine.stream.width
+    return Dram(dram.bandwidth / machine.clock, dram.burst, reads, writes, channel)
 
 
 def _host_timing(host: Host) -> Timing:

@@ -200,6 +200,10 @@ class Builder:
         """
         return multiplier.shapes(self._recorder.core, form, a, b)
 
+    def multiplies(self, a: DType, b: DType) -> bool:
+        """Whether this core's multiplier has any shape for `a` x `b`."""
+        return multiplier.has_pair(self._recorder.core, a, b)
+
     def emulates(self, a: DType, b: DType) -> bool:
         """Whether this core multiplies `a` by `b` as several products of bfloat16 pieces."""
         return multiplier.emulates(self._recorder.core, a, b)

@@ -89,6 +89,10 @@ def _plan(core: Core, a: DType, b: DType, accuracy: Accuracy = "fast", commutes:
     raise unsupported(f"the core cannot multiply {name}; it has {pairs}")
 
 
+def has_pair(core: Core, a: DType, b: DType) -> bool:
+    return _pair(core, a, b) is not None
+
+
 def emulates(core: Core, a: DType, b: DType) -> bool:
     return _plan(core, a, b, commutes=True).pieces not in (None, [(0, 0)])
 
@@ -210,7 +214,8 @@ def _elementwise(
         if (a.dtype, b.dtype) != (first.a.dtype, first.b.dtype):
             raise mistyped("products that are added together must have the same types")
     core, types = first.a._recorder.core, (first.a.dtype, first.b.dtype)
-    if any(each.is_complex for each in types) and not (_pair(core, *types) or _pair(core, *types[::-1])):
+    is_native = any(pair and pair.elementwise for pair in (_pair(core, *types), _pair(core, *types[::-1])))
+    if any(each.is_complex for each in types) and not is_native:
         return _by_parts(acc, products, conjugate, accuracy)
     plan = _plan(core, *types, accuracy, commutes=True)
     mode = plan.mode("elementwise", into)
@@ -282,7 +287,7 @@ def _issue(
     instructions = ("mac_float" if dtype.is_float else "mac",) * mode.passes
     macs = prod(shape) * len(products)
     recorder.work[plan.peak] += macs * recorder.region.runs
-    for factors in _passes(products, plan):
+    for factors in _passes(products, plan, form):
         inputs = tuple(value._read() for value in (factors if acc is None else [*factors, acc]))
         result = recorder.compute("products", inputs, (dtype, lanes, False), instructions, terms, macs)
         if recorder.core.accumulator_bits:
@@ -292,17 +297,23 @@ def _issue(
     return acc
 
 
-def _passes(products: list[_Product], plan: _Plan) -> list[list[Value]]:
+def _passes(products: list[_Product], plan: _Plan, form: Layout) -> list[list[Value]]:
+    shuffles = (2, 2) if plan.pair.halved else plan.pair.shuffles.get(form, (0, 0))
     if plan.pieces is None:
-        factors = [factor for a, b, _ in products for factor in (a, b)]
-        return [[*map(_halved, factors)] if plan.pair.halved else factors]
-    return [[piece for a, b, _ in products for piece in (_piece(a, i), _piece(b, j))] for i, j in plan.pieces]
+        passes = [[(a, b) for a, b, _ in products]]
+    else:
+        passes = [[(_piece(a, i), _piece(b, j)) for a, b, _ in products] for i, j in plan.pieces]
+    return [[each for pair in pairs for each in map(_shuffled, pair, shuffles)] for pairs in passes]
 
 
-def _halved(factor: Value) -> Value:
-    """The same numbers, after a shuffle for their high halves and one for their low."""
+def _shuffled(factor: Value, count: int) -> Value:
+    """Returns the same numbers, after the shuffles that an emulated product needs of them."""
+    if not count:
+        return factor
     recorder, kind = factor._recorder, (factor.dtype, factor.lanes, False)
-    return Value(recorder, recorder.compute("view", (factor._read(),), kind, ("shuffle",) * 2, "halves"))
+    return Value(
+        recorder, recorder.compute("view", (factor._read(),), kind, ("shuffle",) * count, ("shuffled", count))
+    )
 
 
 def _piece(number: Value, index: int) -> Value:

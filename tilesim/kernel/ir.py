@@ -174,6 +174,7 @@ class Hint(NamedTuple):
     least: int = 0
     most: int = UNBOUNDED
     multiple: int = 1
+    stated: bool = False  # whether the source gives a least count, though that may be only 1
 
     def allows(self, passes: int) -> bool:
         return self.least <= passes <= self.most and passes % self.multiple == 0
@@ -263,6 +264,8 @@ class Program:
     peak_macs: int
     useful_macs: int | None  # per call, if the kernel multiplies padding too
     axes: tuple[Axis, ...] = ()
+    compiled: bool = False  # whether it comes from source that AMD's compilers build
+    as_built: "Program | None" = None  # for timing: as compiled with no sight of its arguments
 
     def blame(self, location: Location) -> Location:
         """Where to report a fault at `location`: a user cannot mend the library's lines."""

@@ -1,18 +1,21 @@
 """A VLIW core is a table of slots, latencies, multiplier shapes and registers."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from math import prod
+from pathlib import PurePath
 from typing import Annotated, Literal, NamedTuple, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
-from tilesim.spec.diagnostics import suggest
+from tilesim.spec.diagnostics import Location, suggest
 from tilesim.spec.schema import Bytes, Count, Flag, Natural, OneOrMore, Schema, Words, one_of
 
 Form = Literal["matrix", "elementwise", "sliding"]
 Architecture = Literal["aie1", "aie2", "aie2p"]
-Scheduling = Literal["compiler", "hand", "unpipelined"]
+Compiler = Literal["peano", "chess"]
+Scheduling = Literal["auto", Compiler, "compiler", "hand", "unpipelined"]
 _DIMENSIONS: dict[Form, int] = {"matrix": 3, "elementwise": 2, "sliding": 2}
 
 
@@ -26,6 +29,13 @@ def _width(bits: int) -> int:
     return bits
 
 
+def _line(text: str) -> str:
+    if not re.fullmatch(r".+:[1-9][0-9]*", text):
+        raise ValueError(f"`{text}` is not a file and a line, such as mm.cc:120")
+    return text
+
+
+Line = Annotated[str, AfterValidator(_line)]
 Width = Annotated[Count, AfterValidator(_width)]
 Cycles = Annotated[Natural, Field(le=1000)]
 Precision = Annotated[Count, Field(ge=32, le=128)]
@@ -44,11 +54,13 @@ class Timing(Schema):
     slots: Annotated[OneOrMore[Words], Field(min_length=1)]
     latency: Steps
     chained: Steps | None = None
+    late: Cycles = 0
     memory: Cycles = 0
     blocks: Cycles = 0
     bits: Width | None = None
     repeat: Steps = 1
     routine: Flag = False
+    holds: OneOrMore[Words] = ()
 
 
 class Mode(NamedTuple):
@@ -66,12 +78,14 @@ class Pair(Schema):
     matrix_passes: Steps | None = None  # if a matrix shape takes another number of instructions
     accumulator_bits: Precision | None = None  # if it needs more than the core's narrowest
     halved: Flag = False  # whether each operand is first shuffled into its high and low halves
+    sliding_passes: Steps | None = None
+    shuffles: dict[Annotated[str, one_of(*_DIMENSIONS)], tuple[Cycles, Cycles]] = Field(default_factory=dict)
     matrix: Shapes = Field(default_factory=dict)
     elementwise: Shapes = Field(default_factory=dict)
     sliding: Shapes = Field(default_factory=dict)
 
     def modes(self, form: Form) -> Iterator[Mode]:
-        passes = (form == "matrix" and self.matrix_passes) or self.passes
+        passes = {"matrix": self.matrix_passes, "sliding": self.sliding_passes}.get(form) or self.passes
         for shape, accumulator in getattr(self, form).items():
             yield Mode(tuple(map(int, shape.split("x"))), accumulator, passes)
 
@@ -119,6 +133,7 @@ class Core(Schema):
     program_memory: Bytes
     cascade_bits: Count
     stream_bits: Width
+    wide_stream_bits: Width | None = None  # that one instruction moves between a stream's FIFO and a vector
     vector_bits: Width
     access_bits: Width
     short_access_bits: Width
@@ -126,11 +141,14 @@ class Core(Schema):
     widest_alignment_bits: Width | None = None  # of the longest; by default, access_bits
     lookup_lanes: Count
     operand_select_bits: Natural = 0  # the multiplier picks its lanes from this much, with no shuffle
+    butterfly: Flag = False  # one multiply can give both a sum and a difference
     slots: OneOrMore[Words]
     bundle_bits: BundleBits
     registers: Registers
     control: Control
     scheduling: Annotated[Scheduling, one_of(*get_args(Scheduling))] = "compiler"
+    toolchain: Annotated[Compiler, one_of(*get_args(Compiler))] = "chess"  # that `auto` takes for C++
+    intervals: dict[Line, Steps] = Field(default_factory=dict)  # of loops, as a compiler's log gives them
     instructions: dict[str, Timing]
     conversions: dict[str, OneOrMore[Count]]
     accumulator_bits: OneOrMore[
@@ -150,6 +168,18 @@ class Core(Schema):
     def cascade_bytes(self) -> int:
         """The simulator holds a beat of the cascade in so many bytes: twice its own, if a sum may pass 64 bits."""
         return self.cascade_bits // 8 * (2 if max(self.accumulator_bits, default=0) > 64 else 1)
+
+    def building(self, compiled: bool) -> Self:
+        """Returns the core with the scheduling that a kernel gets. `compiled` says that AMD's tools build it."""
+        scheduling = self.scheduling
+        if scheduling == "auto":
+            scheduling = self.toolchain if compiled else "compiler"
+        return self.model_copy(update={"scheduling": scheduling})
+
+    def interval_key(self, loop: Location) -> str | None:
+        """Returns the entry of `intervals` for the loop at this line."""
+        here = PurePath(f"{loop.file}:{loop.line}").parts
+        return next((key for key in self.intervals if here[-len(p := PurePath(key).parts) :] == p), None)
 
     @cached_property
     def memory_slots(self) -> tuple[str, ...]:

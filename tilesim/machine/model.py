@@ -157,7 +157,9 @@ class Dram(Schema):
     bandwidth: Bandwidth  # of reads and writes together
     read_bandwidth: Bandwidth | None = None
     write_bandwidth: Bandwidth | None = None
-    channel_read_bandwidth: Bandwidth | None = None  # as a channel has only so many reads outstanding
+    read_efficiency: Annotated[Number, Field(gt=0, le=1)] | None = (
+        None  # a channel's share of its stream's rate
+    )
     burst: Size
     prefetch: Flag = False  # whether a queued task's reads start while the task before it runs
     read_latency: Natural
@@ -225,6 +227,7 @@ class Machine(Schema):
     format: Format = 1
     name: Words
     chip: Words | None = None  # and its power mode, where the clock and the bandwidths depend on them
+    measured_as: Words | None = None  # the device whose measured errors a report quotes
     clock: Clock
     columns: Count
     core: Core

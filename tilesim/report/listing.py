@@ -19,6 +19,9 @@ _BOUNDS = {
     "registers": "the {what} registers",
     "packing": "how its instructions pack",
     "unpipelined": "running one pass at a time",
+    "count": "how few passes the compiler can count on",
+    "compiler": "how {what} pipelines",
+    "given": "the interval given for {what}",
 }
 
 
@@ -73,7 +76,7 @@ def _piece(piece: Piece) -> Json:
             head = {"kind": "loop", "trips": piece.trips or source.expected, "varies": source.varies}
         return {**head, "file": source.location.file, "line": source.location.line, "code": _code(piece.body)}
     bundles: list[Json] = [{} for _ in range(piece.interval)]
-    for issue in piece.issues:
+    for issue in (each for each in piece.issues if each.slot):
         bundles[issue.time % piece.interval][issue.slot] = _instruction(issue, piece.interval)
     overlap = max(0, -piece.wait)
     if not piece.block.counters:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 from tilesim.design import tables
 from tilesim.design.ops import Binding, Call, Copy, Register, Store, Transfer
 from tilesim.kernel.schedule import Cost
+from tilesim.kernel.schedule.code import STACK
 from tilesim.sim.actor import Actor
 from tilesim.sim.assembler import Assembler
 from tilesim.sim.primitives import WORD, address_of, memmove, peek, poke, words, zero_words
@@ -219,6 +220,9 @@ class CallSite(Record):
             start = tiles.index(memory.tile) * _TILE_STRIDE * design.bank_pair + (memory.address or 0)
             span = range(start, start + memory.nbytes)[_stated_offset(binding) :]
             layout[binding.operand] = span[: binding.nbytes] if binding in self._op.operands else span
+        if (tile := self.kernel.actor.row.tile) in tiles:  # The stack starts the core's own memory.
+            start = tiles.index(tile) * _TILE_STRIDE * design.bank_pair
+            layout[STACK] = range(start, start + 1)
         return layout
 
     def _regions(self, copies: Sequence[str]) -> dict[str, memoryview]:

@@ -1,6 +1,9 @@
 """Users' C++ kernels, as programs of the kernel IR. docs/cpp-kernels.md describes the route."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from tilesim.kernel.cpp import entry, leases, signatures
 from tilesim.kernel.cpp.entry import Argument, View
@@ -10,7 +13,7 @@ from tilesim.kernel.cpp.sources import Sources, Unit
 from tilesim.kernel.cpp.translation.program import Translation, translated
 from tilesim.kernel.ir import Operand, Program
 from tilesim.machine.core import Core
-from tilesim.spec.diagnostics import Invalid, Location, invalid
+from tilesim.spec.diagnostics import Invalid, Location, Rejected, invalid
 
 __all__ = [
     "Argument",
@@ -67,15 +70,25 @@ def translate(
             done[text] = translated(text, entry.ENTRY, function, operands, core, found.location)
         return done[text]
 
-    def optimised() -> str:
-        text = entry.optimised(unit, call)
+    def optimised(hiding: bool) -> str:
+        text = entry.optimised(unit, call, hiding)
         for _ in range(_MOST_ROUNDS):
             if loops := translation(text).worth_unrolling:
                 text = entry.unrolled(unit, text, loops)
         return text
 
-    result = translation(unit.cached((call, [other.fingerprint for other in unit.others]), optimised))
+    def version(hiding: bool) -> Translation:
+        question = call, hiding, [other.fingerprint for other in unit.others]
+        return translation(unit.cached(question, partial(optimised, hiding)))
+
+    result = version(hiding=False)
     if result.faults:
         raise Invalid(*result.faults)
     leased = {each.operand: each.lease for each in arguments if isinstance(each, View) and each.lease}
-    return leases.measured(result.program, leased) if leased else result.program
+    if leased:
+        return leases.measured(result.program, leased)
+    if any(map(entry.can_hide, arguments)) and not result.program.counts:
+        with suppress(Rejected):  # Code that these arguments never reach may need what isn't modelled.
+            if not (built := version(hiding=True)).faults:
+                return replace(result.program, as_built=built.program)
+    return result.program

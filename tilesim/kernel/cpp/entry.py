@@ -14,6 +14,7 @@ from tilesim.kernel.ir import Operand
 
 ENTRY = "tilesim_entry"
 
+_HIDES = "tilesim_hides_arguments"
 _STARTED, _CONSTRUCT = "tilesim_started", "tilesim_construct"
 _OPTIMISER = (
     *("-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"),
@@ -51,7 +52,7 @@ def source(signature: Signature, arguments: Sequence[Argument], constructor: str
     ports, passed, settled = [], [], []
     for place, (parameter, argument) in enumerate(zip(signature.parameters, arguments, strict=True)):
         if isinstance(argument, int | float):
-            passed.append(f"tilesim::by_value{{{_literal(argument)}}}")
+            passed.append(f"tilesim::by_value{{{_number(argument)}}}")
             continue
         operand, offset, lease = argument if isinstance(argument, View) else View(argument)
         address = f"p{names.index(operand.name)} + {offset}"
@@ -77,6 +78,7 @@ def source(signature: Signature, arguments: Sequence[Argument], constructor: str
         {instance}
         {f"static int tilesim_set_up = ({setup}(), 0);" if setup else ""}
         extern "C" bool {_STARTED} = false;
+        extern "C" bool {_HIDES} = false;
         extern "C" void {_CONSTRUCT}();
         extern "C" __attribute__((nonnull)) void {ENTRY}({parameters}) {{
             if (__builtin_expect_with_probability(!{_STARTED}, true, 0)) {_STARTED} = true, {_CONSTRUCT}();
@@ -102,6 +104,17 @@ def _type_name(operand: Operand) -> str:
     return operand.dtype.name.replace("float32", "float")
 
 
+def _number(number: int | float) -> str:
+    """AMD's tools compile a kernel apart from its caller, so the version that is timed cannot see this."""
+    literal = _literal(number)
+    hidden = f'tilesim::compute<int32>("argument", int32({literal}))'
+    return f"{_HIDES} ? {hidden} : {literal}" if can_hide(number) else literal
+
+
+def can_hide(argument: object) -> bool:
+    return isinstance(argument, int) and -(2**31) <= argument < 2**31
+
+
 def _literal(number: int | float) -> str:
     if isinstance(number, float):
         special = {"inf": "__builtin_inf()", "-inf": "-__builtin_inf()", "nan": '__builtin_nan("")'}
@@ -116,14 +129,19 @@ def _passed(parameter: Parameter, operand: Operand, address: str) -> str:
     return f"tilesim::{'by_reference' if is_value else 'by_pointer'}{{{address}}}"
 
 
-def optimised(unit: Unit, entry: str) -> str:
+def optimised(unit: Unit, entry: str, hiding: bool = False) -> str:
     """LLVM IR in which the entry calls only the core's operations, unless the kernel is recursive."""
     text = unit.compiled(entry)
     if unit.others and _lacks_definitions(text):
         text = unit.compiled(entry, link=True)
     text = _closed(text)
-    result = _optimise(unit, re.sub(rf"^(@{_STARTED} = .*?i8) 0", r"\1 1", text, flags=re.MULTILINE))
+    text = _set(_HIDES, text) if hiding else text
+    result = _optimise(unit, _set(_STARTED, text))
     return _optimise(unit, _constructing(text)) if Module(result).constructors else result
+
+
+def _set(flag: str, text: str) -> str:
+    return re.sub(rf"^(@{flag} = .*?i8) 0", r"\1 1", text, flags=re.MULTILINE)
 
 
 def _constructing(text: str) -> str:

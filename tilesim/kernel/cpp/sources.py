@@ -54,6 +54,7 @@ class Unit:
     def __init__(self, sources: Sources, core: Core, where: Location) -> None:
         self.file, self.where = sources.files[0], where
         self._sources, self._core = sources, core
+        self._texts: dict[tuple[str, bool], str] = {}
         if not self.file.is_file():
             raise invalid("file", f"there is no file `{self.file}`", where)
 
@@ -64,6 +65,11 @@ class Unit:
 
     def compiled(self, appended: str = "", link: bool = False) -> str:
         """Unoptimised LLVM IR of the file, with some C++ after it."""
+        if (appended, link) not in self._texts:
+            self._texts[appended, link] = self._compile(appended, link)
+        return self._texts[appended, link]
+
+    def _compile(self, appended: str, link: bool) -> str:
         with TemporaryDirectory() as scratch:
             flags = ["-S"]
             for number, other in enumerate(self.others if link else ()):

@@ -70,9 +70,12 @@ class Instruction:
     def is_jump(self) -> bool:
         return self.kind == "jump" or self.timing.routine
 
-    def latency_to(self, reader: "Instruction") -> int:
+    def latency_to(self, reader: "Instruction", part: Part) -> int:
+        """Returns the cycles from this instruction's issue until `reader` can issue, if it reads this result."""
         timing = self.timing
-        return timing.chained if timing.chained and reader.timing.slots == timing.slots else timing.latency
+        if timing.chained and reader.timing.slots == timing.slots:
+            return timing.chained
+        return max(0, timing.latency - reader.timing.late) if part.file == "accumulator" else timing.latency
 
 
 class Phi(NamedTuple):
@@ -92,6 +95,7 @@ class Block:
     counters: tuple[Counter, ...] = ()
     phis: list[Phi] = field(default_factory=list)
     pipeline: bool = True
+    compiled: bool = False  # whether `pipeline` is only a pragma, which doesn't rule pipelining out
     live_out: frozenset[Part] = frozenset()
     runs: Affine = ONCE  # how often a call comes to it
     passes: Affine | None = None  # in all of those runs, if its count is known only at run time
@@ -103,6 +107,11 @@ class Block:
     def trips(self) -> int:
         """Returns the passes that each run is sure to make."""
         return 1 if self.passes else prod(counter.trips for counter in self.counters)
+
+    @property
+    def known_passes(self) -> int:
+        """Returns the passes that a compiler can count on, with the loop's hint."""
+        return max(self.trips, self.source.hint.least if isinstance(self.source, Loop) else 0)
 
 
 @dataclass(eq=False)

@@ -99,9 +99,7 @@ def assumed_counts(program: Program) -> list[float]:
 
 
 def _accesses(segment: Segment) -> list[Issue]:
-    return [
-        issue for issue in segment.issues if (touch := issue.instruction.touch) and touch.operand != STACK
-    ]
+    return [issue for issue in segment.issues if issue.instruction.touch]
 
 
 def _add_passes(account: Account, segment: Segment, passes: int, core: Core) -> None:
@@ -136,9 +134,10 @@ def _stall(reaches: Sequence[Reach], layout: Mapping[str, range], region: int) -
     shares = [
         _shares(layout[reach.operand][reach.start : reach.stop] or layout[reach.operand], region)
         for reach in reaches
+        if reach.operand in layout
     ]
     expected: Fraction | int = 0
-    for choice in product(*shares):
+    for choice in product(*shares) if shares else ():
         pairs = [pair for pair, _ in choice]
         expected += (max(map(pairs.count, pairs)) - 1) * prod(share for _, share in choice)
     return expected
@@ -163,6 +162,6 @@ def conflicts(all_accounts: Sequence[Account], counts: Sequence[float]) -> dict[
     totals: dict[tuple[str, str], float] = defaultdict(float)
     for account in all_accounts:
         for reaches, count in account.meetings.items():
-            for pair in combinations(sorted({reach.operand for reach in reaches}), 2):
+            for pair in combinations(sorted({reach.operand for reach in reaches} - {STACK}), 2):
                 totals[pair] += count * account.runs.at(counts)
     return {pair: round(cycles) for pair, cycles in sorted(totals.items()) if round(cycles)}

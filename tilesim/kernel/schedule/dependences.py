@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby, pairwise, product
+from operator import itemgetter
 from typing import NamedTuple
 
 from tilesim.kernel.ir import Affine, Counter
 from tilesim.kernel.schedule.code import Block, Part, Touch
+from tilesim.machine.core import Core
 
 HORIZON = 64  # passes of a loop that may be in flight together, and so how far ahead memory is compared
 
@@ -20,8 +23,9 @@ class Edge(NamedTuple):
     distance: int = 0
 
 
-def edges(block: Block) -> list[Edge]:
-    return list(dict.fromkeys([*_through_registers(block), *_through_memory(block), *_on_ports(block)]))
+def edges(block: Block, core: Core) -> list[Edge]:
+    found = [*_through_registers(block), *_through_memory(block), *_on_ports(block)]
+    return list(dict.fromkeys([*found, *(_around_lookups(block) if core.scheduling == "peano" else ())]))
 
 
 def origins(block: Block) -> dict[Part, tuple[Part, int]]:
@@ -37,7 +41,7 @@ def _through_registers(block: Block) -> Iterator[Edge]:
     writer = {part: index for index, instruction in enumerate(code) for part in instruction.writes}
     for index, instruction in enumerate(code):
         for part, distance in (origin[part] for part in instruction.reads if part in origin):
-            yield Edge(writer[part], index, code[writer[part]].latency_to(instruction), distance)
+            yield Edge(writer[part], index, code[writer[part]].latency_to(instruction, part), distance)
 
 
 def _through_memory(block: Block) -> Iterator[Edge]:
@@ -66,6 +70,18 @@ def _through_memory(block: Block) -> Iterator[Edge]:
                     yield edge(j, i, distance)
                 if not block.counters and first.writes and first._replace(writes=second.writes) == second:
                     break  # whatever else must come first is already ordered before that store
+
+
+def _around_lookups(block: Block) -> Iterator[Edge]:
+    """Peano doesn't know what a table lookup reads, so no other access changes places with one."""
+    accesses = [(index, each.kind == "lookup") for index, each in enumerate(block.instructions) if each.touch]
+    runs = [[index for index, _ in run] for _, run in groupby(accesses, key=itemgetter(1))]
+    if any(is_lookup for _, is_lookup in accesses):
+        for earlier, later in pairwise(runs):
+            yield from (Edge(i, j, 1) for i, j in product(earlier, later))
+        if block.counters and len(runs) > 1:
+            ends = [(runs[-1], runs[0])] if len(runs) % 2 == 0 else [(runs[-2], runs[0]), (runs[-1], runs[1])]
+            yield from (Edge(i, j, 1, 1) for earlier, later in ends for i, j in product(earlier, later))
 
 
 def _overlap(first: Touch, second: Touch) -> bool:

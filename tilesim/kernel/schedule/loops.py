@@ -20,7 +20,7 @@ class LoopTime(NamedTuple):
 
 def loops(schedule: Schedule, counts: Sequence[float] | None = None) -> list[LoopTime]:
     """Returns the loops in program order. `counts` are those of a mean call; without them, they are assumed."""
-    return list(_loops(schedule.pieces, schedule.assumed_counts if counts is None else counts))
+    return list(_loops(schedule.pieces, counts or schedule.assumed_counts))
 
 
 def _loops(pieces: Sequence[Piece], counts: Sequence[float]) -> Iterator[LoopTime]:

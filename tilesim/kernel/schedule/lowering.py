@@ -30,7 +30,7 @@ from tilesim.kernel.schedule.code import (
     instructions,
     nodes,
 )
-from tilesim.kernel.schedule.selection import Selector, joined
+from tilesim.kernel.schedule.selection import CLEARS, Selector, joined
 from tilesim.machine.core import Core
 from tilesim.spec.diagnostics import Location
 
@@ -176,7 +176,9 @@ class _Lowering:
         is_counted = (
             loop.count is not None if len(nest) == 1 and loop.varies else not any(n.varies for n in nest)
         )
-        fits = len(nest) <= self._core.control.loop_dimensions and all(n.pipeline for n in nest[:-1])
+        is_real_compiler = self._core.scheduling in ("peano", "chess")  # Neither merges nested loops.
+        dimensions = 1 if is_real_compiler else self._core.control.loop_dimensions
+        fits = len(nest) <= dimensions and all(n.pipeline for n in nest[:-1])
         if is_straight and is_counted and fits:
             return tuple(level.counter for level in nest), nest[-1]
         return (), loop
@@ -237,8 +239,8 @@ class _Lowering:
     def _copy(self, parts: Parts, location: Location) -> Parts:
         selector, copies = self._selector, tuple(Part(part.file) for part in parts)
         maker = selector.maker.get(parts[0])
-        if maker and maker.kind == "clear":
-            selector.emit("clear", "constant", location, (), copies)
+        if maker and maker.kind in CLEARS:
+            selector.emit(maker.kind, "constant", location, (), copies)
             return copies
         step = selector.core.vector_bits // selector.core.access_bits
         for start in range(0, len(parts), step):

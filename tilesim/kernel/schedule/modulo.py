@@ -5,7 +5,6 @@ the cycle that its place in the program suggests, and loads and shuffles sink to
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
 from heapq import heapify, heappop, heappush
 from operator import sub
 from typing import NamedTuple
@@ -25,44 +24,18 @@ class Placement(NamedTuple):
     interval: int  # between the starts of passes; for straight-line code, its length
     bounds: tuple[Bound, ...] = ()  # the one that decided the interval comes first
 
-
-def place_loop(problem: Problem) -> Placement:
-    recurrence = problem.recurrence_bound()
-    bounds = sorted([*filter(None, [recurrence]), *problem.resource_bounds], key=lambda bound: -bound.cycles)
-    serial = cache(partial(_one_pass_at_a_time, problem))
-    if not problem.block.pipeline or problem.core.scheduling == "unpipelined" or not bounds:
-        return serial()._replace(bounds=(Bound("unpipelined", "", serial().interval), *bounds))
-    interval, obstacle = bounds[0].cycles, None
-    while not isinstance(best := _pipelined(problem, interval, serial), Placement):
-        obstacle = best
-        interval += max(1, interval // 32, (interval - bounds[0].cycles) // 4)
-        if interval >= serial().interval:
-            best = serial()
-            break
-    if obstacle and best.interval > bounds[0].cycles:
-        bounds.insert(0, obstacle._replace(cycles=best.interval))
-    return best._replace(bounds=tuple(bounds))
+    @property
+    def stages(self) -> int:
+        """Returns how many passes of a loop are in flight together."""
+        return max(self.times) // self.interval + 1
 
 
-def _pipelined(problem: Problem, interval: int, serial: Callable[[], Placement]) -> Placement | Bound:
-    """Returns a schedule at this interval, or what stood in the way of one.
-
-    `serial` fits the registers, as a guide.
-    """
-    obstacle = Bound("packing", "", interval)
-    if problem.core.scheduling == "hand":
-        return _shortest(problem, interval) or obstacle
+def attempts(problem: Problem, interval: int, serial: Callable[[], Placement]) -> Iterator[Placement]:
+    """Yields schedules at this interval, which may not fit the registers. `serial` does fit, and is a guide."""
     for aim in _loop_aims(problem, interval, serial):
         table = _Table(problem, interval)
-        if (
-            table.fill(aim, aim)
-            and (placement := table.placement())
-            and max(placement.times) < HORIZON * interval
-        ):
-            if not (file := problem.overfull_file(placement.times, interval)):
-                return placement
-            obstacle = Bound("registers", file, interval)
-    return obstacle
+        if table.fill(aim, aim) and (placement := table.placement()).stages <= HORIZON:
+            yield placement
 
 
 def _loop_aims(problem: Problem, interval: int, serial: Callable[[], Placement]) -> Iterator[list[int]]:
@@ -73,7 +46,7 @@ def _loop_aims(problem: Problem, interval: int, serial: Callable[[], Placement])
         yield times
 
 
-def _shortest(problem: Problem, interval: int) -> Placement | None:
+def shortest(problem: Problem, interval: int) -> Placement | None:
     """Returns the pass that ends soonest, trusting as a hand coder would that registers can be made to fit."""
     found = []
     for speed in _HAND_SPEEDS:
@@ -98,7 +71,7 @@ def place_straight(problem: Problem) -> Placement:
     return Placement(times, table.slots, max(times, default=-1) + 1)
 
 
-def _one_pass_at_a_time(problem: Problem) -> Placement:
+def one_pass_at_a_time(problem: Problem) -> Placement:
     times, slots, interval, _ = place_straight(problem)
     for source, target, latency, distance in problem.edges:
         if distance:

@@ -1,7 +1,7 @@
 """A Problem says what each instruction of a block occupies, and which bounds follow from that."""
 
 from collections import Counter as Tally
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple
@@ -19,7 +19,9 @@ Claim = tuple[Resource, int]  # and how many cycles after issue
 class Bound(NamedTuple):
     """A Bound is a reason why a loop's passes start no less than `cycles` apart."""
 
-    kind: Literal["slot", "bank", "recurrence", "registers", "packing", "unpipelined"]
+    kind: Literal[
+        "slot", "bank", "recurrence", "registers", "packing", "unpipelined", "count", "compiler", "given"
+    ]
     what: str
     cycles: int
 
@@ -27,10 +29,10 @@ class Bound(NamedTuple):
 class Problem:
     """Instructions are known by their place in the block. `ready` is when each can first have its inputs."""
 
-    def __init__(self, block: Block, core: Core, ready: Sequence[int]) -> None:
+    def __init__(self, block: Block, core: Core, ready: Sequence[int], more: Iterable[Edge] = ()) -> None:
         self.block, self.core, self.ready = block, core, ready
         self.code = block.instructions
-        self.edges = sorted(edges(block), key=lambda edge: edge.target)
+        self.edges = sorted([*edges(block, core), *more], key=lambda edge: edge.target)
         self.before: list[list[Edge]] = [[] for _ in self.code]
         self.after: list[list[Edge]] = [[] for _ in self.code]
         for edge in self.edges:
@@ -40,22 +42,34 @@ class Problem:
         self.is_feeder = [_is_feeder(each) for each in self.code]
         self.progress, self.resource_bounds = self._demand()
 
+    def with_edges(self, more: Iterable[Edge]) -> "Problem":
+        return Problem(self.block, self.core, self.ready, dict.fromkeys(more))
+
+    @cached_property
+    def bounds(self) -> list[Bound]:
+        """Returns the bounds on a loop's interval, the highest first."""
+        found = [*filter(None, [self.recurrence_bound()]), *self.resource_bounds]
+        return sorted(found, key=lambda bound: -bound.cycles)
+
     def _demand(self) -> tuple[list[int], list[Bound]]:
         """Returns the cycles that slots and banks alone need to reach each instruction, and for the whole block.
 
         An operand lies in one bank pair, so it takes one access a cycle.
         """
+        issued = [each for each in self.code if each.timing.slots]
         # The multiplier comes first, so that a tie is put down to it: that loop cannot do better.
         groups = list(
-            dict.fromkeys(each.timing.slots for each in sorted(self.code, key=lambda each: -each.macs))
+            dict.fromkeys(each.timing.slots for each in sorted(issued, key=lambda each: -each.macs))
         )
         within = {slots: [group for group in groups if set(slots) <= set(group)] for slots in groups}
         issues = dict.fromkeys(groups, 0)
         accesses: Tally[str] = Tally()
         progress, cycles = [], 0
         for instruction in self.code:
-            for group in within[instruction.timing.slots]:
-                issues[group] += max(1, instruction.timing.blocks)
+            for group in within.get(instruction.timing.slots, ()):
+                issues[group] += max(
+                    1 + len(set(instruction.timing.holds) & set(group)), instruction.timing.blocks
+                )
                 cycles = max(cycles, -(-issues[group] // len(group)))
             if instruction.touch:
                 accesses[instruction.touch.operand] += 1
@@ -139,9 +153,10 @@ def _claims(instruction: Instruction, memory_slots: Sequence[str]) -> dict[str, 
     """Returns all that the instruction would occupy, for each slot that it could issue in."""
     timing = instruction.timing
     shared: list[Claim] = [(("slot", slot), cycle) for slot in memory_slots for cycle in range(timing.blocks)]
+    shared += [(("slot", slot), 0) for slot in timing.holds]
     if instruction.touch:
         shared.append((("bank", instruction.touch.operand), timing.memory))
-    return {slot: list(dict.fromkeys([(("slot", slot), 0), *shared])) for slot in timing.slots}
+    return {slot: list(dict.fromkeys([(("slot", slot), 0), *shared])) for slot in timing.slots} or {"": []}
 
 
 def _is_feeder(instruction: Instruction) -> bool:

@@ -4,13 +4,14 @@ A pipelined loop's prologue and epilogue are straight-line code, and so share bu
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from tilesim.kernel.ir import File, Loop
 from tilesim.kernel.schedule.code import Block, Compound, Instruction, Node, Part, Phi
-from tilesim.kernel.schedule.modulo import Placement, place_loop, place_straight
+from tilesim.kernel.schedule.modulo import Placement, place_straight
+from tilesim.kernel.schedule.pipelining import place_loop
 from tilesim.kernel.schedule.problem import Bound, Problem
 from tilesim.machine.core import Core
 
@@ -144,7 +145,13 @@ class Sequencer:
                 self._alias({phi.part: phi.after for phi in node.phis})
             else:
                 self._alias({phi.part: phi.before for phi in node.phis})
-                pieces.append(Nest(node, self.place(node.body, node.phis)))
+                nest = Nest(node, self.place(node.body, node.phis))
+                if self._core.scheduling == "chess" and (cycles := _overlap_of_passes(nest)):
+                    pieces[-1:], nest = (
+                        _lengthened(pieces[-1:], cycles),
+                        Nest(node, _lengthened(nest.body, -cycles)),
+                    )
+                pieces.append(nest)
         self._tail = _Tail()
         return tuple(pieces)
 
@@ -154,8 +161,8 @@ class Sequencer:
         )
 
     def _ready(self, reader: Instruction) -> int:
-        flights = [self._in_flight[part] for part in reader.reads if part in self._in_flight]
-        waits = [writer.latency_to(reader) - age for writer, age in flights]
+        flights = [(part, *self._in_flight[part]) for part in reader.reads if part in self._in_flight]
+        waits = [writer.latency_to(reader, part) - age for part, writer, age in flights]
         is_held = any(slot in self._core.memory_slots for slot in reader.timing.slots)
         return max([self._tail.opens(reader), *[self._memory_busy] * is_held, *waits])
 
@@ -210,6 +217,36 @@ class Sequencer:
         while time in taken:
             time += 1
         return jump._replace(time=time)
+
+
+def _overlap_of_passes(nest: Nest) -> int:
+    """Returns how far the loads that begin an outer loop's pass can move into the end of the pass before."""
+    head, tail = nest.body[:2], nest.body[-1]
+    source = nest.compound.source
+    if nest.trips < 2 or not (isinstance(source, Loop) and source.pipeline and isinstance(tail, Segment)):
+        return 0
+    filling = 0
+    for segment in takewhile(lambda piece: isinstance(piece, Segment), head):
+        assert isinstance(segment, Segment)
+        working = [time for time, _, each in segment.issues if not _only_prepares(each)]
+        filling += segment.wait + min(working, default=segment.length)
+        if working or segment.block.counters:
+            break
+    busy = [time + 1 for time, _, each in tail.issues if each.port or (each.touch and not each.touch.writes)]
+    return max(0, min(filling, tail.length - max(busy, default=0), tail.cycles))
+
+
+def _only_prepares(instruction: Instruction) -> bool:
+    """It fills vector or scalar registers, which the end of a pass no longer needs."""
+    is_loop_setup = instruction.purpose == "loop" and not instruction.is_jump
+    fills = instruction.writes and all(part.file != "accumulator" for part in instruction.writes)
+    return is_loop_setup or bool(fills and not instruction.port)
+
+
+def _lengthened(pieces: Sequence[Piece], cycles: int) -> tuple[Piece, ...]:
+    first, *rest = pieces
+    assert isinstance(first, Segment)
+    return replace(first, wait=first.wait + cycles), *rest
 
 
 def _shared_cycles(segment: Segment) -> int:

@@ -13,6 +13,8 @@ from tilesim.machine.core import Core
 from tilesim.machine.dtypes import int32
 from tilesim.spec.diagnostics import Location
 
+CLEARS = "clear", "clear_float"
+
 
 def share(parts: Parts, index: int, count: int) -> Parts:
     """Returns the parts that overlap the `index`th of `count` equal slices of a value."""
@@ -42,12 +44,18 @@ class Selector:
         self._offsets: dict[Parts, Parts] = {}  # the indices that this block has moved to offset registers
         self._uses = Tally(register for statement in walk(program.body) for register in reads(statement))
         self._loaded: dict[Part, Touch] = {}  # what this block has read, and no store has since changed
+        self._moved: dict[Part, Part] = {}  # for each vector part that this block copied out, its accumulator
+        self._pieces: set[Register] = set()  # of wider vectors
+        self._copies: dict[Parts, Parts] = {}  # that this block has padded
+        self._sums: dict[object, Parts] = {}  # this block's products, by their factors, accumulator and terms
+        self._twins: dict[Parts, Parts] = {}  # for the second result of a butterfly, the first
         self._narrowed: dict[Part, tuple[str, Parts]] = {}  # a store that could take the accumulator instead
 
     def take_code(self) -> list[Instruction]:
         """Ends the block. Nothing is fused across its end."""
         code, self.code = self.code, []
-        self._loaded, self._narrowed, self._offsets, self._recent = {}, {}, {}, set()
+        self._loaded, self._narrowed, self._moved, self._offsets, self._recent = {}, {}, {}, {}, set()
+        self._copies, self._sums, self._twins = {}, {}, {}
         return code
 
     def fresh(self, file: File, bits: int) -> Parts:
@@ -76,6 +84,11 @@ class Selector:
 
     def _emit(self, op: Op, kind: str, reads: Parts, writes: Parts = ()) -> Instruction:
         return self.emit(kind, op.opcode, op.location, reads, writes)
+
+    def _kind(self, kind: str, op: Op) -> str:
+        """A core's table may give floats a kind of their own."""
+        is_float = op.result and op.result.dtype.is_float
+        return f"{kind}_float" if is_float and f"{kind}_float" in self.core.instructions else kind
 
     def _compute(self, op: Op, inputs: list[Parts]) -> Parts:
         """Emits the operation's chain of instructions, once for each slice that they can hold."""
@@ -112,6 +125,10 @@ class Selector:
     def _in_register(self, op: Op, parts: Parts) -> Parts:
         return parts or self._emit(op, "immediate", (), (Part("scalar"),)).writes
 
+    def _constant(self, op: Op, inputs: list[Parts]) -> Parts:
+        is_clear = op.instructions == ("clear",)
+        return self._compute(op._replace(instructions=(self._kind("clear", op),)) if is_clear else op, inputs)
+
     def _copy(self, op: Op, inputs: list[Parts]) -> Parts:
         return self._in_register(op, inputs[0])
 
@@ -128,19 +145,51 @@ class Selector:
             and len(op.instructions) == 1
             and op.inputs[0].file == "accumulator"
         ):
-            kind = "store" if op.opcode == "view" else "store_narrow"
+            kind = "store" if op.opcode == "view" else self._kind("store_narrow", op)
             for index, part in enumerate(result):
                 self._narrowed[part] = kind, joined([share(inputs[0], index, len(result)), *inputs[1:]])
 
     def _products(self, op: Op, inputs: list[Parts]) -> Parts:
         """The multiplier can ignore its accumulator, always or on a flag, so clearing it is free."""
         maker = self.maker.get(inputs[-1][0]) if len(inputs) % 2 else None
-        if maker and maker.kind == "clear":
+        if maker and maker.kind in CLEARS:
             inputs = inputs[:-1]
         elif maker and maker.purpose == "select" and maker.writes == inputs[-1] and maker in self.code:
             inputs = [*inputs[:-1], maker.reads]
-        factors = len(op.inputs) // 2 * 2
-        return self._compute(op, [*map(self._selected, inputs[:factors]), *inputs[factors:]])
+        count = len(op.inputs) // 2 * 2
+        factors = [self._selected(parts) for parts in inputs[:count]]
+        if self.program.compiled and count == 2 and op.instructions == ("mac_float",):
+            factors = [self._padded(op, *each) for each in zip(op.inputs, factors, strict=False)]
+        if not self.core.butterfly:
+            return self._compute(op, [*factors, *inputs[count:]])
+        return self._butterfly(op, factors, joined(inputs[count:]))
+
+    def _padded(self, op: Op, factor: Register, parts: Parts) -> Parts:
+        """The AIE API gives an unused second product zeros, so a piece of a wider vector is copied beside some."""
+        core = self.core
+        if (
+            factor not in self._pieces
+            or core.operand_select_bits
+            or not factor.bits == core.access_bits < core.vector_bits
+        ):
+            return parts
+        if parts not in self._copies:
+            self._copies[parts] = self._emit(op, "move", parts, self.fresh("vector", factor.bits)).writes
+        return self._copies[parts]
+
+    def _butterfly(self, op: Op, factors: list[Parts], acc: Parts) -> Parts:
+        """A product that this block has already added is subtracted by the same instruction, or the reverse."""
+        assert op.result
+        opposite = tuple(term._replace(signs=tuple(-sign for sign in term.signs)) for term in op.detail)
+        other = self._sums.pop((*factors, self._twins.get(acc, acc), opposite), None)
+        if other is None:
+            result = self._sums[(*factors, acc, op.detail)] = self._compute(op, [*factors, acc])
+            return result
+        result, maker = self.fresh("accumulator", op.result.bits), self.maker[other[0]]
+        maker.reads, maker.writes = joined([maker.reads, acc]), maker.writes + result
+        self.maker.update(dict.fromkeys(result, maker))
+        self._twins[result] = other
+        return result
 
     def _selected(self, factor: Parts) -> Parts:
         """Returns the registers from which a multiplier that picks its own lanes would take a shuffled factor."""
@@ -160,10 +209,22 @@ class Selector:
         return self._compute(op, inputs[:2] if op.inputs[1].file == "accumulator" else inputs)
 
     def _widen(self, op: Op, inputs: list[Parts]) -> Parts:
-        return self._load_again(op, inputs, "load_widen") or self._compute(op, inputs)
+        return self._load_again(op, inputs, self._kind("load_widen", op)) or self._compute(op, inputs)
+
+    def _narrow(self, op: Op, inputs: list[Parts]) -> Parts:
+        """A function such as `tanh` takes its floats from an accumulator."""
+        return self._compute(op, [tuple(self._moved.get(part, part) for part in inputs[0]), *inputs[1:]])
 
     def _view(self, op: Op, inputs: list[Parts]) -> Parts:
-        return self._load_again(op, inputs, "load_accumulator") or self._compute(op, inputs)
+        """What was copied out of an accumulator is still there."""
+        assert op.result
+        is_move_back = op.result.file == "accumulator" and op.instructions == ("move",)
+        if is_move_back and all(part in self._moved for part in inputs[0]):
+            return tuple(self._moved[part] for part in inputs[0])
+        result = self._load_again(op, inputs, "load_accumulator") or self._compute(op, inputs)
+        if (op.inputs[0].file, op.result.file) == ("accumulator", "vector") and len(result) == len(inputs[0]):
+            self._moved.update(zip(result, inputs[0], strict=True))
+        return result
 
     def _load_again(self, op: Op, inputs: list[Parts], kind: str) -> Parts:
         """Loads straight into the accumulator, if nothing else wants the loaded vector."""
@@ -171,17 +232,29 @@ class Selector:
         if op.result.file != "accumulator" or len(op.instructions) != 1 or self._uses[op.inputs[0]] != 1:
             return ()
         result = self.fresh("accumulator", op.result.bits)
-        if len(result) % len(inputs[0]) or not all(part in self._loaded for part in inputs[0]):
+        if len(result) % len(inputs[0]):
             return ()
-        for index, part in enumerate(inputs[0]):
-            load = self._emit(op, kind, joined(inputs[1:]), share(result, index, len(inputs[0])))
-            load.touch = self._loaded[part]
+        if all(part in self._loaded for part in inputs[0]):
+            for index, part in enumerate(inputs[0]):
+                load = self._emit(op, kind, joined(inputs[1:]), share(result, index, len(inputs[0])))
+                load.touch = self._loaded[part]
+            return result
+        loads = [self.maker.get(part) for part in inputs[0]]
+        if any(inputs[1:]) or not all(each and each.kind == "load" and each in self.code for each in loads):
+            return ()
+        for index, first in enumerate(filter(None, loads)):  # A store may have come since, so it goes back.
+            self._emit(op, kind, first.reads, share(result, index, len(loads))).touch = first.touch
+            self.code.insert(self.code.index(first), self.code.pop())
         return result
 
     def _permute(self, op: Op, inputs: list[Parts]) -> Parts:
         """A part that only changes its name is free; the others are shuffled, a register at a time."""
         assert op.result
         source, every = op.inputs[0], [part for parts in inputs for part in self._in_register(op, parts)]
+        if op.result.bits < source.bits:
+            self._pieces.add(op.result)
+        if self._joins_halves(op, every):
+            return (self._halves(every),)
         per_part = max(1, self.core.access_bits // source.dtype.bits)
         plan = _sources(op.detail, source.lanes, per_part)
         if "scalar" in (source.file, op.result.file):
@@ -199,6 +272,29 @@ class Selector:
         for sources, targets in wanted.items():
             self._network(op, sources, targets)
         return tuple(result)
+
+    def _joins_halves(self, op: Op, halves: list[Part]) -> bool:
+        """Says whether two results could have been written to the two halves of one register."""
+        assert op.result
+        makers = [self.maker.get(part) for part in halves]
+        shuffle = timing_of(self.core, "shuffle", op.location).latency
+        return (
+            op.result.bits == self.core.access_bits == self.core.vector_bits
+            and len(set(halves)) == 2
+            and op.detail == tuple(range(2 * op.inputs[0].lanes))
+            and all(self._uses[each] == 1 for each in op.inputs)
+            and all(
+                each and len(each.writes) == 1 and each.timing.latency <= shuffle and each in self.code
+                for each in makers
+            )
+        )
+
+    def _halves(self, halves: list[Part]) -> Part:
+        """The register is whole once the later of its halves is written."""
+        first, second = sorted(halves, key=lambda part: self.code.index(self.maker[part]))
+        self.maker[second].reads += (first,)
+        self._narrowed.pop(second, None)
+        return second
 
     def _network(self, op: Op, sources: Parts, targets: list[Parts]) -> None:
         """Registers that each take a slice of the same many sources share shuffles, as a transposition does."""
@@ -354,6 +450,11 @@ class Selector:
         filling: dict[Part, Parts] = {}
         for beat in range(beats):  # each word is pushed into its place in the vector
             target, word = share(result, beat, beats)[0], (Part("scalar"),)
+            if words := self._wide_words(op):
+                is_last = (beat + 1) % words == 0
+                move = self._move(op, beat, filling.get(target, ()), (Part(target.file),) * is_last, is_last)
+                filling[target] = move.writes or filling.get(target, ())
+                continue
             self._move(op, beat, (), word)
             filling[target] = self._emit(
                 op, "shuffle", word + filling.get(target, ()), (Part(target.file),)
@@ -364,9 +465,18 @@ class Selector:
         value, beats = self._in_register(op, inputs[0]), self._beats(op)
         for beat in range(beats):
             sources = share(value, beat, beats)
+            if words := self._wide_words(op):
+                self._move(op, beat, sources * (beat % words == 0), (), beat % words == 0)
+                continue
             if op.inputs[0].file != "scalar" and beats > len(value):
                 sources = self._emit(op, "shuffle", sources, (Part("scalar"),)).writes
             self._move(op, beat, sources, ())
+
+    def _wide_words(self, op: Op) -> int:
+        """Returns how many of a stream's words one instruction moves, if they need no shuffles. Else it is 0."""
+        assert op.access
+        wide, beat = (self.core.wide_stream_bits or 0) // 8, self._beat_bytes(op)
+        return wide // beat if wide > beat and op.access.nbytes % wide == 0 else 0
 
     def _beat_bytes(self, op: Op) -> int:
         assert op.access
@@ -377,11 +487,14 @@ class Selector:
         assert op.access
         return -(-op.access.nbytes // self._beat_bytes(op))
 
-    def _move(self, op: Op, beat: int, reads: Parts, writes: Parts) -> None:
-        """The last beat of a value may be short."""
+    def _move(self, op: Op, beat: int, reads: Parts, writes: Parts, issues: bool = True) -> Instruction:
+        """The last beat of a value may be short. One that doesn't issue only passes through the port's FIFO."""
         assert op.access
         move, most = self._emit(op, op.opcode, reads, writes), self._beat_bytes(op)
         move.port, move.nbytes = op.access.operand, min(most, op.access.nbytes - beat * most)
+        if not issues:
+            move.timing = move.timing.model_copy(update={"slots": ()})
+        return move
 
 
 @lru_cache(maxsize=1024)

@@ -2,9 +2,11 @@
 
 from collections import Counter as Tally
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from operator import mul
 
+from tilesim.kernel.counting import known_counts
 from tilesim.kernel.ir import Branch, Loop, Program, operations
 from tilesim.kernel.schedule import registers
 from tilesim.kernel.schedule.code import blocks, instructions
@@ -54,9 +56,7 @@ class Schedule:
             self._costs[key] = list(
                 zip(*(account.cost(layout, region) for account in self._accounts), strict=True)
             )
-        runs = [
-            account.runs.at(self.assumed_counts if counts is None else counts) for account in self._accounts
-        ]
+        runs = [account.runs.at(counts or self.assumed_counts) for account in self._accounts]
         return self._total(*(round(sum(map(mul, column, runs))) for column in self._costs[key]))
 
     @property
@@ -69,9 +69,7 @@ class Schedule:
         """Returns the cycles of a call from event 0 to event 1, with their share of its memory `stalls`."""
         if not any(op.opcode == "event" for op in operations(self.program.body)):
             return None
-        runs = [
-            (each, each.runs.at(self.assumed_counts if counts is None else counts)) for each in self._accounts
-        ]
+        runs = [(each, each.runs.at(counts or self.assumed_counts)) for each in self._accounts]
         accesses = sum(count * each.accesses.total() for each, count in runs) or 1
         return sum(
             count * (each.cycles + stalls * each.accesses.total() / accesses)
@@ -90,9 +88,20 @@ def schedule(program: Program, core: Core, in_order: bool = False) -> Schedule:
 
     `in_order` is for a kernel whose puts may lead to what it gets. It then gets nothing ahead of an earlier put.
     """
+    building = core.building(program.compiled)
+    if program.as_built and building.scheduling in ("peano", "chess"):
+        counts = known_counts(program.as_built)
+        with suppress(Refused):  # Our estimate of code that never runs is no reason to refuse a kernel.
+            if counts is not None:
+                built = _schedule(program.as_built, building, in_order, counts)
+                return replace(built, program=program, assumption=None)
+    return _schedule(program, building, in_order, assumed_counts(program))
+
+
+def _schedule(program: Program, core: Core, in_order: bool, assumed: Sequence[float]) -> Schedule:
     code = lower(program, core)
     for block in blocks(code):
-        block.in_order = in_order
+        block.in_order, block.compiled = in_order, program.compiled and core.scheduling in ("peano", "chess")
     densest = -(-sum(1 for _ in instructions(code)) // len(core.slots)) * core.bundle_bits.most // 8
     _check_size(program, core, densest, "at least")
     spills = registers.fit(code, program, core)
@@ -101,7 +110,7 @@ def schedule(program: Program, core: Core, in_order: bool = False) -> Schedule:
     _check_size(program, core, size, "about")
     ports = sum(operand.role in ("in", "out", "inout") for operand in program.operands)
     entry = ports * core.control.port_setup + 1 + core.control.delay_slots
-    ledger, assumed = accounts(pieces, core), assumed_counts(program)
+    ledger = accounts(pieces, core)
     return Schedule(
         program=program,
         core=core,
@@ -122,11 +131,12 @@ def code_bytes(segment: Segment, core: Core) -> int:
     """Estimates the size. A bundle grows from the least to the most with the slots that it fills."""
     least, most = core.bundle_bits.least, core.bundle_bits.most
     bits = segment.wait * least
+    issued = [issue for issue in segment.issues if issue.slot]
     stages = -(-segment.length // segment.interval) if segment.block.passes else None
-    for phase in segment.phases([(issue.time, issue) for issue in segment.issues], stages):
+    for phase in segment.phases([(issue.time, issue) for issue in issued], stages):
         filled = Tally(time for time, _ in phase.events).values()
         extra = sum(-(-count * (most - least) // (len(core.slots) * least)) for count in filled)
-        is_steady = len(phase.events) == len(segment.issues)
+        is_steady = len(phase.events) == len(issued)
         bits += (phase.cycles + extra) * least * (1 if is_steady else phase.repeats)
     return -(-bits // 8)
 

@@ -33,7 +33,9 @@ class Counts:
                 where := instructions.location(each.metadata.get("dbg"))
             ):
                 least, most, line = ((self._values.constant(use) or 0) % 2**32 for use in each.operands[-3:])
-                self._hints[Location(where.file, line)].add(Hint(max(1, least), min(most, UNBOUNDED)))
+                self._hints[Location(where.file, line)].add(
+                    Hint(max(1, least), min(most, UNBOUNDED), stated=least > 0)
+                )
 
     def location(self, loop: NaturalLoop) -> Location:
         marks = self._debug.items(node_of(self._flow, loop))
@@ -48,7 +50,9 @@ class Counts:
         hints = self._hints[self.location(loop)]
         is_unrolled = "llvm.loop.unroll.disable" in self._debug.properties(node_of(self._flow, loop))
         return (
-            next(iter(hints)) if is_counted_at_run_time and len(hints) == 1 and not is_unrolled else Hint(1)
+            next(iter(hints))
+            if is_counted_at_run_time and len(hints) == 1 and not is_unrolled
+            else Hint(1, stated=any(each.stated for each in hints))
         )
 
     def count(self, loop: NaturalLoop) -> Linear | None:

@@ -61,6 +61,10 @@ class Operations:
             "constant", (), Kind(like.dtype, like.lanes, shuffle.is_scalar(like)), (), (number,)
         )
 
+    def _argument(self, _: Kind, number: Number) -> Register:
+        """This is a number that the kernel's compiler did not know, so nothing may be folded into it."""
+        return self._free("or", self._register(number), self._register(number))
+
     # Lane by lane
 
     def _lanewise(self, name: str, _: Kind, a: Register, b: Register) -> Register:

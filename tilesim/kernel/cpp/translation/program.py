@@ -58,4 +58,6 @@ def translated(
         and counter.trips * sum(len(flow.blocks[block]) for block in loop.blocks) <= _MOST_UNROLLED
         and "llvm.loop.unroll.disable" not in memory.debug.properties(node_of(flow, loop))
     ]
-    return Translation(replace(program, body=hoisted(program.body)), instructions.faults, latches)
+    return Translation(
+        replace(program, body=hoisted(program.body), compiled=True), instructions.faults, latches
+    )

@@ -1,0 +1,153 @@
+"""Peano, AMD's LLVM compiler (Xilinx/llvm-aie), has two pipeliners, and each gives up on many loops.
+
+The first runs before registers are assigned, and takes only shallow pipelines. The second takes the registers
+that one pass at a time was given, so a pass cannot write one until the pass before has read it.
+The limits below are the defaults of the options that they name.
+"""
+
+from collections import Counter as Tally
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+from tilesim.kernel.ir import File
+from tilesim.kernel.schedule.code import Part
+from tilesim.kernel.schedule.dependences import Edge, origins
+from tilesim.kernel.schedule.modulo import Placement, attempts
+from tilesim.kernel.schedule.problem import Problem
+from tilesim.kernel.schedule.registers import limits
+
+_FIRST_LONGEST = 27  # pipeliner-max-mii
+_FIRST_TRIES = 10  # pipeliner-ii-search-range
+_FIRST_STAGES = 3  # aie-pipeliner-max-stagecount
+_GUARDED_STAGES = 2  # from aie-pipeliner-max-guards
+_LEFT_IF_DEEP = 11  # aie-postpipeliner-cutoff: a shorter interval with more stages is left to the second
+_LEFT_ALWAYS = 4  # aie-postpipeliner-limit
+_SECOND_LONGEST = 60  # aie-postpipeliner-maxii
+_SECOND_TRIES = 20  # aie-postpipeliner-maxtry-ii
+
+
+def pipelined(problem: Problem, serial: Callable[[], Placement]) -> Placement | None:
+    """Returns Peano's schedule, if it finds one. `pipeline(disable)` turns off only the first pipeliner."""
+    first = _before_allocation(problem, serial) if problem.block.pipeline else None
+    return first or _after_allocation(problem, serial)
+
+
+def guarded(problem: Problem, serial: Callable[[], Placement]) -> Placement:
+    """A loop that promises only one pass closes with a jump. A guard then lets two passes overlap."""
+    held = problem.with_edges(_own_registers(problem))
+    closing = 2 + problem.core.control.delay_slots  # a count, and a jump
+    for interval in range(max(closing, held.bounds[0].cycles), serial().interval):
+        for each in attempts(held, interval, serial):
+            if each.stages <= _GUARDED_STAGES and _can_allocate(problem, each):
+                return each
+    return serial()._replace(interval=max(closing, serial().interval))
+
+
+def _before_allocation(problem: Problem, serial: Callable[[], Placement]) -> Placement | None:
+    least = problem.bounds[0].cycles
+    if not _LEFT_ALWAYS <= least <= _FIRST_LONGEST:
+        return None
+    held = problem.with_edges(_own_registers(problem))
+    for interval in range(held.bounds[0].cycles, min(least + _FIRST_TRIES + 1, serial().interval)):
+        found = sorted(attempts(held, interval, serial), key=lambda each: each.stages)
+        if (
+            found
+            and _FIRST_STAGES < found[0].stages <= problem.block.known_passes
+            and interval < _LEFT_IF_DEEP
+        ):
+            return None
+        for each in found:
+            if each.stages <= min(_FIRST_STAGES, problem.block.known_passes) and _can_allocate(problem, each):
+                return each
+    return None
+
+
+def _can_allocate(problem: Problem, placement: Placement) -> bool:
+    """Peano counts registers as if the stages ran one after another, the last first."""
+    count, apart = len(problem.code), max(each.timing.latency for each in problem.code) + 1
+    stages = [divmod(time, placement.interval) for time in placement.times]
+    order = sorted(range(count), key=lambda index: (-stages[index][0], stages[index][1], index))
+    times = {index: (stages[index][0] * count + place) * apart for place, index in enumerate(order)}
+    return not problem.overfull_file([times[index] for index in range(count)], count * apart)
+
+
+def _after_allocation(problem: Problem, serial: Callable[[], Placement]) -> Placement | None:
+    fixed = problem.with_edges([*_own_registers(problem), *_shared_registers(problem, serial().times)])
+    most = min(_SECOND_LONGEST, max(each.cycles for each in problem.resource_bounds) + _SECOND_TRIES - 1)
+    for interval in range(fixed.bounds[0].cycles, min(most + 1, serial().interval)):
+        for each in attempts(fixed, interval, serial):
+            if each.stages <= problem.block.known_passes:
+                return each
+    return None
+
+
+def _overwriting(problem: Problem, reader: int, writer: int, part: Part, distance: int) -> Edge:
+    """A result must land after the register's old value has been read."""
+    return Edge(reader, writer, 1 - problem.code[writer].latency_to(problem.code[reader], part), distance)
+
+
+def _readers(problem: Problem) -> dict[Part, list[tuple[int, int]]]:
+    """For each part that a pass writes, these are its readers, and how many passes later each reads it."""
+    origin, readers = origins(problem.block), defaultdict(list)
+    for index, instruction in enumerate(problem.code):
+        for part, distance in (origin[read] for read in instruction.reads if read in origin):
+            readers[part].append((index, distance))
+    return readers
+
+
+def _own_registers(problem: Problem) -> Iterator[Edge]:
+    """No register rotates, so each value must be read before the next pass writes it again."""
+    readers = _readers(problem)
+    for writer, instruction in enumerate(problem.code):
+        for part in instruction.writes:
+            for reader, later in readers[part]:
+                if later == 0 or (later == 1 and reader < writer):  # any other gets a copy
+                    yield _overwriting(problem, reader, writer, part, 1 - later)
+
+
+def _shared_registers(problem: Problem, times: Sequence[int]) -> Iterator[Edge]:
+    """Values that take turns in a register keep their order, within a pass and into the next."""
+    readers = _readers(problem)
+    for tenants in _assignment(problem, times, readers):
+        for place, ((last, old), (writer, _)) in enumerate(pairwise([*tenants, tenants[0]]), 1):
+            for reader in [index for index, _ in readers[old]] or [last]:
+                if reader != writer:
+                    yield _overwriting(problem, reader, writer, old, place == len(tenants))
+
+
+def _assignment(
+    problem: Problem, times: Sequence[int], readers: dict[Part, list[tuple[int, int]]]
+) -> list[list[tuple[int, Part]]]:
+    """Returns the values of each register in order, with their writers. Each takes the one longest unused."""
+    block, code = problem.block, problem.code
+    kept = Tally(part.file for part in block.live_out)
+    registers: dict[File, list[list[tuple[int, Part]]]] = {
+        file: [[] for _ in range(limit - kept[file])] for file, limit in limits(problem.core).items()
+    }
+    home: dict[Part, list[tuple[int, Part]]] = {}
+    ends = {part: max((times[index], index) for index, _ in each) for part, each in readers.items() if each}
+
+    sums = {phi.part for phi in block.phis if phi.part.file == "accumulator"}
+    sums |= {
+        part for each in code if each.timing.chained for part in each.writes if part.file == "accumulator"
+    }
+
+    def free_from(tenants: list[tuple[int, Part]]) -> tuple[int, int]:
+        writer, part = tenants[-1] if tenants else (-1, None)
+        return ends.get(part, (times[writer], writer)) if part else (-1, -1)
+
+    for index in sorted(range(len(code)), key=times.__getitem__):
+        instruction, now = code[index], (times[index], index)
+        # A running sum is changed in place. One that goes from pass to pass is already among those kept.
+        updated = [part for part in instruction.reads if part in sums and ends.get(part, now) == now]
+        for part in instruction.writes:
+            old = updated.pop(0) if updated and part.file == "accumulator" else None
+            if part in block.live_out or (old and old not in home and old not in block.live_out):
+                continue
+            tenants = home.get(old) if old else None
+            tenants = tenants or min(registers[part.file], key=free_from, default=None)
+            if tenants is not None and free_from(tenants) <= now:
+                tenants.append((index, part))
+                home[part] = tenants
+    return [tenants for file in registers.values() for tenants in file if tenants]
