@@ -36,6 +36,14 @@ def require_positive(k: Builder, /, **arguments: int | tuple[int, ...]) -> None:
         k.require(np.min(value) >= 1, f"`{name}` must be at least 1, not {shown}")
 
 
+def share(k: Builder, part: tuple[int, int], total: int, what: str) -> range:
+    """Returns the items of the first of `part`'s numbers, when the second is how many kernels share them."""
+    index, count = part
+    k.require(0 <= index < count, f"`part` is [i, n] with i from 0 to n - 1, not {list(part)}")
+    k.require(count <= total, f"{count} parts cannot share {total} {what}")
+    return range(ceil_div(index * total, count), ceil_div((index + 1) * total, count))
+
+
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 

@@ -20,7 +20,8 @@ from tilesim.dsl import (
     kernel,
     mac,
 )
-from tilesim.kernel.library.common import Narrowing, pad_to, require_positive
+from tilesim.kernel.library.common import Narrowing, pad_to, require_positive, share
+from tilesim.kernel.library.streaming import Io, inlet, outlet
 
 _TWIDDLE_BITS = 15
 _POINTS = [2**power for power in range(5, 13)]
@@ -38,6 +39,8 @@ def fft(
     scratch: DType | None = None,
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
+    io: Io = "buffer",
+    part: tuple[int, int] = (0, 1),
 ) -> None:
     """Computes `batch` fixed-point FFTs in natural order. Each stage shifts right by `shift`; 15 doesn't scale."""
     require_positive(k, batch=batch)
@@ -45,17 +48,36 @@ def fft(
     scratch = scratch or dtype
     k.require(points in _POINTS, f"`points` must be a power of two from 32 to 4,096, not {points}")
     k.require({dtype, scratch} <= {cint16, cint32}, "`dtype` and `scratch` must be cint16 or cint32")
-    source, target = k.input("in", dtype, batch * points), k.output("out", dtype, batch * points)
+    every = _stages(k, points, inverse)
+    own = share(k, part, len(every), "stages")
+    stages = [
+        replace(s, table_start=s.table_start - every[own.start].table_start)
+        for s in every[own.start : own.stop]
+    ]
+    ends: list[tuple[Io, DType]] = [
+        (io, dtype) if is_end else ("buffer", scratch) for is_end in (own.start == 0, own.stop == len(every))
+    ]
+    source = inlet(k, *ends[0], batch * points)
+    with outlet(k, *ends[1], batch * points) as target:
+        _transform(k, stages, source, target, Narrowing(scratch, shift, rounding, saturation))
+
+
+def _transform(
+    k: Builder, stages: list["_Stage"], source: Buffer, target: Buffer, between: Narrowing
+) -> None:
+    points = stages[0].points
+    batch = source.size // points
     together = max(n for n in range(1, max(1, _POINTS_TOGETHER // points) + 1) if batch % n == 0)
-    stages = _stages(k, points, inverse)
     twiddles = k.constant("twiddles", cint16, np.concatenate([stage.table() for stage in stages]))
     # Stages alternate between two buffers; `out` can be one of them if it has the right type.
-    near = k.scratch("scratch", scratch, together * points)
-    far = target if scratch == dtype else k.scratch("scratch_2", scratch, together * points)
-    route = [source, *reversed([(near, far)[n % 2] for n in range(len(stages) - 1)]), target]
+    spares = [k.scratch("scratch", between.dtype, together * points)] if len(stages) > 1 else []
+    if len(stages) > 2:
+        is_alike = between.dtype == target.dtype
+        spares += [target if is_alike else k.scratch("scratch_2", between.dtype, together * points)]
+    route = [source, *reversed([spares[n % 2] for n in range(len(stages) - 1)]), target]
     for first in k.loop(0, batch * points, together * points):
         for stage, reads, writes in zip(stages, route, route[1:], strict=False):
-            narrow = Narrowing(writes.dtype, shift, rounding, saturation)
+            narrow = replace(between, dtype=writes.dtype)
             starts = [first if buffer in (source, target) else 0 for buffer in (reads, writes)]
             for signal in k.loop(0, together * points, points):
                 stage.run(

@@ -1,6 +1,6 @@
 """A finite impulse response filter keeps its history from call to call."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,9 +35,11 @@ from tilesim.kernel.library.common import (
     pad_to,
     power_of_two,
     require_positive,
+    share,
     store,
     strips,
 )
+from tilesim.kernel.library.streaming import Io
 
 _UNROLLED_MULTIPLIES = 64
 _UNROLLED_HISTORY = 4  # vectors, which a loop would take longer to start than to copy
@@ -52,9 +54,10 @@ def fir(
     length: int | None = None,
     dtype_taps: DType | None = None,
     shift: int = 0,
-    io: Literal["buffer", "stream"] = "buffer",
+    io: Io = "buffer",
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
+    part: tuple[int, int] = (0, 1),
 ) -> None:
     """Filters `size` samples a call: y[n] = sum(taps[j] * x[n - j]). Its history starts as zeros."""
     dtype_taps = dtype_taps or (dtype if dtype.is_float else int8 if dtype.bits == 8 else int16)
@@ -63,13 +66,20 @@ def fir(
     assert length is not None
     require_positive(k, size=size, length=length)
     source = k.input("in", dtype, size) if io == "buffer" else k.stream_in("in", dtype)
-    target = k.output("out", dtype, size) if io == "buffer" else k.stream_out("out", dtype)
-    # Real taps filter the two parts of complex samples apart.
-    is_split = dtype.is_complex and not dtype_taps.is_complex
+    own_taps, target = share(k, part, length, "taps"), None
+    if own_taps.stop == length:
+        target = k.output("out", dtype, size) if io == "buffer" else k.stream_out("out", dtype)
+    # Unless the core can slide them over complex samples, real taps filter the two parts apart.
+    is_split = dtype.is_complex and not dtype_taps.is_complex and not _slides(k, dtype, dtype_taps)
     plane_type = {cint16: int16, cint32: int32, cfloat: float32}[dtype] if is_split else dtype
     narrow = Narrowing(plane_type, shift, rounding, saturation)
-    weights = _Taps(k, plane_type, dtype_taps, taps.read(dtype_taps, (length,)))
-    span, past = weights.span, ceil_div(length, weights.span) * weights.span
+    weights = _Taps(
+        k, plane_type, dtype_taps, taps.read(dtype_taps, (length,))[own_taps.start : own_taps.stop]
+    )
+    upstream = k.cascade_in("cascade_in", weights.accumulator) if own_taps.start else None
+    downstream = None if target else k.cascade_out("cascade_out", weights.accumulator)
+    span = weights.span
+    past = ceil_div(own_taps.start, span) * span + ceil_div(len(own_taps), span) * span
     names = ["line_real", "line_imaginary"] if is_split else ["line"]
     lines = [k.state(name, plane_type, past + ceil_div(size, span) * span) for name in names]
     blocking = weights.blocking(len(lines))
@@ -80,20 +90,31 @@ def fir(
             planes = samples.view(plane_type).transpose(span, 2).split(span) if is_split else [samples]
             for line, plane in zip(lines, planes, strict=True):
                 line.store(past + at, plane)
-        sums = weights.apply(lines, past + start, blocking._replace(outputs=len(pieces) * span))
+        sums = weights.apply(
+            lines, past + start - own_taps.start, blocking._replace(outputs=len(pieces) * span)
+        )
         for (at, own), parts in zip(pieces, zip(*sums, strict=True), strict=True):
+            parts = tuple(each + upstream.get(span) if upstream else each for each in parts)
+            if downstream:
+                for each in parts:
+                    downstream.put(each)
+                continue
             result = concat(map(narrow, parts)).transpose(len(parts), span).view(dtype).extract(0, own)
             if isinstance(target, Stream):
                 target.put(result)
-            else:
+            elif target:
                 store(target, at, result)
     for start, count in strips(k, past, span, unroll=past <= _UNROLLED_HISTORY * span):
         for line in lines:
             line.store(start, load(line, size + start, count))
-    k.count_macs(size * length * len(lines))
+    k.count_macs(size * len(own_taps) * len(lines))
 
 
-def _share(k: Builder, dtype: DType, vectors: int) -> int:
+def _slides(k: Builder, dtype: DType, dtype_taps: DType) -> bool:
+    return k.multiplies(dtype, dtype_taps) and bool(k.shapes("sliding", dtype, dtype_taps))
+
+
+def _lanes_each(k: Builder, dtype: DType, vectors: int) -> int:
     """Says how many lanes each of so many vectors can have in the registers: a power of two, and whole loads."""
     return max(k.lanes(dtype), power_of_two(k.capacity(dtype) // vectors + 1) // 2)
 
@@ -117,7 +138,7 @@ class _Taps:
         if not (
             sliding or k.emulates(dtype, dtype_taps)
         ):  # a window, its shifted copies and the taps take a dozen vectors
-            self.lanes = min(self.lanes, _share(k, dtype, 12))
+            self.lanes = min(self.lanes, _lanes_each(k, dtype, 12))
         self.span = max(self.lanes, self.group, k.lanes(dtype))  # samples that fill a register, or several
         self.step = self.group if sliding else 1  # taps in one entry of the table
         values = pad_to(values, self.step)
@@ -131,7 +152,12 @@ class _Taps:
         """Unrolled, a block overlaps the next and may be small. In a loop, as many sums as fit share its cost."""
         k, span = self.k, self.span
         if k.emulates(self.dtype, self.table.dtype):
-            return _Blocking(max(span, _share(k, self.dtype, 6)), self.group, unroll=False)
+            return _Blocking(max(span, _lanes_each(k, self.dtype, 6)), self.group, unroll=False)
+        if self.slides and self.dtype.is_complex and self.lanes > k.lanes(self.dtype):
+            # A window is wider than a register. AMD's library then makes one vector of outputs at a time.
+            return _Blocking(
+                span, 2 * span, unroll=ceil_div(self.length, self.group) <= _UNROLLED_MULTIPLIES // 4
+            )
         is_roomy = k.capacity(self.dtype) >= 16 * span
         spans = max(1, min(4 if is_roomy else 2, k.capacity(self.accumulator) // span // lines))
         least = min(spans, 4 if self.accumulator.is_float else 2)  # hides a sum's latency

@@ -54,6 +54,9 @@ def matmul(
     accuracy: Accuracy = "fast",
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
+    transposed_b: bool = False,
+    blocking: tuple[int, int] | None = None,
+    unroll: bool | None = None,
 ) -> None:
     """Computes c[m, n] = a[m, k] @ b[k, n], plus what the cascade brings and what earlier calls left in `c`."""
     require_positive(builder, m=m, k=k, n=n, accumulate=accumulate)
@@ -63,7 +66,11 @@ def matmul(
     )
     blocks = _blocks(builder, (m, k, n), layout, block, tile.shape)
     a = Matrix(builder, builder.input("a", dtype, m * k), k, blocks[0])
-    b = Matrix(builder, builder.input("b", dtype_b, k * n), n, blocks[1])
+    b = Matrix(builder, builder.input("b", dtype_b, k * n), n, blocks[1], transposed_b)
+    builder.require(
+        not transposed_b or (tile.is_native and layout == "tiled" and blocks[1] == tile.shape[1:]),
+        "`transposed_b` needs the `tiled` layout, in blocks of a native matrix shape",
+    )
     narrow = Narrowing(dtype_out or dtype, shift, rounding, saturation)
     ends = _Ends(builder, tile, narrow)
     if cascade in ("middle", "last"):
@@ -74,6 +81,7 @@ def matmul(
         ends.c = Matrix(builder, builder.output("c", narrow.dtype, m * n, calls=accumulate), n, blocks[2])
         ends.has_partial_sums = _count_calls(builder, accumulate) if accumulate > 1 else None
     product = _Product(builder, tile, a, b, narrow.dtype if layout == "rows" and cascade is None else None)
+    product.arrange(blocking, unroll, is_alone=cascade is None)
     for rows in _spans(builder, m, product.tall * tile.shape[0], blocks[0][0]):
         for columns in _spans(builder, n, product.wide * tile.shape[2], blocks[1][1]):
             sums = ends.begin(rows, columns)
@@ -223,12 +231,31 @@ class _Product:
             rows_out
         ):  # too short a row to store without reading it
             self.tall, self.wide = 1, 2 * self.wide
+
+    def arrange(self, blocking: tuple[int, int] | None, unroll: bool | None, is_alone: bool) -> None:
+        """Settles the block and the loop over `inner`. A kernel that `is_alone` has no cascade to agree with."""
+        k, a, b, (height, depth, width) = self.k, self.a, self.b, self.tile.shape
+        is_emulated = k.emulates(a.buffer.dtype, b.buffer.dtype)
+        if blocking:
+            require_positive(k, blocking=blocking)
+            self.tall, self.wide = blocking
+        budget = _UNROLLED_MULTIPLIES if b.block[1] == width and not is_emulated else 0
+        self.unroll = (
+            self.tall * self.wide * ceil_div(self.inner, depth) <= budget if unroll is None else unroll
+        )
+        has_room = 2 * self.tall * self.wide * height * width <= k.capacity(self.tile.accumulator)
+        if (
+            budget
+            and is_alone
+            and has_room
+            and not (self.unroll or blocking)
+            and b.columns % (2 * self.wide * width) == 0
+        ):
+            self.wide *= 2  # Twice the multiplies then share each start of the loop.
         # Rows of A are loaded a vector at a time, and so bring several steps' tiles.
         lanes = row_lanes(k, a.buffer.dtype, self.tall * height)
         is_by_tile = a.block[1] == depth or is_emulated
         self.chunk = depth if is_by_tile else max(depth, min(lanes, 2 * depth if height > 1 else 8))
-        budget = _UNROLLED_MULTIPLIES if b.block[1] == width else 0
-        self.unroll = not is_emulated and self.tall * self.wide * ceil_div(self.inner, depth) <= budget
 
     def _block(self, is_emulated: bool) -> tuple[int, int]:
         """Chooses a block's tiles of C, down and across."""

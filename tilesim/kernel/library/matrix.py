@@ -27,6 +27,7 @@ class Matrix:
     buffer: Buffer
     columns: int
     block: tuple[int, int]
+    is_transposed: bool = False  # whether the blocks, and the elements of each, are in column-major order
 
     @property
     def rows(self) -> int:
@@ -37,7 +38,10 @@ class Matrix:
     ) -> Iterator[Value]:
         """Loads one row of tiles. Missing columns hold junk; missing rows repeat the last, or are zero."""
         for column, count in self._pieces(columns, height, width):
-            if self.block == (height, width):
+            if self.is_transposed:
+                tile = load(self.buffer, column * self.rows + rows[0] * width, height * width)
+                yield tile.transpose(width, height)
+            elif self.block == (height, width):
                 yield load(self.buffer, self._index(rows[0], column), height * width)
             elif self._is_contiguous(rows, count, height, width):
                 whole = load(self.buffer, self._index(rows[0], column), height * count)
