@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from fractions import Fraction
 
+from tilesim.analysis.confidence import MeasuredError, measured_errors, unmodelled
 from tilesim.analysis.deadlock import Cure, Deadlock, describe_deadlock, find_cause
 from tilesim.analysis.expectations import Expected, Outcome, check_bounds, check_outputs
 from tilesim.analysis.hazards import faults_of
+from tilesim.analysis.launch import Launch, launch_of
 from tilesim.analysis.layers import (
     LayerTime,
     Roofline,
@@ -25,7 +27,7 @@ from tilesim.design.tables import Design, Origin
 from tilesim.graph.model import Graph
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.device import Device
-from tilesim.machine.model import Tile
+from tilesim.machine.model import Machine, Tile
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Diagnostic
 
@@ -54,6 +56,9 @@ class Findings:
     deadlock: Deadlock | None = None
     cure: Cure | None = None
     verdict: Verdict | None = None
+    chip: str | None = None
+    launch: Launch | None = None
+    accuracy: list[MeasuredError] = field(default_factory=list)
     origins: Mapping[str, Origin] = field(default_factory=dict)
     layers: dict[str, LayerTime] = field(default_factory=dict)
     roofline: Roofline | None = None
@@ -101,6 +106,10 @@ def of_run(
         tokens_per_second=tokens_per_second(run),
     )
     troubles = list(faults_of(run))
+    if isinstance(machine, Machine) and run.finished:
+        launch, errors = launch_of(run.design, machine, timing.cycles), measured_errors(run.design, machine)
+        findings = replace(findings, chip=machine.chip, launch=launch, accuracy=errors)
+        troubles += unmodelled(run.design, machine, findings.verdict.limit if findings.verdict else "")
     if timing.period_cycles:
         troubles += missed_rates(run.design, timing.period_cycles)
     if not run.finished and not run.overflows:

@@ -1,12 +1,15 @@
 """Findings as one screen of text."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, repeat
 from statistics import fmean
 from typing import TypeVar
 
 from tilesim.analysis.bounds import Family
+from tilesim.analysis.confidence import MeasuredError
 from tilesim.analysis.findings import Findings
+from tilesim.analysis.launch import Launch
 from tilesim.analysis.timing import ChannelTime, KernelTime, LockUse, Timing
 from tilesim.report.layers import host_table, layer_table
 from tilesim.report.layout import counted, number, percent, scaled, table
@@ -18,6 +21,7 @@ _CORES, _CHANNELS, _LOCKS, _PRINTED = 12, 8, 5, 10  # rows that fit a screen
 _LAYERS = 24
 _ALIKE = 5  # diagnostics with one code and line
 
+_KINDS = {"cpp": "C++ kernels", "python": "Python kernels", "transfers": "Transfers"}
 _CORE_STALLS = {
     "lock_input": "no input",
     "lock_output": "no room",
@@ -119,7 +123,30 @@ def headline(findings: Findings, timing: Timing) -> list[str]:
         lines["Expected"] = ", ".join(
             f"{outcomes.count(status)} {status}" for status in dict.fromkeys(outcomes)
         )
-    return [f"{label:<12}{text}" for label, text in lines.items()]
+    if findings.chip:
+        lines["Chip"] = findings.chip
+    if findings.launch:
+        lines["Host"] = _host(findings.launch)
+    rows = [*lines.items(), *zip(chain(["Accuracy"], repeat("")), _accuracy(findings.accuracy), strict=False)]
+    return [f"{label:<12}{text}" for label, text in rows]
+
+
+def _host(launch: Launch) -> str:
+    each, loading = scaled(launch.seconds_each, "s"), launch.reconfiguration_seconds
+    launches = f"a launch of {each}" if launch.launches == 1 else f"{launch.launches:,} launches of {each}"
+    loaded = f"; loading the design takes {scaled(loading, 's')} more" if loading else ""
+    return f"{scaled(launch.total_seconds, 's')} in all, with {launches}{loaded}"
+
+
+def _accuracy(errors: list[MeasuredError]) -> Iterator[str]:
+    if errors and not any(each.figures for each in errors):
+        yield "not measured on this device"
+        return
+    for each in errors:
+        basis = "set aside from fitting" if each.set_aside else "used in fitting, so expect more"
+        found = f"{each.median or 0:.0%} median error, {each.percentile_90 or 0:.0%} at the 90th percentile"
+        shown = f"{found} ({counted(each.figures, 'figure')} {basis})" if each.figures else "not measured"
+        yield f"{_KINDS[each.kind]}: {shown}"
 
 
 def _families(rows: Mapping[str, T], family: Family) -> list[tuple[str, list[T]]]:
