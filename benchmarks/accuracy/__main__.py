@@ -2,7 +2,7 @@
 
 python -m benchmarks.accuracy [NAME ...]   the table, or its cases whose names contain a NAME
 python -m benchmarks.accuracy --check      exits 1 if a figure differs from the baseline
-python -m benchmarks.accuracy --renew      accepts today's figures, in the baseline and in docs/accuracy.md
+python -m benchmarks.accuracy --renew      accepts today's figures, in the baseline, docs/accuracy.md and reports
 """
 
 import argparse
@@ -12,7 +12,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from benchmarks.accuracy import page
 from benchmarks.accuracy.cases import HERE, all_cases
-from benchmarks.accuracy.score import Score, scores_of, summary, table
+from benchmarks.accuracy.quoted import quoted_errors
+from benchmarks.accuracy.score import Score, later_sets, scores_of, summary, table
+from tilesim.analysis.confidence import ERRORS
 
 BASELINE = HERE.parent / "baseline" / "accuracy.json"
 
@@ -35,6 +37,7 @@ def differences(old: Record, new: Record) -> Iterator[str]:
 def _renew(scores: Sequence[Score]) -> None:
     lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(entry)}" for name, entry in record(scores).items())
     BASELINE.write_text(f'{{"format": 1, "figures": {{\n{lines}\n}}}}\n')
+    ERRORS.write_text(quoted_errors(scores))
     page.renew(scores)
 
 
@@ -52,10 +55,16 @@ def main() -> int:
     if options.renew:
         _renew(scores)
     if not options.check:
-        print(table(scores), summary(scores), sep="\n\n")
+        print(table(scores), later_sets(scores), summary(scores), sep="\n\n")
         return 0
     changes = list(differences(json.loads(BASELINE.read_text())["figures"], record(scores)))
-    print(summary(scores), *changes, f"{len(scores)} figures, {len(changes)} changed", sep="\n")
+    print(
+        later_sets(scores),
+        summary(scores),
+        *changes,
+        f"{len(scores)} figures, {len(changes)} changed",
+        sep="\n",
+    )
     if changes:
         print("If that is meant, `python -m benchmarks.accuracy --renew` renews the baseline.")
     return int(bool(changes))

@@ -14,6 +14,9 @@ from tilesim.kernel.schedule.segments import Segment, segments
 from tilesim.search.candidate import prepare
 from tilesim.sim.engine import simulate
 
+_OF_WHOLE_RUNS = "steady_rate", "launch_time", "launch_rate"
+_SCALES = {"us": 1e-6, "ms": 1e-3, "GB/s": 1e9, "GFLOPS": 1e9, "TFLOPS": 1e12, "tokens/s": 1}
+
 
 class Trace:
     """A case's run, with what each actor did in it."""
@@ -23,10 +26,13 @@ class Trace:
         self.machine = mapped.machine
         actors = {name: _first_word_apart(actor) for name, actor in mapped.design.actors.items()}
         self.design = replace(mapped.design, actors=actors)
-        run = simulate(self.design, values=False, sink=(recording := Recording(self.design)))
-        self.intervals = {name: list(recording.spans(name)) for name in actors}
+        # A figure of a whole run needs no trace, so fast-forward can shorten it.
+        is_whole = all(figure.measure in _OF_WHOLE_RUNS for figure in case.figures)
+        recording = None if is_whole else Recording(self.design)
+        run = simulate(self.design, values=False, sink=recording)
+        self.intervals = {name: list(recording.spans(name)) for name in actors} if recording else {}
         assert run.finished, f"{case.name} deadlocks"
-        self.timing, self.clock = measure(run), float(self.design.clock)
+        self.timing, self.clock, self.ends = measure(run), float(self.design.clock), run.ends
 
     def transfers(self, actor: str) -> list[Span]:
         """A DRAM channel has one for each burst."""
@@ -87,6 +93,39 @@ def latency(trace: Trace, _: Figure) -> float:
     """Nanoseconds from an iteration's first input sample to its first output sample."""
     pairs = zip(trace.first_words("mm2s"), trace.first_words("s2mm"), strict=True)
     return fmean(out - start for start, out in pairs) / trace.clock * 1e9
+
+
+@_measure
+def steady_rate(trace: Trace, figure: Figure) -> float:
+    """Of a run so long that its start doesn't matter. `work` is that of an iteration."""
+    assert trace.timing.period_cycles
+    return figure.work * trace.clock / trace.timing.period_cycles / _SCALES[figure.unit]
+
+
+def _host_seconds(trace: Trace, figure: Figure) -> float:
+    """Each iteration after the first takes a period."""
+    assert trace.timing.period_cycles and trace.machine.host.launch_time
+    cycles = trace.ends[0] + (figure.repeats - 1) * trace.timing.period_cycles
+    return cycles / trace.clock + float(trace.machine.host.launch_time)
+
+
+@_measure
+def launch_time(trace: Trace, figure: Figure) -> float:
+    """Of one launch, by the host's clock."""
+    return _host_seconds(trace, figure) / _SCALES[figure.unit]
+
+
+@_measure
+def launch_rate(trace: Trace, figure: Figure) -> float:
+    """`work` is that of the whole launch."""
+    return figure.work / _host_seconds(trace, figure) / _SCALES[figure.unit]
+
+
+@_measure
+def call_cycles(trace: Trace, _: Figure) -> float:
+    """From one call to the next."""
+    assert trace.kernel.cycles_per_call
+    return trace.kernel.cycles_per_call
 
 
 @_measure

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from benchmarks.accuracy.cases import HERE
-from benchmarks.accuracy.score import TARGETS, TITLES, Score, summary, table
+from benchmarks.accuracy.score import TARGETS, TITLES, Score, later_sets, summary, table
 
 PAGE = HERE.parents[1] / "docs" / "accuracy.md"
 
 
 def with_tables(page: str, scores: Sequence[Score]) -> str:
-    for mark, text in ("summary", summary(scores)), ("table", table(scores)):
+    for mark, text in ("sets", later_sets(scores)), ("summary", summary(scores)), ("table", table(scores)):
         page = re.sub(f"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)", f"\n{text}\n\n", page, count=1)
     return page
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from operator import le
 
 import numpy as np
 import yaml
@@ -19,6 +20,14 @@ TITLES = {
     "medium": "throughput and cycles, medium",
     "latency": "latency",
 }
+# The later sets each have one target, whatever a figure's grade.
+SET_TARGETS = {"kernels": (7, 25), "libraries": (7, 25), "systems": (10, 30)}
+SET_TITLES = {
+    "kernels": "AMD's NPU kernels, from their C++",
+    "libraries": "FFTs, FIRs and GEMM calls",
+    "systems": "DRAM, operators and whole runs",
+}
+_LIMITS = {group: tail for group, (_, tail) in (TARGETS | SET_TARGETS).items()}
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class Score:
     @property
     def group(self) -> str:
         figure = self.figure
+        if figure.collection in SET_TARGETS:
+            return figure.collection
         if figure.bound:
             return "bound"
         if figure.unit == "cycles" and figure.published < SMALL:
@@ -46,7 +57,7 @@ class Score:
     @property
     def is_miss(self) -> bool:
         """Past its group's target for the 90th percentile, a bound broken, or a small count 2 cycles out."""
-        return abs(self.error) > (TARGETS[self.group][1] if self.group in TARGETS else self.group == "small")
+        return abs(self.error) > _LIMITS.get(self.group, self.group == "small")
 
     @property
     def verdict(self) -> str:
@@ -56,6 +67,8 @@ class Score:
 
 
 def scores_of(case: Case) -> list[Score]:
+    if not case.workload:
+        return [Score(figure, figure.simulated or 0) for figure in case.figures]
     trace = Trace(case)
     return [Score(f, round(f.less + MEASURES[f.measure](trace, f), 2)) for f in case.figures]
 
@@ -80,7 +93,11 @@ def table(scores: Sequence[Score]) -> str:
     def row(score: Score) -> list[str]:
         figure = score.figure
         relation = {"less_than": "< ", "greater_than": "> ", None: ""}[figure.bound]
-        notes = [explanation(score)] * score.is_miss + [f"sets `{figure.sets}`"] * bool(figure.sets)
+        notes = (
+            ["set aside"] * figure.is_set_aside
+            + [explanation(score)] * score.is_miss
+            + [f"sets `{figure.sets}`"] * bool(figure.sets)
+        )
         notes += [f"{figure.less:g} of these are given"] * bool(figure.less)
         published = f"{relation}{figure.published:,g} {figure.unit}"
         simulated = f"{score.simulated:,.{0 if score.simulated >= 100 or score.simulated % 1 == 0 else 1}f}"
@@ -123,12 +140,31 @@ def _summary_rows(scores: Sequence[Score]) -> Iterator[list[str]]:
                 yield [TITLES[group], subset, str(len(members)), f"{middle:.1f}%", f"{tail:.1f}%", target]
 
 
+def _set_rows(scores: Sequence[Score]) -> Iterator[list[str]]:
+    for group, title in {**SET_TITLES, "": "All three"}.items():
+        members = [score for score in scores if score.group in SET_TARGETS and group in (score.group, "")]
+        aside = [score for score in members if score.figure.is_set_aside]
+        rest = [score for score in members if score not in aside]
+        for label, part in ("**set aside**", aside), ("fitted with", rest), ("all", members):
+            if part:
+                found, target = spread(part), SET_TARGETS.get(group)
+                met = "met" if target and all(map(le, found, target)) else "missed"
+                verdict = f"{target[0]}% and {target[1]}%: {met}" if target else ""
+                yield [title, label, str(len(part)), *(f"{each:.1f}%" for each in found), verdict]
+
+
+_HEADER = ["Set", "Figures", "Count", "Median error", "90th percentile", "Target"]
+
+
+def later_sets(scores: Sequence[Score]) -> str:
+    return _markdown(_HEADER, list(_set_rows(scores)))
+
+
 def summary(scores: Sequence[Score]) -> str:
-    header = ["Set", "Figures", "Count", "Median error", "90th percentile", "Target"]
     small = [abs(score.error) for score in scores if score.group == "small"]
     bounds = [not score.error for score in scores if score.group == "bound"]
     return (
-        f"{_markdown(header, list(_summary_rows(scores)))}\n\n"
+        f"{_markdown(_HEADER, list(_summary_rows(scores)))}\n\n"
         f"Of {len(small)} counts under {SMALL} cycles, {small.count(0)} are exact and "
         f"{sum(error <= 1 for error in small)} are within one cycle. {sum(bounds)} of {len(bounds)} bounds hold."
     )
