@@ -25,8 +25,7 @@ _COUNTS = {
 }
 
 
-def rewritten(text: str, pipelines_late: bool = False) -> str:
-    """With `pipelines_late`, `pipeline(disable)` only asks for Peano's second pipeliner, and so is dropped."""
+def rewritten(text: str) -> str:
     hints = list(_HINT.finditer(text))
     if not hints:
         return text
@@ -37,8 +36,6 @@ def rewritten(text: str, pipelines_late: bool = False) -> str:
         preceding = None if hint["pragma"] else _header_before(code, hint.start())
         if start := preceding or _header_after(code, hint.end()):
             loops[start].update(_meaning(hint))
-    if pipelines_late:
-        loops = {start: {k: v for k, v in hint.items() if k != "pipeline"} for start, hint in loops.items()}
     insertions = [each for start in sorted(loops) for each in _insertions(code, start, loops[start])]
     pieces, done = [], 0
     for place, inserted in sorted(insertions, key=itemgetter(0)):

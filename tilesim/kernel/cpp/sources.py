@@ -35,7 +35,6 @@ _FRONT_END = (
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-missing-template-arg-list-after-template-kw"),
 )
 _LINE_MARKER = re.compile(rb'^# \d+ "((?:\\.|[^"\\])*)"', re.MULTILINE)
-_LATE = re.compile(rb"^\s*AIE_PREPARE_FOR_POSTPIPELINING", re.MULTILINE)
 _INCLUDE = re.compile(rb'include\w*\s*\(?\s*["<]([^">\n]+)[">]')
 
 
@@ -128,10 +127,7 @@ class Unit:
         return clang.run([*flags, *clang.library_flags(self.where), *self.flags], self.where)
 
     def _front_end(self, appended: str, flags: list[str]) -> bytes:
-        is_late = any(
-            isinstance(each, bytes) and _LATE.search(each) for each in self._contents(self._included)
-        )
-        text = hints.rewritten(self._preprocessed.decode("latin-1"), is_late).encode("latin-1")
+        text = hints.rewritten(self._preprocessed.decode("latin-1")).encode("latin-1")
         text += f'\n# 1 "<entry>"\n{appended}\n'.encode()
         flags = [*flags, "-emit-llvm", *_LANGUAGE, *_FRONT_END, "-x", "c++-cpp-output", "-"]
         return clang.run(flags, self.where, text)

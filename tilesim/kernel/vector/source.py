@@ -160,8 +160,9 @@ class Source:
             starts, total = (self.counts[place] for place in self._program.counts[loop])
             self._line(f"frame[{starts}] += {passes} > 0")
             self._line(f"frame[{total}] += {passes}")
-        if loop.hint != Hint():
-            self._check(partial(faults.broken_hint, self._program, loop), passes, *loop.hint)
+        if (hint := loop.hint) != Hint():
+            fault = partial(faults.broken_hint, self._program, loop)
+            self._check(fault, passes, hint.least, hint.most, hint.multiple)
 
     def _branch(self, branch: Branch | Break) -> None:
         with self._under(f"if {self._number(branch.condition)}:"):
