@@ -159,10 +159,16 @@ class Ledger:
             self.undo(mark)
         return fits
 
-    def undo(self, mark: int) -> None:
-        for claim in self._claims[mark:]:
-            self._used[claim.tile, claim.resource] -= claim.amount
+    def undo(self, mark: int) -> list[Claim]:
+        """Returns the claims that it takes back."""
+        undone = self._claims[mark:]
         del self._claims[mark:]
+        for claim in undone:
+            self._used[claim.tile, claim.resource] -= claim.amount
+        return undone
+
+    def overdrawn(self) -> list[tuple[Tile, Resource]]:
+        return [key for key, used in self._used.items() if used > self.capacity(*key)]
 
     def _accounts(self) -> dict[tuple[Tile, Resource], list[Claim]]:
         accounts: dict[tuple[Tile, Resource], list[Claim]] = {}

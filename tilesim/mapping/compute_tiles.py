@@ -17,10 +17,31 @@ _UNSHARED = 8  # for blocks that need DMA, where neighbours could have shared th
 _CRAMPED = 1000  # for each neighbour whose memory a kernel needs and can't have
 
 
+class NoRoom(Refused):
+    """The kernels that are placed so far leave no place for the next."""
+
+
 def place_kernels(layout: Layout, depths: Mapping[str, int]) -> None:
+    if layout.homes:
+        layout.tiles |= {kernel: layout.homes[kernel] for kernel in layout.graph.every(Kernel)}
+        return
     placer = _Placer(layout, depths)
     for chain in _cascades(layout):
         placer.place(chain)
+
+
+def pack_kernels(layout: Layout, depths: Mapping[str, int]) -> tuple[list[Kernel], list[list[Kernel]]]:
+    """Places the kernels with no gaps, longest cascade first. Returns the pinned ones, and the chains of the rest."""
+    placer, pinned, loose = _Placer(layout, depths), [], []
+    for chain in _cascades(layout):
+        if any(kernel in layout.tiles for kernel in chain):
+            placer.place(chain)
+            pinned += chain
+        else:
+            loose.append(chain)
+    for chain in sorted(loose, key=len, reverse=True):
+        placer.pack(chain)
+    return pinned, loose
 
 
 def _cascades(layout: Layout) -> Iterator[list[Kernel]]:
@@ -63,24 +84,33 @@ class _Placer:
         self._lent: set[Tile] = set()  # left without a core, so that a neighbour can have the memory
 
     def place(self, chain: list[Kernel]) -> None:
+        self._take_cheapest(chain, [self._costs(kernel) for kernel in chain])
+        for kernel in chain:
+            self._lent.update(self._lenders(self._layout.tiles[kernel])[: self._borrowed(kernel)])
+
+    def pack(self, chain: list[Kernel]) -> None:
+        """Fills the array from the north-west: by columns if a cascade can go south, and else by rows."""
+        rows, columns = self._machine.rows, self._machine.columns
+        across, down = (rows, 1) if "south" in self._machine.cascade.directions else (1, columns)
+        order = {tile: float(across * tile.column - down * tile.row) for tile in self._free}
+        self._take_cheapest(chain, [dict(order) for _ in chain])
+
+    def _take_cheapest(self, chain: list[Kernel], costs: list[dict[Tile, float]]) -> None:
         """Finds the cheapest places for a chain, from its last kernel back."""
         directions = self._machine.cascade.directions
-        costs = [self._costs(kernel) for kernel in chain]
         for later, earlier in pairwise(reversed(costs)):
             for tile in earlier:
                 earlier[tile] += min(
                     (later.get(to, inf) for to in self._machine.beside(tile, directions)), default=inf
                 )
         if min(costs[0].values(), default=inf) == inf:
-            raise Refused(self._no_room(chain))
+            raise NoRoom(self._no_room(chain))
         options = list(costs[0])
         for kernel, cost in zip(chain, costs, strict=True):
             tile = min((option for option in options if option in cost), key=cost.__getitem__)
             self._layout.tiles[kernel] = tile
             self._free.pop(tile, None)
             options = self._machine.beside(tile, directions)
-        for kernel in chain:
-            self._lent.update(self._lenders(self._layout.tiles[kernel])[: self._borrowed(kernel)])
 
     def _no_room(self, chain: list[Kernel]) -> Diagnostic:
         if len(chain) == 1:

@@ -1,13 +1,29 @@
 """Kernels' blocks go in the data memories that their cores reach."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import cycle
 
 from tilesim.design.ledger import LOCKS, MEMORY, Ledger
+from tilesim.design.verify.resources import stack_size
+from tilesim.graph.model import Kernel
 from tilesim.machine.model import Tile
 from tilesim.mapping.blocks import Blocks, pinned_tile
-from tilesim.mapping.layout import Layout
+from tilesim.mapping.layout import Layout, Stack
 from tilesim.spec.diagnostics import Diagnostic, Faults
+
+
+def stated_stack(kernels: list[Kernel]) -> int | None:
+    return max((kernel.stack for kernel in kernels if kernel.stack is not None), default=None)
+
+
+def stacks_of(layout: Layout) -> Iterator[Stack]:
+    machine = layout.machine
+    for tile, kernels in layout.cores().items():
+        spills = max((kernel.code.schedule.stack_bytes for kernel in kernels if kernel.code), default=0)
+        nbytes = machine.aligned(stack_size(stated_stack(kernels), spills, tile, machine), tile)
+        stack = Stack(kernels[0], nbytes, tile)
+        yield stack._replace(tile=layout.homes.get(stack.name, tile))
 
 
 def place_blocks(everything: list[Blocks], layout: Layout, faults: Faults) -> None:
@@ -16,23 +32,27 @@ def place_blocks(everything: list[Blocks], layout: Layout, faults: Faults) -> No
     homeless, loose = [], []
     for blocks in everything:
         if tile := _pinned(blocks, layout, faults):
-            _put(blocks, tile, layout.ledger)
+            put_blocks(blocks, [tile], layout.ledger)
         else:
             loose.append(blocks)
     for blocks in sorted(loose, key=lambda b: -sum(memory.nbytes for memory in b.group.memories)):
         own, others = _homes(blocks, layout)
         roomiest = sorted(own, key=lambda tile: layout.ledger.used(tile, MEMORY))
-        if not _put_first(blocks, roomiest, layout.ledger):
+        if not (
+            _put_at_homes(blocks, own + others, layout)
+            if layout.homes
+            else _put_first(blocks, roomiest, layout.ledger)
+        ):
             homeless.append((blocks, roomiest, sorted(others, key=cores.__contains__)))
     # Cores borrow in the order that they were placed, so each finds the neighbour that was left free for it.
     turns = {tile: turn for turn, tile in enumerate(layout.tiles.values())}
     left = []
     for blocks, own, others in sorted(homeless, key=lambda entry: turns[entry[1][0]]):
-        if not _put_first(blocks, others, layout.ledger):
+        if not _put_first(blocks, own + others if layout.homes else others, layout.ledger):
             left.append((blocks, own + others))
     for blocks, tiles in left:
         if not (_put_apart(blocks, tiles, layout.ledger) or _put_for_stack(blocks, tiles, layout)):
-            _put(blocks, tiles[0], layout.ledger)
+            put_blocks(blocks, tiles[:1], layout.ledger)
 
 
 def _pinned(blocks: Blocks, layout: Layout, faults: Faults) -> Tile | None:
@@ -68,10 +88,18 @@ def _homes(blocks: Blocks, layout: Layout) -> tuple[list[Tile], list[Tile]]:
     return [tile for tile in common if tile in cores], others if layout.graph.borrow_neighbours else []
 
 
+def _put_at_homes(blocks: Blocks, within_reach: list[Tile], layout: Layout) -> bool:
+    homes, mark = [layout.homes[user] for user in blocks.handles], layout.ledger.mark()
+    if not set(homes) <= set(within_reach):
+        return False
+    put_blocks(blocks, homes, layout.ledger)
+    return layout.ledger.keep_if_fits(mark)
+
+
 def _put_first(blocks: Blocks, tiles: list[Tile], ledger: Ledger) -> bool:
     for tile in tiles:
         mark = ledger.mark()
-        _put(blocks, tile, ledger)
+        put_blocks(blocks, [tile], ledger)
         if ledger.keep_if_fits(mark):
             return True
     return False
@@ -103,12 +131,13 @@ def _put_for_stack(blocks: Blocks, tiles: list[Tile], layout: Layout) -> bool:
     return False
 
 
-def _put(blocks: Blocks, tile: Tile, ledger: Ledger) -> None:
+def put_blocks(blocks: Blocks, tiles: list[Tile], ledger: Ledger) -> None:
+    """The copies go to the tiles in turn. The locks and channels go to the first."""
     group = blocks.group
     depth = len(group.memories)
-    for memory in group.memories:
+    for memory, tile in zip(group.memories, cycle(tiles)):
         ledger.put_memory(memory, tile, depth)
     for lock in group.locks:
-        ledger.put_lock(lock, tile)
+        ledger.put_lock(lock, tiles[0])
     for actor in group.channels.values():
-        ledger.put_channel(actor, tile, depth=depth)
+        ledger.put_channel(actor, tiles[0], depth=depth)

@@ -35,10 +35,16 @@ def place_ports(
         if not free:
             homeless.setdefault((via, way), []).append(actor)
             continue
-        near = _anchor(link, terminals, machine)
-        tile = min(
-            free,
-            key=lambda t: abs(t.column - near) + _DETOUR * max(0, load[t.column, way] + 1 - straight[way]),
+        near, home = _anchor(link, terminals, machine), layout.homes.get(actor.name)
+        tile = (
+            home
+            if home and home in free
+            else min(
+                free,
+                key=lambda t: (
+                    abs(t.column - near) + _DETOUR * max(0, load[t.column, way] + 1 - straight[way])
+                ),
+            )
         )
         if isinstance(port, Port) and via == "plio":
             ledger.put_plio(actor, tile, port.bits)

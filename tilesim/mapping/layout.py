@@ -1,7 +1,7 @@
 """A layout is one attempt at placing a graph: where the nodes are so far, and how tightly to pack the rest."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
@@ -13,6 +13,9 @@ from tilesim.design.verify.tiles import wrong_tile
 from tilesim.graph.model import Buffer, Graph, Kernel, Node, Port
 from tilesim.machine.model import Machine, Tile
 from tilesim.spec.diagnostics import Diagnostic
+
+# Annealing gives a tile to each node, to each kernel's operand, and by name to each stack and channel.
+Homes = Mapping[Hashable, Tile]
 
 
 class Packing(NamedTuple):
@@ -38,6 +41,10 @@ class Stack(NamedTuple):
     nbytes: int
     tile: Tile
 
+    @property
+    def name(self) -> str:
+        return f"stack of {self.kernel.name}"
+
 
 def wrong_pins(graph: Graph, machine: Machine) -> Iterator[Diagnostic]:
     for node in graph.nodes.values():
@@ -47,7 +54,8 @@ def wrong_pins(graph: Graph, machine: Machine) -> Iterator[Diagnostic]:
 
 
 class Layout:
-    def __init__(self, graph: Graph, taken: Design, machine: Machine, packing: Packing) -> None:
+    def __init__(self, graph: Graph, taken: Design, machine: Machine, packing: Packing, homes: Homes) -> None:
+        self.homes = homes
         self.graph, self.taken, self.machine, self.packing = graph, taken, machine, packing
         self.ledger = account(replace(taken, connections={}), machine)
         self.spanning: set[Memory] = set()  # that run on into the memory tiles to the east
@@ -60,9 +68,17 @@ class Layout:
         self._pulls: dict[Node, dict[Node, float]] = {}
         self.order = list(self._walk())
 
+    def cores(self) -> dict[Tile, list[Kernel]]:
+        """Returns the kernels that take turns on each core, but for those that are called by hand."""
+        cores: dict[Tile, list[Kernel]] = {}
+        for kernel in self.graph.every(Kernel):
+            if not kernel.by_hand:
+                cores.setdefault(self.tiles[kernel], []).append(kernel)
+        return cores
+
     def put_stack(self, stack: Stack) -> None:
         """Takes the memory for a core's stack, and gives back what it had before."""
-        core, user = self.tiles[stack.kernel], (f"stack of {stack.kernel.name}", stack.kernel.location)
+        core, user = self.tiles[stack.kernel], (stack.name, stack.kernel.location)
         if old := self.stacks.get(core):
             self.ledger.take(old.tile, MEMORY, -old.nbytes, *user)
         self.ledger.take(stack.tile, MEMORY, stack.nbytes, *user)

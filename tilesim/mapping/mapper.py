@@ -1,6 +1,7 @@
 """The mapper wires each node of a graph, and places the parts round what is already taken."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Self, TypeVar
 
@@ -8,21 +9,23 @@ from tilesim.backend import finish
 from tilesim.backend.routing import with_routes
 from tilesim.design.tables import Actor, Design, Lock, Memory
 from tilesim.design.verify import misplaced
-from tilesim.design.verify.resources import enter_routes, stack_size
-from tilesim.graph.model import Buffer, End, Graph, Input, Kernel, Output
+from tilesim.design.verify.resources import enter_routes
+from tilesim.graph.model import End, Graph, Kernel
 from tilesim.machine.model import Machine, Tile
 from tilesim.mapping.blocks import Blocks, is_shared, private_operands, wire_by_dma, wire_private, wire_shared
-from tilesim.mapping.buffers import wire_buffer
-from tilesim.mapping.compute_tiles import place_kernels
-from tilesim.mapping.data_memory import place_blocks
+from tilesim.mapping.compute_tiles import NoRoom, place_kernels
+from tilesim.mapping.data_memory import place_blocks, stacks_of, stated_stack
 from tilesim.mapping.interface_tiles import place_ports
-from tilesim.mapping.layout import PACKINGS, Layout, Packing, Stack, wrong_pins
-from tilesim.mapping.memory_tiles import homeless, impossible, place_buffers
+from tilesim.mapping.layout import PACKINGS, Homes, Layout, Packing, wrong_pins
+from tilesim.mapping.memory_tiles import place_buffers
 from tilesim.mapping.origins import origins
-from tilesim.mapping.ports import wire_port
+from tilesim.mapping.parts import Parts
 from tilesim.mapping.programs import core_program, kernel_row
-from tilesim.mapping.wiring import Group, Wiring, is_rtp
+from tilesim.mapping.wiring import Wiring
 from tilesim.spec.diagnostics import Faults, Refused
+
+_SPREAD = Packing(2, 1, 2)  # for what annealing doesn't move
+_FEW_NODES = 64
 
 P = TypeVar("P", Memory, Lock, Actor)
 
@@ -35,7 +38,7 @@ def map_graph(
     with faults.gathering():
         if pins := [*wrong_pins(graph, machine), *(misplaced(graph.taken, machine) if graph.taken else ())]:
             raise Refused(*pins)
-        attempt = _best_attempt(_Parts(Wiring(graph, machine, faults, depths or {})))
+        attempt = _best_attempt(Parts(Wiring(graph, machine, faults, depths or {})))
         faults.diagnostics += attempt.faults.diagnostics
     if attempt is None:
         faults.raise_if_failed()
@@ -44,79 +47,71 @@ def map_graph(
     return replace(design, remarks=design.remarks + graph.remarks)
 
 
-class _Parts:
-    """These parts can be wired before anything is placed."""
-
-    def __init__(self, wiring: Wiring) -> None:
-        graph, machine, self.wiring = wiring.graph, wiring.machine, wiring
-        self.buffers: dict[Buffer, Group] = {}
-        for buffer in graph.every(Buffer):
-            if fault := homeless(buffer, machine):
-                wiring.faults.add(fault)
-                continue
-            group = wire_buffer(buffer, wiring)
-            reasons = [] if buffer.via else impossible(buffer, group, machine, graph.borrow_neighbours)
-            wiring.faults.diagnostics += reasons
-            if not reasons:
-                self.buffers[buffer] = group
-        ports = [node for node in graph.nodes.values() if isinstance(node, Input | Output)]
-        self.ports = [
-            wire_port(p, wiring) for p in ports if graph.attached[p] or p.name in wiring.taken.arrays
-        ]
-
-
-def _best_attempt(parts: _Parts) -> "_Attempt":
-    """Returns the tightest packing that fits, or else the one with the fewest faults."""
-    routed, overdrawn = [], []
-    for packing in PACKINGS:
-        attempt = _Attempt(parts, packing)
-        if attempt.fault_count():
-            overdrawn.append(attempt)  # routing takes long, and can't mend it
-            continue
-        routed.append(attempt.route())
-        if not attempt.fault_count():
+def _best_attempt(parts: Parts) -> "_Attempt":
+    """Returns the first attempt that fits, or else the one with the fewest faults."""
+    attempts = []
+    for attempt in _attempts(parts):
+        if attempt.fits():
             return attempt
-    return min(routed or [min(overdrawn, key=_Attempt.fault_count).route()], key=_Attempt.fault_count)
+        attempts.append(attempt)
+    routed = [attempt for attempt in attempts if attempt.design]
+    best = min(routed or attempts or [_Attempt(parts, PACKINGS[0], {})], key=_Attempt.fault_count)
+    return best if best.design else best.route()
+
+
+def _attempts(parts: Parts) -> Iterator["_Attempt"]:
+    """For a large graph, the looser packings take longer than annealing, and seldom fit."""
+    wiring = parts.wiring
+    early = len(PACKINGS) if len(wiring.graph.nodes) <= _FEW_NODES else 1
+    yield from _packed(parts, PACKINGS[:early])
+    if wiring.faults.failed:
+        return
+    from tilesim.mapping.annealing.placer import Placer  # LLVM is slow to load.
+
+    placer = Placer(parts, Layout(wiring.graph, wiring.taken, wiring.machine, _SPREAD, {}))
+    if placer.is_hopeless():
+        return
+    for homes in placer.rounds():
+        yield (attempt := _Attempt(parts, _SPREAD, homes))
+        placer.learn(attempt.ledger)
+    yield from _packed(parts, PACKINGS[early:])
+
+
+def _packed(parts: Parts, packings: Iterable[Packing]) -> Iterator["_Attempt"]:
+    for packing in packings:
+        with suppress(NoRoom):  # Cascades may leave gaps that the rest don't fit. Annealing starts with none.
+            yield _Attempt(parts, packing, {})
 
 
 class _Attempt:
-    def __init__(self, parts: _Parts, packing: Packing) -> None:
+    def __init__(self, parts: Parts, packing: Packing, homes: Homes) -> None:
         self.faults = Faults()
         self.design: Design | None = None
         self._parts, self._wiring = parts, parts.wiring
         self._graph, self._machine = parts.wiring.graph, parts.wiring.machine
-        self._layout = layout = Layout(self._graph, self._wiring.taken, self._machine, packing)
-        self._ledger = layout.ledger
+        self._layout = layout = Layout(self._graph, self._wiring.taken, self._machine, packing, homes)
+        self.ledger = layout.ledger
         place_buffers({buffer: group for buffer, group in parts.buffers.items() if not buffer.via}, layout)
         place_kernels(layout, self._wiring.depths)
-        self._cores = self._claim_cores()
+        for stack in stacks_of(layout):
+            layout.put_stack(stack)
         self._shared = {link for link in self._graph.links if is_shared(link, layout.tiles, self._machine)}
         self._blocks = self._wire_blocks()
         place_blocks(self._blocks, layout, self.faults)
         self._groups = [*parts.buffers.values(), *(blocks.group for blocks in self._blocks)]
         self._place_ports()
 
+    def fits(self) -> bool:
+        """Routing takes long and mends nothing, so it waits until all else fits."""
+        return not (self.fault_count() or self.route().fault_count())
+
     def route(self) -> Self:
         self.design = with_routes(self._design(), self._machine)
-        enter_routes(self.design, self._ledger)
+        enter_routes(self.design, self.ledger)
         return self
 
     def fault_count(self) -> int:
-        return len(self.faults.diagnostics) + len(self._ledger.overdrafts())
-
-    def _claim_cores(self) -> dict[Tile, list[Kernel]]:
-        """Takes each core's stack, and returns the kernels that take turns on it."""
-        cores: dict[Tile, list[Kernel]] = {}
-        for kernel in self._graph.every(Kernel):
-            if not kernel.by_hand:
-                cores.setdefault(self._layout.tiles[kernel], []).append(kernel)
-        for tile, kernels in cores.items():
-            spills = max((kernel.code.schedule.stack_bytes for kernel in kernels if kernel.code), default=0)
-            size = self._machine.aligned(
-                stack_size(_stated_stack(kernels), spills, tile, self._machine), tile
-            )
-            self._layout.put_stack(Stack(kernels[0], size, tile))
-        return cores
+        return len(self.faults.diagnostics) + len(self.ledger.overdrawn())
 
     def _wire_blocks(self) -> list[Blocks]:
         graph, wiring = self._graph, self._wiring
@@ -135,11 +130,8 @@ class _Attempt:
         terminals: dict[End, Tile] = {
             e: tiles[e.node] for link in links for e in link.ends if e.node in tiles
         }
-        terminals |= {end: self._ledger.tiles[actor] for end, actor in channels.items() if not actor.dram}
-        actors = {end: actor for port in self._parts.ports for end, actor in port.actors.items()}
-        actors |= {end: actor for end, actor in channels.items() if actor.dram}
-        ports = [(link, e, actors[e]) for link in links if not is_rtp(link) for e in link.ends if e in actors]
-        place_ports(ports, terminals, self._layout, self.faults)
+        terminals |= {end: self.ledger.tiles[actor] for end, actor in channels.items() if not actor.dram}
+        place_ports(self._parts.interface_ends, terminals, self._layout, self.faults)
 
     def _design(self) -> Design:
         wiring, graph, taken = self._wiring, self._graph, self._wiring.taken
@@ -163,7 +155,7 @@ class _Attempt:
             }
             bindings |= {b.operand: b for b in taken.kernels[kernel.name].bindings} if kernel.by_hand else {}
             builder.add(kernel_row(kernel, bindings, self._layout.tiles[kernel]))
-        for tile, kernels in self._cores.items():
+        for tile, kernels in self._layout.cores().items():
             program = core_program(kernels, handles, graph, builder)
             first, stack = kernels[0], self._layout.stacks[tile].tile
             builder.core(
@@ -171,7 +163,7 @@ class _Attempt:
                 first.location,
                 tile,
                 program,
-                _stated_stack(kernels),
+                stated_stack(kernels),
                 None if stack == tile else stack,
             )
         names = origins(graph, wiring.families, self._groups)
@@ -184,11 +176,7 @@ class _Attempt:
         )
 
     def _placed(self, part: P) -> P:
-        return replace(part, tile=self._ledger.tiles.get(part, part.tile))
+        return replace(part, tile=self.ledger.tiles.get(part, part.tile))
 
     def _numbered(self, actor: Actor) -> Actor:
-        return replace(self._placed(actor), number=self._ledger.numbers.get(actor, actor.number))
-
-
-def _stated_stack(kernels: list[Kernel]) -> int | None:
-    return max((kernel.stack for kernel in kernels if kernel.stack is not None), default=None)
+        return replace(self._placed(actor), number=self.ledger.numbers.get(actor, actor.number))

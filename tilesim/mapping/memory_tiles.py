@@ -68,6 +68,13 @@ def impossible(buffer: Buffer, group: Group, machine: Machine, borrow: bool) -> 
     return faults
 
 
+def is_movable(buffer: Buffer, group: Group, layout: Layout) -> bool:
+    """Tells whether a buffer could lie in any one memory tile."""
+    return (
+        buffer.at is None and _footprint(group, layout.machine.dma.word) <= layout.machine.memory_tile.memory
+    )
+
+
 def place_buffers(groups: Mapping[Buffer, Group], layout: Layout) -> None:
     """Each takes the first fit, in graph order. Pinned buffers go first, then those that need empty tiles to span."""
     machine = layout.machine
@@ -109,6 +116,8 @@ class _Placer:
         self._ways = Counter(actor.way for actor in self._channels if actor.way)
 
     def place(self) -> Tile:
+        if home := self._layout.homes.get(self._buffer):
+            return self._put(home, self._layout.graph.borrow_neighbours)
         candidates = [self._buffer.at] if self._buffer.at else self._candidates()
         may_borrow = window(self._machine, self._layout.graph.borrow_neighbours) > 1
         for borrow in (False, True)[: 1 + may_borrow]:
@@ -178,7 +187,8 @@ class _Placer:
         around = [home, home.toward("east"), home.toward("west")] if borrow or span else [home]
         hosts = [host for host in around if self._machine.holds(host) and max(map(host.distance, held)) <= 1]
         for actor in self._channels:
-            self._put_channel(actor, hosts or [home], held)
+            wanted = self._layout.homes.get(actor.name)
+            self._put_channel(actor, sorted(hosts, key=lambda host: host != wanted) or [home], held)
         return home
 
     def _put_channel(self, actor: Actor, hosts: list[Tile], held: list[Tile]) -> None:

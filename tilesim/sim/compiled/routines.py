@@ -18,9 +18,8 @@ CALLBACK, FAILED, ARGUMENTS = range(3)
 def routine(function: Callable[..., Any], calls_back: bool = False) -> Routine:
     """If it `calls_back`, the routine takes the address of a context after the function's own arguments."""
     arguments = function.__code__.co_argcount + calls_back
-    return linked(
-        function.__qualname__.encode() + _sources(), partial(_compile, function, calls_back), arguments
-    )
+    key = function.__qualname__.encode() + Path(function.__code__.co_filename).read_bytes() + _sources()
+    return linked(key, partial(_compile, function, calls_back), arguments)
 
 
 @cache
