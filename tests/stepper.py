@@ -101,6 +101,7 @@ class Stepper:
         )  # for each limit on DRAM, the cycle from which it has nothing to do
         self.spent = defaultdict(Counter)  # the cycles for each reason, by kernel or channel
         self.calls, self.words, self.lock_waits = Counter(), Counter(), Counter()
+        self.unreleased = Counter()  # cycles in which an actor wanted credits that nobody had yet released
         self.drops, self.overflows = [], []
         # The cycle of each iteration's end, for each writer of an output.
         self.arrivals = {(array.name, actor): [] for array in design.outputs for actor in array.shares}
@@ -208,8 +209,11 @@ class _Actor:
 
     def count_cycle(self):
         self.stepper.spent[self.account][self.reason] += 1
-        if self.acquiring and self.acquiring[1] <= self.cycle:
-            self.stepper.lock_waits[self.acquiring[0]] += 1
+        lock, request = self.acquiring or (None, None)
+        if request and request.issue <= self.cycle:
+            self.stepper.lock_waits[lock] += 1
+            if request.released is None or self.cycle < request.released:
+                self.stepper.unreleased[lock, self.row.name] += 1
 
     def stop(self):
         if self.burst:
@@ -302,7 +306,7 @@ class _Actor:
         request.issue = max(self.cycle, self.next_lock_op)
         lock.requests.append(request)
         lock.serve()
-        self.reason, self.acquiring = self.lock_stall(op), (op.lock, request.issue)
+        self.reason, self.acquiring = self.lock_stall(op), (op.lock, request)
         self.stepper.signalled = True
         if request.released is None:
             yield lambda: request.released is not None

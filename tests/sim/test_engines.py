@@ -125,7 +125,8 @@ def test_both_engines_record_the_same_trace():
             simulate(design, values=False, sink=(recording := Recording(design)), engine=engine)
             pages = (recording.changes(lock, actor) for lock in design.locks for actor in design.actors)
             changes = [[rows.tolist() for rows in each] for each in pages]
-            traces.append(([[*recording.spans(actor)] for actor in design.actors], changes))
+            calls = [[rows.tolist() for rows in recording.call_rows(actor)] for actor in design.actors]
+            traces.append(([[*recording.spans(actor)] for actor in design.actors], changes, calls))
         assert traces[0] == traces[1]
 
 
@@ -159,7 +160,7 @@ def test_an_exception_leaves_the_engine_whole(engine):
 
             return write
 
-        lock_events = intervals
+        lock_events = calls = intervals
 
     with pytest.raises(Invalid) as raised:
         simulate(prepare("aie", "conv_pool").design, values=False, sink=Full(), engine=engine)

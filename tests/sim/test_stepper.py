@@ -48,6 +48,8 @@ def assert_agrees(design, values=False):
     for name, lock in run.locks.items():
         counted = stepper.lock_waits[name]
         assert lock.wait_cycles >= counted if name in cut_short else lock.wait_cycles == counted, name
+        waited = {actor: cycles for (each, actor), cycles in stepper.unreleased.items() if each == name}
+        assert lock.waited == waited or name in cut_short, name
     return run
 
 

@@ -22,7 +22,7 @@ def called(core: Actor, account: str, run: Run) -> Iterator[Called]:
     for name in names:
         schedule, record = run.design.kernels[name].schedule, run.kernels.get(name)
         if isinstance(schedule, Schedule):
-            calls, counts = record or (0, None)
+            calls, counts = (record.calls, record.counts) if record else (0, None)
             yield Called(schedule, calls, [count / calls for count in counts] if counts and calls else None)
 
 

@@ -13,10 +13,11 @@ import numpy as np
 
 from tilesim.analysis.signals import Integers, Rows
 from tilesim.design.tables import Design
-from tilesim.sim.trace import INTERVAL_WIDTH, LOCK_EVENT_WIDTH, Activity
+from tilesim.sim.trace import CALL_WIDTH, INTERVAL_WIDTH, LOCK_EVENT_WIDTH, Activity
 from tilesim.spec.diagnostics import invalid
 
-END, START, BUSY, DRAM, ACTIVITY = range(5)  # These are the first columns of an interval's row.
+END, START, BUSY, DRAM, ACTIVITY, CAUSE, CAUSE_CYCLE, WAITED = range(INTERVAL_WIDTH)  # an interval's columns
+KERNEL, NUMBER = 2, 3  # A call's row has these after its end and its start.
 
 
 class Span(NamedTuple):
@@ -26,6 +27,7 @@ class Span(NamedTuple):
     dram: int  # of the stalled cycles, those spent waiting for a burst
     activity: Activity
     cause: tuple[str, int] | None  # the actor that ended it, and the cycle in which it did so
+    waited: int  # for a lock's release, or for a transfer's words to begin to flow
 
 
 class _Spool:
@@ -91,6 +93,7 @@ class Recording:
     def __init__(self, design: Design) -> None:
         self._spool, self._actors = _Spool(), list(design.actors)
         self._intervals: dict[str, _Table] = {}
+        self._calls: dict[str, _Table] = {}
         self._activities: dict[str, Callable[[int], Activity]] = {}
         # A lock's events come out of order, but each actor's own are in order.
         self._locks: dict[str, dict[str, _Table]] = defaultdict(dict)
@@ -98,6 +101,10 @@ class Recording:
     def intervals(self, actor: str, activity: Callable[[int], Activity]) -> Callable[[memoryview], None]:
         self._intervals[actor], self._activities[actor] = _Table(self._spool, INTERVAL_WIDTH), cache(activity)
         return self._intervals[actor].extend
+
+    def calls(self, actor: str) -> Callable[[memoryview], None]:
+        self._calls[actor] = _Table(self._spool, CALL_WIDTH)
+        return self._calls[actor].extend
 
     def lock_events(self, lock: str, actor: str) -> Callable[[memoryview], None]:
         self._locks[lock][actor] = _Table(self._spool, LOCK_EVENT_WIDTH)
@@ -115,14 +122,18 @@ class Recording:
         """Yields the rows of the intervals that end in cycle `since` or later."""
         return self._intervals[actor].rows(since, pages)
 
+    def call_rows(self, actor: str, since: int = 0, pages: int = 1) -> Rows:
+        """Yields the rows of the calls that end in cycle `since` or later."""
+        return self._calls[actor].rows(since, pages)
+
     def activity(self, actor: str, number: int) -> Activity:
         return self._activities[actor](number)
 
     def spans(self, actor: str) -> Iterator[Span]:
         for rows in self.interval_rows(actor):
-            for end, start, busy, dram, activity, rank, cycle in rows.tolist():
+            for end, start, busy, dram, activity, rank, cycle, waited in rows.tolist():
                 cause = (self._actors[rank], cycle) if rank >= 0 else None
-                yield Span(start, end, busy, dram, self.activity(actor, activity), cause)
+                yield Span(start, end, busy, dram, self.activity(actor, activity), cause, waited)
 
     def row_before(self, actor: str, cycle: int) -> list[int] | None:
         """Returns the row for what the actor was doing just before `cycle`, or None if it had finished."""

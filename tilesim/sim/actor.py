@@ -33,7 +33,7 @@ REASONS = (
 IDLE, BUSY, LOCK, LOCK_INPUT, LOCK_OUTPUT, MEMORY, STREAM, CASCADE, STARVED, BACKPRESSURE = range(
     len(REASONS)
 )
-CALLS, WORDS, MACS, PEAK, ROW = range(len(REASONS), len(REASONS) + 5)
+CALLS, WORDS, MACS, PEAK, DRAM_WAIT, ROW = range(len(REASONS), len(REASONS) + 6)
 
 
 class Event(NamedTuple):
@@ -169,6 +169,7 @@ class Actor(Record):
         if self.dram_wait:
             waited = min(self.dram_wait, stalled)
             totals[account + self.dram_reason] += waited
+            totals[account + DRAM_WAIT] += waited
             stalled -= waited
             self.dram_wait = 0
         totals[account + self.reason] += stalled
@@ -196,7 +197,7 @@ class Actor(Record):
             name: Account(
                 name,
                 defaultdict(int, zip(REASONS, row, strict=False)),
-                *(row[CALLS], row[WORDS], row[MACS], row[PEAK] / self.peak_scale),
+                *(row[CALLS], row[WORDS], row[MACS], row[PEAK] / self.peak_scale, row[DRAM_WAIT]),
             )
             for name, row in zip(self.account_names, rows, strict=True)
         }

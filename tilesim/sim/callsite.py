@@ -14,6 +14,7 @@ from tilesim.sim.assembler import Assembler
 from tilesim.sim.primitives import WORD, address_of, memmove, peek, poke, words, zero_words
 from tilesim.sim.state import (
     NEVER,
+    Exact,
     Other,
     Period,
     Record,
@@ -40,10 +41,15 @@ class Kernel(Record):
     """This is what the call sites of one kernel on one core have in common."""
 
     weight: int  # of a multiply, in its core's `PEAK`
+    number: int  # among the Design's kernels
     calls: Total
+    spent: Total  # cycles of its calls, with their stalls
+    longest: Exact  # call
 
     def __init__(self, row: tables.Kernel, actor: Actor) -> None:
-        self.row, self.actor, self.weight, self.calls = row, actor, 1, 0
+        self.row, self.actor, self.weight = row, actor, 1
+        self.number = list(actor.world.design.kernels).index(row.name)
+        self.calls = self.spent = self.longest = 0
         self.peak_macs = (row.schedule and row.schedule.peak_macs) or 1
         self.counts: list[int] = []  # that its calls returned, summed
         self.cycles: set[tuple[int, int]] = (

@@ -108,7 +108,7 @@ def assemble(design: Design, values: bool, sink: Sink | None) -> World:
         code.emit(Halt())
         if sink:
             actor.track = Track(actor, sink)
-            world.logs.append(actor.track.log)
+            world.logs += actor.track.log, actor.track.calls
     kernels = world.every(Kernel)
     for kernel in kernels:
         kernel.actor.peak_scale = lcm(kernel.actor.peak_scale, kernel.peak_macs)
@@ -216,10 +216,7 @@ def _gauge(world: World) -> Callable[[], float]:
 def _record(world: World, blocked: dict[str, Blocked]) -> Run:
     design, outputs, actors, notices = world.design, world.outputs, world.actors, world.notices
     cycles = world.end if world.ended else world.now
-    locks = {
-        name: lock.record(cycles, [actors[rank].issued() for rank in lock.waiting])
-        for name, lock in world.locks.items()
-    }
+    locks = {name: lock.record(cycles, actors) for name, lock in world.locks.items()}
     for actor in actors:
         actor.stop(cycles)
     for log in world.logs:
@@ -232,6 +229,12 @@ def _record(world: World, blocked: dict[str, Blocked]) -> Run:
         cycles=cycles,
         finished=not outputs.owed,
         first_input=max(0, world.inputs.first),
+        first_words={
+            (name, end): cycle
+            for name, stream in world.streams.items()
+            for end, cycle in enumerate(stream.first_words)
+            if cycle
+        },
         ends=outputs.ends,
         longest_iteration=outputs.longest,
         delivered=delivered,
@@ -246,5 +249,8 @@ def _record(world: World, blocked: dict[str, Blocked]) -> Run:
         polls=tuple(notices.polls.values()),
         rewrites=tuple(notices.rewrites.values()),
         pending={queue.channel.name: len(queue.queued) for queue in world.every(TaskQueue) if queue.queued},
-        kernels={k.row.name: KernelRecord(k.calls, tuple(k.counts) or None) for k in world.every(Kernel)},
+        kernels={
+            each.row.name: KernelRecord(each.calls, tuple(each.counts) or None, each.spent, each.longest)
+            for each in world.every(Kernel)
+        },
     )

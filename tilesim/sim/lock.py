@@ -17,10 +17,13 @@ class Claim(Record):
     events: Log | None
     held: Total  # credits
     released: Total
+    waited: Total  # cycles from its acquires until the releases that they took
+    held_since: Cycle
+    held_cycles: Total
 
     def __init__(self, lock: "Lock", latency: int, events: Log | None) -> None:
         self.lock, self.latency, self.events = lock, latency, events
-        self.held = self.released = 0
+        self.held = self.released = self.waited = self.held_since = self.held_cycles = 0
 
     def log(self, cycle: int, change: int, ends_hold: int) -> None:
         if self.events:
@@ -35,13 +38,20 @@ class Claim(Record):
         if count:
             self.held -= count
             lock.held -= count
+            if not self.held:
+                self.held_cycles += cycle - self.held_since
             if not lock.held and cycle > lock.held_since:
                 lock.held_cycles += cycle - lock.held_since
                 lock.held_since = cycle
 
     def laps(self, before: Self, period: Period) -> int:
         """If no release ends a hold, the credits held only pile up, and their number has no say."""
-        return NEVER if before.held == self.held or not self.lock.holds_end else 0
+        piles_up = before.held > 0 and not self.lock.holds_end
+        return NEVER if before.held == self.held or piles_up else 0
+
+    def hold(self, end: int) -> int:
+        """Returns the cycles up to `end` in which the actor held credits."""
+        return min(end, self.held_cycles + (max(0, end - self.held_since) if self.held else 0))
 
 
 class Lock(Record):
@@ -96,9 +106,11 @@ class Lock(Record):
     def laps(self, before: Self, period: Period) -> int:
         return NEVER if (before.held > 0) == (self.held > 0) else 0
 
-    def record(self, end: int, issued: list[int]) -> LockRecord:
-        """Returns the counts up to cycle `end`. `issued` is when each acquire that still waits began."""
-        waits = [end - cycle for cycle in issued if cycle < end]
+    def record(self, end: int, actors: list[Actor]) -> LockRecord:
+        """Returns the counts up to cycle `end`, with the acquires that still wait."""
+        unserved = {actors[rank].name: max(0, end - actors[rank].issued()) for rank in self.waiting}
+        waits = list(filter(None, unserved.values()))
+        waited = {actor: claim.waited + unserved.get(actor, 0) for actor, claim in self.claims.items()}
         open_hold = max(0, end - self.held_since) if self.held else 0
         return LockRecord(
             acquires=self.acquires + len(waits),
@@ -110,4 +122,6 @@ class Lock(Record):
             value=len(self.credits),
             holders={actor: claim.held for actor, claim in self.claims.items() if claim.held},
             released={actor: claim.released for actor, claim in self.claims.items() if claim.released},
+            waited={actor: cycles for actor, cycles in waited.items() if cycles},
+            held={actor: cycles for actor, claim in self.claims.items() if (cycles := claim.hold(end))},
         )

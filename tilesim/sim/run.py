@@ -24,6 +24,7 @@ class Account:
     words: int = 0
     macs: int = 0
     peak_cycles: float = 0  # that those would take at the core's peak rate
+    dram_wait: int = 0  # of its stalled cycles, those in which DRAM had yet to grant a burst
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class LockRecord:
     value: int
     holders: dict[str, int]
     released: dict[str, int]  # credits, by actor
+    waited: dict[str, int]  # cycles from each actor's acquires until the releases that they took
+    held: dict[str, int]  # cycles in which each actor held credits
 
 
 class Need(NamedTuple):
@@ -106,6 +109,8 @@ class Notices:
 class KernelRecord(NamedTuple):
     calls: int
     counts: tuple[int, ...] | None  # that its calls returned, summed; None if they returned none
+    cycles: int  # of all its calls, with their stalls
+    longest: int
 
 
 @dataclass(frozen=True)
@@ -114,6 +119,9 @@ class Run:
     cycles: int
     finished: bool  # whether every output arrived, and the host came to its end
     first_input: int  # cycle
+    first_words: Mapping[
+        tuple[str, int], int
+    ]  # the cycle after the first word passed each end of each stream
     ends: Mapping[int, int]  # the cycles at which the first, the middle and the last iteration ended
     longest_iteration: int
     delivered: Mapping[str, int]  # bytes of each output

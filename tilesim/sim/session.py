@@ -65,6 +65,7 @@ class Session:
             cycles=world.now,
             finished=True,
             first_input=max(0, world.inputs.first),
+            first_words={},
             ends={},
             longest_iteration=0,
             delivered={},

@@ -55,10 +55,13 @@ class Stream(Record):
     fifo: Fifo | None  # None if the run moves no data
     users: list[Exact]  # the rank of the actor that last used each end
     waiting: list[Exact]  # the rank of the actor that waits at each
+    first_words: list[Exact]  # the cycle after the first word passed each end, or 0
+    unused: Exact  # ends that no word has passed
 
     def __init__(self, row: tables.Stream, recall: bool) -> None:
         self.row, self.flow, self.fifo = row, flow(row.ends, recall), None
         self.users, self.waiting = [NOBODY] * len(row.ends), [NOBODY] * len(row.ends)
+        self.first_words, self.unused = [0] * len(row.ends), len(row.ends)
         self.longest = [0] * len(row.ends)  # words of any transfer or move at each end
 
     def allocate(self) -> None:
@@ -76,7 +79,15 @@ class Stream(Record):
             if posted[each] <= certain and waiting[each] != NOBODY:
                 sleeper, waiting[each] = actor.world.actors[waiting[each]], NOBODY
                 sleeper.wake_at(sleeper.tail - flow.time(each, posted[each] - 1) // -flow.ticks)
+        if self.unused and certain:
+            self.note_first_words()
         return True
+
+    def note_first_words(self) -> None:
+        for end in range(len(self.first_words)):
+            if self.flow.posted[end] and not self.first_words[end]:
+                self.first_words[end] = 1 - self.flow.time(end, 0) // -self.flow.ticks
+                self.unused -= 1
 
     def blame(self, track: Track, end: int) -> None:
         flow = self.flow

@@ -9,7 +9,7 @@ from tilesim.sim.primitives import zero_words
 from tilesim.sim.state import NOBODY, Other, Record, Words, interpreted
 
 PAGE = 256  # rows that gather before they go to the sink
-INTERVAL_WIDTH, LOCK_EVENT_WIDTH = 7, 3
+INTERVAL_WIDTH, LOCK_EVENT_WIDTH, CALL_WIDTH = 8, 3, 4
 
 
 class Activity(NamedTuple):
@@ -25,10 +25,14 @@ class Sink(Protocol):
     """Each method returns what takes the pages of one table. Only a table's last page is short."""
 
     def intervals(self, actor: str, activity: Callable[[int], Activity]) -> Callable[[Words], None]:
-        """A row is: end, start, busy cycles, cycles waiting for DRAM, activity, and the cause's rank and cycle.
+        """A row is: end, start, cycles busy, cycles for DRAM, activity, the cause's rank and cycle, and the wait.
 
+        The wait is the cycles until a lock's release, or until a transfer's words began to flow.
         Had the actor of that rank reached that cycle sooner, the interval would have ended sooner.
         """
+
+    def calls(self, actor: str) -> Callable[[Words], None]:
+        """A row is: end, start, the kernel's place in the Design, and which of its calls this is, from 1."""
 
     def lock_events(self, lock: str, actor: str) -> Callable[[Words], None]:
         """A row is: the cycle, the change in the lock's value, and whether it is a release that ends a hold."""
@@ -64,9 +68,10 @@ class Log(Record):
 
 
 class Track(Record):
-    """A track holds one actor's intervals."""
+    """A track holds one actor's intervals, and its calls."""
 
     log: Log
+    calls: Log
     lock_latency: int
     actors: int  # how many there are
 
@@ -80,12 +85,20 @@ class Track(Record):
     releaser: Other
     release_cycle: Other
 
+    waited: Other  # in the current interval
+
     def __init__(self, actor: Actor, sink: Sink) -> None:
         self._actor, self.lock_latency = actor, actor.row.timing.lock_latency
         self.actors = len(actor.world.design.actors)
         self.log = Log(PAGE * INTERVAL_WIDTH, sink.intervals(actor.name, self._activity))
+        self.calls = Log(PAGE * CALL_WIDTH, sink.calls(actor.name))
         self.cause = self.pacer = self.sender = self.releaser = NOBODY
-        self.cause_cycle = self.release_cycle = 0
+        self.cause_cycle = self.release_cycle = self.waited = 0
+
+    def called(self, start: int, end: int, kernel: int, number: int) -> None:
+        page, at = self.calls.page, self.calls.used
+        page[at], page[at + 1], page[at + 2], page[at + 3] = end, start, kernel, number
+        self.calls.advance(CALL_WIDTH)
 
     def slept(self, actor: Actor, cycle: int) -> None:
         """Records the actor's sleep, which ends at `cycle`."""
@@ -103,6 +116,7 @@ class Track(Record):
         page[at], page[at + 1], page[at + 2] = cycle, actor.now, busy
         page[at + 3] = min(actor.dram_wait, cycle - actor.now - busy)
         page[at + 4], page[at + 5], page[at + 6] = activity, self.cause, self.cause_cycle
+        page[at + 7], self.waited = min(self.waited, cycle - actor.now - busy), 0
         self.log.advance(INTERVAL_WIDTH)
 
     def _activity(self, number: int) -> Activity:

@@ -58,9 +58,15 @@ class Call(Instruction):
         totals[account + MACS] += table[row + MULTIPLIES]
         totals[account + PEAK] += table[row + MULTIPLIES] * kernel.weight
         end = actor.now + busy + table[row + STALL_CYCLES]
+        start = actor.now if self.whole else actor.began
+        kernel.spent += end - start
+        if end - start > kernel.longest:
+            kernel.longest = end - start
+        if actor.track:
+            actor.track.called(start, end, kernel.number, kernel.calls)
         actor.turns += 1
         if site.watched:
-            site.check(row, kernel.calls - 1, actor.turns, actor.now if self.whole else actor.began, end)
+            site.check(row, kernel.calls - 1, actor.turns, start, end)
         actor.began = LONG_AGO
         if end <= actor.now:
             return False

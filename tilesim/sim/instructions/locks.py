@@ -1,7 +1,7 @@
 """These instructions acquire, release and set locks."""
 
 from tilesim.design import ops
-from tilesim.sim.actor import LOCK, LOCK_INPUT, LOCK_OUTPUT, Actor, Event, Instruction
+from tilesim.sim.actor import BLOCKED, LOCK, LOCK_INPUT, LOCK_OUTPUT, Actor, Event, Instruction
 from tilesim.sim.assembler import Assembler, assembles
 from tilesim.sim.hazards import HazardChecker
 from tilesim.sim.instructions.control import Counter
@@ -65,6 +65,19 @@ class Waiting(LockInstruction):
             actor.ready = cycle
         return cycle + actor.lock_stall
 
+    def granted(self, actor: Actor, released: int) -> int:
+        """Counts the wait for a release. Returns the cycle in which the lock is granted."""
+        issued = actor.issued()
+        if released > issued:
+            self.claim.waited += released - issued
+            if actor.track:
+                actor.track.waited = released - issued
+        return self.lock.grant(issued, released + self.claim.latency)
+
+    def stop(self, actor: Actor, cycle: int) -> None:
+        if actor.track and actor.due == BLOCKED:
+            actor.track.waited = max(0, cycle - actor.issued())
+
     def blame(self, actor: Actor, track: Track, cycle: int) -> None:
         if track.releaser != NOBODY:
             track.cause, track.cause_cycle = track.releaser, track.release_cycle
@@ -110,10 +123,12 @@ class Acquire(Waiting):
                 if lock.credits[place] > released:
                     released, newest = lock.credits[place], place
             del lock.credits[:count]
-        cycle = lock.grant(actor.issued(), released + claim.latency)
+        cycle = self.granted(actor, released)
         lock.credit_cycles += cycle * count
         if not lock.held and cycle > lock.held_since:
             lock.held_since = cycle
+        if not claim.held:
+            claim.held_since = cycle
         lock.held += count
         claim.held += count
         if lock.compared:
@@ -148,7 +163,7 @@ class AcquireEqual(Waiting):
 
     def take(self, actor: Actor) -> int:
         lock = self.lock
-        cycle = lock.grant(actor.issued(), lock.changed + self.claim.latency)
+        cycle = self.granted(actor, lock.changed)
         if actor.track:
             decisive = lock.changed + self.claim.latency >= cycle and len(lock.releasers) > 0
             actor.track.releaser = lock.releasers[-1] if decisive else NOBODY

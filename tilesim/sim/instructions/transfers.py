@@ -122,6 +122,12 @@ class Transfer(Instruction):
 
     def blame(self, actor: Actor, track: Track, cycle: int) -> None:
         self.stream.blame(track, self.end)
+        if not self.burst:
+            # The words that fit the FIFOs may pass long before the rest begin to flow.
+            flow = self.stream.flow
+            early = min(flow.deepest, self.words - 1)
+            flowing = flow.time(self.end, flow.firsts[self.end] + early) // flow.ticks
+            track.waited = max(0, flowing - actor.now - self.setup - self.cycles(early))
 
     def stop(self, actor: Actor, cycle: int) -> None:
         passed = self.stream.passed(self.end, cycle)
