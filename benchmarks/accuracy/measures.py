@@ -7,6 +7,7 @@ from statistics import fmean, median
 from benchmarks.accuracy.cases import Case, Figure
 from tilesim.analysis.recording import Recording, Span
 from tilesim.analysis.timing import KernelTime, measure
+from tilesim.analysis.topology import Topology
 from tilesim.design.ops import Loop, Transfer, contiguous
 from tilesim.design.tables import Actor
 from tilesim.kernel.schedule import Schedule
@@ -32,7 +33,11 @@ class Trace:
         run = simulate(self.design, values=False, sink=recording)
         self.intervals = {name: list(recording.spans(name)) for name in actors} if recording else {}
         assert run.finished, f"{case.name} deadlocks"
-        self.timing, self.clock, self.ends = measure(run), float(self.design.clock), run.ends
+        self.timing, self.clock, self.ends = (
+            measure(run, Topology(self.design)),
+            float(self.design.clock),
+            run.ends,
+        )
 
     def transfers(self, actor: str) -> list[Span]:
         """A DRAM channel has one for each burst."""

@@ -212,7 +212,11 @@ def test_the_tables_are_the_reports(tmp_path):
         figures = {"busy": row["busy"], "idle": row["idle"], **row["stalls"]}
         assert {key: int(stalls[name][key]) for key in figures} == figures
     for name, lock in report["locks"].items():
-        assert all(float(locks[name][key]) == value for key, value in lock.items() if key != "tile")
+        for key, value in lock.items():
+            if isinstance(value, dict):
+                assert locks[name][key].split() == list(value)
+            elif key != "tile":
+                assert float(locks[name][key]) == value
 
 
 @pytest.mark.parametrize("name", ["=1+1", "+SUM(A1)", "-2", "@cmd", "\t=1", " =1", '=A1,"=B1"\n=C1'])

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import nlargest
+from itertools import chain
 from math import ceil, isclose
 
 from tilesim.analysis.topology import Subject, Topology
@@ -11,6 +12,7 @@ from tilesim.sim.run import Run
 
 TIED = 1e-3  # bounds this close count as equal: the start and the end of a run leave a few cycles' difference
 UNSETTLED = 0.03  # of the period: what a run that is still changing is off by
+STEADY = 0.005  # of the period: what a rate that is called steady may be off by
 
 Family = Callable[[str], str]  # it gives the name that all the copies of a part share
 
@@ -20,11 +22,19 @@ class Bound:
     name: str
     kind: str
     cycles: float  # an iteration
+    users: tuple[str, ...] = ()  # the kernels and links that take turns at it, or at a kernel's core
 
     @property
     def joint(self) -> bool:
         """Whether it is the sum of the times of others, which take turns."""
         return self.kind in ("buffer", "shared")
+
+    @property
+    def shares_core(self) -> bool:
+        return self.kind == "kernel" and bool(self.users)
+
+    def overtakes(self, period: float) -> bool:
+        return self.cycles > max(period * (1 + STEADY), period + 1)
 
     def fills(self, period: float) -> bool:
         return self.cycles >= period * (1 - TIED)
@@ -42,16 +52,17 @@ class Spare:
 
 def find_bounds(run: Run, topology: Topology) -> list[Bound]:
     """Lists them in the Design's order. A node or a link that runs only once bounds nothing."""
-    loads = _loads(run, topology, topology.once())
-    found: dict[Subject, float] = {}
-    for subject, cycles in (
+    loads, iterations = _loads(run, topology, topology.once()), run.design.iterations
+    found: dict[Subject, Bound] = {}
+    for total in (
         *_actors(run, topology, loads),
         *_dram(run, topology, loads),
         *_single_copies(run, topology, loads),
         *_shared_units(topology, loads),
     ):
-        found[subject] = max(found.get(subject, 0), cycles / run.design.iterations)
-    return [Bound(*subject, cycles) for subject, cycles in found.items() if cycles]
+        subject, bound = Subject(total.name, total.kind), replace(total, cycles=total.cycles / iterations)
+        found[subject] = max(found.get(subject, bound), bound, key=lambda each: each.cycles)
+    return [bound for bound in found.values() if bound.cycles]
 
 
 def overtaken(bounds: Iterable[Bound], period: float) -> bool:
@@ -86,9 +97,11 @@ def find_spare(run: Run, bounds: list[Bound], period: float) -> list[Spare]:
 def _loads(run: Run, topology: Topology, once: Collection[str]) -> dict[str, int]:
     """The cycles that each actor would take if it never waited for another."""
     waited: Counter[str] = Counter()
-    for lock, actors in topology.acquirers.items():
-        for name in actors:
-            waited[name] += run.locks[lock].wait_cycles // len(actors)
+    for lock in run.locks.values():
+        # An acquire that finds its credit there has no hand-over either. Each waiter has its share of those.
+        waiters = lock.waited or dict.fromkeys(lock.held, 1)
+        for name, cycles in waiters.items():
+            waited[name] += lock.wait_cycles * cycles // sum(waiters.values())
     loads = {}
     for actor in run.design.actors.values():
         accounts = [each.cycles for name, each in run.accounts[actor.name].items() if name not in once]
@@ -100,33 +113,36 @@ def _loads(run: Run, topology: Topology, once: Collection[str]) -> dict[str, int
             # A stream's first word takes no time, which would leave a slow port just short of its rate.
             stream, end = topology.ends[actor.name]
             words = run.accounts[actor.name][actor.name].words
-            loads[actor.name] = max(load, int(words * run.design.streams[stream].ends[end].period))
+            load = max(load, int(words * run.design.streams[stream].ends[end].period))
+            loads[actor.name] = load + int(words * topology.read_gap(actor.name))
     return loads
 
 
-def _actors(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
+def _actors(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[Bound]:
     for actor, load in loads.items():
         if run.design.actors[actor].kind == "core":
-            yield from ((Subject(name, "kernel"), load) for name in run.accounts[actor])
+            kernels = tuple(run.accounts[actor])
+            yield from (Bound(name, "kernel", load, kernels if kernels[1:] else ()) for name in kernels)
         else:
-            yield topology.mover(actor), load
+            yield Bound(*topology.mover(actor), load)
 
 
-def _dram(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
+def _dram(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[Bound]:
     design = run.design
     channels = [design.actors[name] for name in loads if design.actors[name].dram]
     if not design.dram:
         return
+    # A channel's own rate of reading counts toward its link, as more bandwidth wouldn't raise it.
     shared, nbytes = design.dram._replace(channel_reads=None), Counter[object]()
     for each in channels:
         moved = run.accounts[each.name][each.name].words * design.streams[topology.ends[each.name][0]].word
         nbytes.update(dict.fromkeys(shared.limits(each), moved))
     for each in channels:
         cycles = max(nbytes[key] / rate for key, rate in shared.limits(each).items())
-        yield Subject(each.owner, "dram"), float(cycles)
+        yield Bound(each.owner, "dram", float(cycles))
 
 
-def _single_copies(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
+def _single_copies(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[Bound]:
     """With one copy, filling and emptying take turns."""
     blocks: Counter[str] = Counter()
     for lock, actors in topology.acquirers.items():
@@ -149,11 +165,17 @@ def _single_copies(run: Run, topology: Topology, loads: dict[str, int]) -> Itera
         if len(topology.copies[owner]) == 1 and all(actor in loads for side in sides for actor in side):
             times = [max(map(held, side), default=0) for side in sides]
             if all(times):
-                yield Subject(owner, "buffer"), sum(times)
+                yield Bound(owner, "buffer", sum(times), _users(chain(*sides), topology))
 
 
-def _shared_units(topology: Topology, loads: dict[str, int]) -> Iterator[tuple[Subject, float]]:
+def _shared_units(topology: Topology, loads: dict[str, int]) -> Iterator[Bound]:
     """An arbiter, a DMA engine or a compute unit serves one user at a time."""
     for lock in topology.design.locks.values():
         if lock.kind == "arbiter" and len(users := topology.acquirers[lock.name]) > 1:
-            yield Subject(lock.owner, "shared"), sum(loads.get(user, 0) for user in users)
+            yield Bound(
+                lock.owner, "shared", sum(loads.get(user, 0) for user in users), _users(users, topology)
+            )
+
+
+def _users(actors: Iterable[str], topology: Topology) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(topology.subject(actor).name for actor in actors))

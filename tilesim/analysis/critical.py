@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from math import ceil
 from typing import NamedTuple
 
 from tilesim.analysis.bounds import UNSETTLED, Bound, Family, peers
@@ -66,6 +67,8 @@ class PathFinder:
         self._run, self._recording, self._topology, self._design = run, recording, topology, run.design
         self._movers = {name: topology.mover(name) for name in run.design.actors}
         self._ports = {name: port for name in run.design.actors if (port := topology.slow_port(name))}
+        burst = run.design.dram.burst // run.design.word if run.design.dram else 0
+        self._read_gaps = {name: ceil(burst * topology.read_gap(name)) for name in run.design.actors}
         self._actors, self._meaning = list(run.design.actors), cache(self._interpret)
 
     def paths(self, bounds: list[Bound], rivals: Sequence[Subject] = ()) -> Paths:
@@ -112,8 +115,8 @@ class PathFinder:
                 start = self._recording.finished(actor)
                 yield Step(actor, start, cycle, self._movers[actor], "latency")
             else:
-                end, start, busy, dram, activity, other, since = row
-                wait, work, stalls = self._meaning(actor, activity, dram > 0)
+                end, start, busy, dram, activity, other, since, _ = row
+                wait, work, stalls = self._meaning(actor, activity, dram > self._read_gaps[actor])
                 if other >= 0 and end == cycle >= since and actor not in seen:
                     seen.add(actor)  # Waits that end each other within a cycle must not go round for ever.
                     if since < cycle:

@@ -7,6 +7,7 @@ from fractions import Fraction
 from tilesim.analysis.confidence import MeasuredError, measured_errors, unmodelled
 from tilesim.analysis.deadlock import Cure, Deadlock, describe_deadlock, find_cause
 from tilesim.analysis.expectations import Expected, Outcome, check_bounds, check_outputs
+from tilesim.analysis.failure import failure_of
 from tilesim.analysis.hazards import faults_of
 from tilesim.analysis.launch import Launch, launch_of
 from tilesim.analysis.layers import (
@@ -22,6 +23,7 @@ from tilesim.analysis.outputs import Arrays, OutputSummary, summarise
 from tilesim.analysis.resources import Resources, Use, count_resources, uses
 from tilesim.analysis.sample_rates import missed_rates
 from tilesim.analysis.timing import Timing, measure
+from tilesim.analysis.topology import Topology
 from tilesim.analysis.verdict import Verdict, judge
 from tilesim.design.tables import Design, Origin
 from tilesim.graph.model import Graph
@@ -64,6 +66,10 @@ class Findings:
     roofline: Roofline | None = None
     tokens_per_second: float | None = None
 
+    @property
+    def failure(self) -> str | None:
+        return failure_of(self.diagnostics, self.deadlock, self.cure)
+
     def family(self, name: str) -> str:
         """Returns the name that all the copies of a part share."""
         return self.origins[name].family if name in self.origins else name
@@ -93,7 +99,8 @@ def of_design(design: Design, machine: Device) -> Findings:
 def of_run(
     run: Run, arrays: Arrays, expected: Expected | None, machine: Device, graph: Graph | None = None
 ) -> Findings:
-    findings, timing = of_design(run.design, machine), measure(run)
+    topology = Topology(run.design)
+    findings, timing = of_design(run.design, machine), measure(run, topology)
     if layers := by_layer(run.design, run):
         timing = without_padding(timing, run.design)
     findings = replace(
@@ -101,7 +108,7 @@ def of_run(
         engine=run.engine,
         timing=timing,
         outputs=summarise(run, arrays),
-        verdict=judge_layers(layers) if layers else judge(run),
+        verdict=judge_layers(layers) if layers else judge(run, topology),
         layers=layers,
         tokens_per_second=tokens_per_second(run),
     )

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from tilesim.design.ops import Acquire, Move, Release, Transfer
-from tilesim.design.tables import Design
+from tilesim.design.ops import Acquire, AcquireEqual, Call, Move, Release, SetLock, Transfer, Turn
+from tilesim.design.tables import Design, Lock
 
 
 class Subject(NamedTuple):
@@ -23,7 +23,17 @@ class Topology:
         self.acquirers: dict[str, list[str]] = defaultdict(list)
         self.releasers: dict[str, list[str]] = defaultdict(list)
         self.copies: dict[str, list[str]] = defaultdict(list)  # the memories of a buffer or a kernel's port
+        self.cores = {actor.name: actor.name for actor in design.actors_of("core")}  # by account
+        self.calls: dict[str, dict[Call, None]] = defaultdict(dict)  # each account's, in order
+        self._accounts: dict[tuple[str, str, bool], str] = {}  # by lock, actor and whether it acquires
+        turns: dict[str, str] = {}  # the kernel that each shared core has come to
         for actor, op, _ in design.operations():
+            if isinstance(op, Turn) and actor in self.cores:
+                turns[actor], self.cores[op.kernel] = op.kernel, actor
+            elif isinstance(op, Call):
+                self.calls[turns.get(actor, actor)][op] = None
+            elif actor in turns and isinstance(op, Acquire | AcquireEqual | Release | SetLock):
+                self._accounts[op.lock, actor, isinstance(op, Acquire | AcquireEqual)] = turns[actor]
             if isinstance(op, Transfer | Move):
                 _add(self.users[op.stream, op.end], actor)
             if isinstance(op, Transfer):
@@ -45,6 +55,24 @@ class Topology:
             return Subject(name, "host" if design.actors[name].kind == "host" else "channel")
         return Subject(name, "buffer" if name in self.copies else "lock")
 
+    def acquirer(self, lock: str, actor: str) -> str:
+        """Returns the actor's name or, on a shared core, that of the kernel which acquires the lock."""
+        return self._accounts.get((lock, actor, True), actor)
+
+    def releaser(self, lock: str, actor: str) -> str:
+        return self._accounts.get((lock, actor, False), actor)
+
+    def port(self, account: str, lock: Lock) -> str | None:
+        """Returns the kernel's operand whose memories the lock guards, if there is one."""
+        bindings = (binding for call in self.calls[account] for binding in self.design.operands(call))
+        return next(
+            (b.operand for b in bindings if self.design.memories[b.copies[0]].owner == lock.owner), None
+        )
+
+    def subject(self, actor: str) -> Subject:
+        """Returns what an actor's own time counts toward."""
+        return Subject(actor, "kernel") if actor in self.cores else self.mover(actor)
+
     def link(self, stream: str) -> Subject:
         return Subject(self.design.streams[stream].owner, "link")
 
@@ -62,6 +90,14 @@ class Topology:
         stream, end = self.ends[actor]
         periods = [each.period for each in self.design.streams[stream].ends]
         return self.node(owner) if periods[end] > min(periods) else None
+
+    def read_gap(self, actor: str) -> float:
+        """Returns the cycles that a channel waits for each word of DRAM, however much bandwidth is to spare."""
+        row, dram = self.design.actors[actor], self.design.dram
+        if not (dram and dram.channel_reads and row.dram and row.way == "mm2s" and actor in self.ends):
+            return 0
+        stream = self.design.streams[self.ends[actor][0]]
+        return max(0.0, float(stream.word / dram.channel_reads - stream.ends[0].period))
 
     def mover(self, actor: str) -> Subject:
         """What a channel's own time counts toward."""

@@ -12,7 +12,7 @@ from tilesim.kernel.ir import Program
 from tilesim.machine.device import Accelerator
 from tilesim.report.files import write_arrays, write_outputs, write_report
 from tilesim.search.candidate import Candidate, Mapped, Settings, build
-from tilesim.search.diagnose import diagnose
+from tilesim.search.diagnose import diagnose, with_proven_verdict
 from tilesim.search.evaluate import FAILURES, Progress, asked_values, evaluate, findings_of, verify
 from tilesim.spec.document import Document
 
@@ -73,7 +73,7 @@ def run(
             sink=traces.sink if traces else None,
             progress=progress,
         )
-        result = Result(diagnose(done, candidate), done.arrays)
+        result = Result(with_proven_verdict(diagnose(done, candidate), done.run), done.arrays)
         result = saving(result, lambda: write_outputs(done.run, done.arrays))
         if traces:
             result = saving(

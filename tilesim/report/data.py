@@ -13,6 +13,7 @@ FORMAT = 1
 _UNTIMED: dict[str, Any] = {
     "cycles": None,
     "latency_cycles": None,
+    "first_sample_cycles": None,
     "period_cycles": None,
     "kernels": {},
     "channels": {},
@@ -25,6 +26,7 @@ def as_data(findings: Findings) -> dict[str, Any]:
     report: dict[str, Any] = {
         "format": FORMAT,
         "status": findings.status,
+        "failure": findings.failure,
         "machine": findings.machine,
         "workload": findings.workload,
         "clock_hz": findings.clock and float(findings.clock),
@@ -36,6 +38,9 @@ def as_data(findings: Findings) -> dict[str, Any]:
         **(vars(findings.timing) if findings.timing else _UNTIMED),
         "verdict": verdict and verdict.text,
         "limited_by": verdict and {"kind": verdict.limit, "names": verdict.names},
+        "limits": verdict.limits if verdict else [],
+        "steady": verdict and not verdict.unsteady,
+        "unsteady": verdict and verdict.unsteady,
         "chip": findings.chip,
         "launch": findings.launch,
         "accuracy": findings.accuracy,

@@ -2,13 +2,12 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
 from io import StringIO
 
-from tilesim.analysis.timing import CHANNEL_STALLS, CORE_STALLS, ChannelTime, KernelTime, LockUse, Timing
+from tilesim.analysis.timing import CHANNEL_STALLS, CORE_STALLS, ChannelTime, KernelTime, Timing
 from tilesim.machine.model import Tile
 
-FORMAT = 1
+FORMAT = 1  # New columns go at the end, so that the others keep their places.
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")  # a spreadsheet runs a cell that starts with one
 
@@ -21,20 +20,33 @@ def stalls_csv(timing: Timing) -> str:
         "port": timing.ports,
     }
     rows = (
-        [name, kind, *_place(row.tile), row.busy, row.idle, *(row.stalls.get(stall) for stall in stalls)]
+        [
+            name,
+            kind,
+            *_place(row.tile),
+            row.busy,
+            row.idle,
+            *map(row.stalls.get, stalls),
+            FORMAT,
+            row.overhead,
+        ]
         for kind, table in tables.items()
         for name, row in table.items()
     )
-    return _csv(["name", "kind", "column", "row", "busy", "idle", *stalls], rows)
+    return _csv(["name", "kind", "column", "row", "busy", "idle", *stalls, "format", "overhead"], rows)
 
 
 def locks_csv(timing: Timing) -> str:
-    figures = [field.name for field in fields(LockUse) if field.name != "tile"]
-    rows = (
-        [name, *_place(lock.tile), *(getattr(lock, figure) for figure in figures)]
-        for name, lock in timing.locks.items()
-    )
-    return _csv(["name", "column", "row", *figures], rows)
+    figures = "acquires", "blocked_acquires", "wait_cycles", "max_wait", "utilisation", "mean_value"
+    actors = "waiters", "holders", "releasers"
+    rows = []
+    for name, lock in timing.locks.items():
+        counts, names = (
+            (getattr(lock, key) for key in figures),
+            (" ".join(getattr(lock, key)) for key in actors),
+        )
+        rows.append([name, *_place(lock.tile), *counts, FORMAT, lock.rank, lock.waiting, *names])
+    return _csv(["name", "column", "row", *figures, "format", "rank", "waiting", *actors], rows)
 
 
 def _place(tile: Tile | None) -> tuple[int | None, int | None]:
@@ -44,8 +56,8 @@ def _place(tile: Tile | None) -> tuple[int | None, int | None]:
 def _csv(header: list[str], rows: Iterable[Sequence[object]]) -> str:
     text = StringIO()
     writer = csv.writer(text)
-    writer.writerow([*header, "format"])
-    writer.writerows([*_inert(row), FORMAT] for row in rows)
+    writer.writerow(header)
+    writer.writerows(map(_inert, rows))
     return text.getvalue()
 
 

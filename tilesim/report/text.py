@@ -1,35 +1,23 @@
 """Findings as one screen of text."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from itertools import chain, repeat
-from statistics import fmean
-from typing import TypeVar
 
-from tilesim.analysis.bounds import Family
 from tilesim.analysis.confidence import MeasuredError
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.launch import Launch
-from tilesim.analysis.timing import ChannelTime, KernelTime, LockUse, Timing
+from tilesim.analysis.timing import Timing
 from tilesim.report.layers import host_table, layer_table
 from tilesim.report.layout import counted, number, percent, scaled, table
+from tilesim.report.stalls import families, mean, stall_tables
 from tilesim.spec.text import printable, printable_lines
 
-T = TypeVar("T")
-
-_CORES, _CHANNELS, _LOCKS, _PRINTED = 12, 8, 5, 10  # rows that fit a screen
-_LAYERS = 24
+_PRINTED, _LAYERS = 10, 24  # rows that fit a screen
+_SOONER = 0.99  # of the latency; a first sample that comes later than this is no news
 _ALIKE = 5  # diagnostics with one code and line
 
 _KINDS = {"cpp": "C++ kernels", "python": "Python kernels", "transfers": "Transfers"}
-_CORE_STALLS = {
-    "lock_input": "no input",
-    "lock_output": "no room",
-    "memory": "banks",
-    "stream": "stream",
-    "cascade": "cascade",
-}
-_CHANNEL_STALLS = {"starved": "starved", "backpressure": "back-pressured", "lock": "lock"}
 
 
 def diagnostics_text(findings: Findings) -> str:
@@ -52,7 +40,7 @@ def summary_text(findings: Findings, everything: bool = False) -> str:
         errors = sum(diagnostic.severity == "error" for diagnostic in findings.diagnostics)
         return f"{findings.status}: {counted(errors, 'error')}"
     timing = findings.timing
-    sections = [[title(findings)]]
+    sections = [[title(findings), *filter(None, [findings.failure])]]
     if timing is None:
         sections += [
             layer_table(findings, None if everything else _LAYERS) or _nodes(findings),
@@ -69,9 +57,7 @@ def summary_text(findings: Findings, everything: bool = False) -> str:
     elif not findings.deadlock:
         sections += [
             headline(findings, timing),
-            _cores(timing, None if everything else _CORES, findings.family),
-            _channels(timing, None if everything else _CHANNELS, findings.family),
-            _locks(timing, None if everything else _LOCKS, findings.family),
+            *stall_tables(timing, findings.family, everything),
             _printed(findings, None if everything else _PRINTED),
             [findings.verdict.text] if findings.verdict else [],
         ]
@@ -105,6 +91,8 @@ def headline(findings: Findings, timing: Timing) -> list[str]:
     lines = {}
     if timing.latency_cycles is not None:
         lines["Latency"] = duration(timing.latency_cycles)
+        if (first := timing.first_sample_cycles) is not None and first < _SOONER * timing.latency_cycles:
+            lines["Latency"] += f" (first sample after {first:,})"
     if timing.frames_per_second:
         pace = (
             f"{timing.frames if timing.frames > 1 else 'one'} every {duration(timing.period_cycles)}"
@@ -112,6 +100,8 @@ def headline(findings: Findings, timing: Timing) -> list[str]:
             else "start-up included; run 4 or more for the steady rate"
         )
         lines["Throughput"] = f"{number(timing.frames_per_second)} frames/s ({pace})"
+    if timing.period_cycles and findings.verdict and findings.verdict.unsteady:
+        lines["Not steady"] = findings.verdict.unsteady
     if findings.tokens_per_second:
         lines["Decoding"] = f"{number(findings.tokens_per_second)} tokens/s"
     lines["Tiles"] = _tiles(findings)
@@ -149,99 +139,6 @@ def _accuracy(errors: list[MeasuredError]) -> Iterator[str]:
         yield f"{_KINDS[each.kind]}: {shown}"
 
 
-def _families(rows: Mapping[str, T], family: Family) -> list[tuple[str, list[T]]]:
-    """Copies on one row, named like `conv x4`."""
-    groups: dict[str, list[str]] = defaultdict(list)
-    for name in rows:
-        groups[family(name)].append(name)
-    return [
-        (f"{stem} x{len(names)}" if len(names) > 1 else names[0], [rows[name] for name in names])
-        for stem, names in groups.items()
-    ]
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None
-
-
-def _busiest(
-    header: list[str],
-    rows: Mapping[str, T],
-    load: Callable[[T], float],
-    cells: Callable[[list[T]], list[str]],
-    most: int | None,
-    family: Family,
-) -> list[str]:
-    groups = sorted(_families(rows, family), key=lambda group: -fmean(map(load, group[1])))
-    lines = table(header, [[name, *cells(copies)] for name, copies in groups[:most]]) if groups else []
-    return lines + (
-        [f"and {len(groups) - most} less busy (--all shows them)"] if most and len(groups) > most else []
-    )
-
-
-def _shares(copies: list[KernelTime] | list[ChannelTime], stalls: Iterable[str], cycles: int) -> list[str]:
-    columns = [
-        [c.busy for c in copies],
-        *([c.stalls[stall] for c in copies] for stall in stalls),
-        [c.idle for c in copies],
-    ]
-    return [percent(fmean(column) / max(1, cycles)) for column in columns]
-
-
-def _cores(timing: Timing, most: int | None, family: Family) -> list[str]:
-    kernels = timing.kernels
-    stalls = [
-        s
-        for s in _CORE_STALLS
-        if s not in ("stream", "cascade") or any(k.stalls[s] for k in kernels.values())
-    ]
-
-    def cells(copies: list[KernelTime]) -> list[str]:
-        return [
-            number(_mean(kernel.calls for kernel in copies)),
-            number(_mean(kernel.cycles_per_call for kernel in copies)),
-            *_shares(copies, stalls, timing.cycles),
-            percent(_mean(kernel.steady_busy for kernel in copies)),
-            percent(_mean(kernel.mac_utilisation for kernel in copies)),
-        ]
-
-    header = [
-        "Core stalls",
-        "calls",
-        "cycles/call",
-        "busy",
-        *(_CORE_STALLS[s] for s in stalls),
-        "idle",
-        "steady busy",
-        "MAC use",
-    ]
-    return _busiest(header, kernels, lambda kernel: kernel.busy, cells, most, family)
-
-
-def _channels(timing: Timing, most: int | None, family: Family) -> list[str]:
-    def cells(copies: list[ChannelTime]) -> list[str]:
-        return [number(_mean(c.words for c in copies)), *_shares(copies, _CHANNEL_STALLS, timing.cycles)]
-
-    header = ["DMA channel stalls", "words", "busy", *_CHANNEL_STALLS.values(), "idle"]
-    return _busiest(header, timing.channels, lambda channel: channel.busy, cells, most, family)
-
-
-def _locks(timing: Timing, most: int | None, family: Family) -> list[str]:
-    def cells(copies: list[LockUse]) -> list[str]:
-        acquires = sum(lock.acquires for lock in copies)
-        return [
-            percent(_mean(lock.utilisation for lock in copies)),
-            number(acquires / len(copies)),
-            percent(sum(lock.blocked_acquires for lock in copies) / max(1, acquires)),
-            number(max(lock.max_wait for lock in copies)),
-            f"{fmean(lock.mean_value for lock in copies):.2f}",
-        ]
-
-    header = ["Lock utilisation", "held", "acquires", "blocked", "longest wait", "mean value"]
-    return _busiest(header, timing.locks, lambda lock: lock.utilisation, cells, most, family)
-
-
 def _printed(findings: Findings, most: int | None) -> list[str]:
     lines = []
     for name, output in findings.outputs.items():
@@ -264,10 +161,10 @@ def _nodes(findings: Findings) -> list[str]:
     rows = [
         [
             name,
-            number(_mean(node.runs for node in copies)),
+            number(mean(node.runs for node in copies)),
             " ".join(str(node.tile) for node in copies[:6]) + " ..." * (len(copies) > 6),
         ]
-        for name, copies in _families(findings.nodes, findings.family)
+        for name, copies in families(findings.nodes, findings.family)
     ]
     return table(["Node", "runs an iteration", "at"], rows, left=(0, 2)) if rows else []
 

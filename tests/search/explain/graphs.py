@@ -63,3 +63,11 @@ def chain(*cycles, depth=2, size=64, **source):
         "outputs": {"y": {}},
         "links": [{"from": a, "to": b, "depth": depth} for a, b in zip(senders, receivers, strict=True)],
     }
+
+
+def shared_core():
+    """Two sketches of 300 and 100 cycles, on one core."""
+    workload = chain(300, 100)
+    for kernel in workload["kernels"].values():
+        kernel["at"] = [10, 3]
+    return workload

@@ -63,7 +63,11 @@ def faster_links(design: Design, names: Collection[str]) -> Design:
         for name, stream in design.streams.items()
         if stream.owner in names
     }
-    return replace(design, streams={**design.streams, **streams})
+    dram, topology = design.dram, Topology(design)
+    reads = any(topology.read_gap(actor) for actor, (stream, _) in topology.ends.items() if stream in streams)
+    if dram and dram.channel_reads and reads:
+        dram = dram._replace(channel_reads=dram.channel_reads * SPEED_UP)
+    return replace(design, streams={**design.streams, **streams}, dram=dram)
 
 
 def faster_dram(design: Design) -> Design:

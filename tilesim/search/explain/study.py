@@ -11,6 +11,7 @@ from tilesim.analysis.findings import Findings
 from tilesim.analysis.recording import Recording
 from tilesim.analysis.timing import MIN_PERIODIC, period_of
 from tilesim.analysis.topology import Topology
+from tilesim.analysis.verdict import judge
 from tilesim.search.candidate import Candidate, Mapped, build
 from tilesim.search.diagnose import diagnose
 from tilesim.search.evaluate import Progress, evaluate
@@ -100,6 +101,8 @@ def _study(mapped: Mapped) -> _Study:
     recording = Recording(mapped.design)
     evaluation = evaluate(mapped, sink=recording)
     run, findings = evaluation.run, diagnose(evaluation)
-    finder = PathFinder(run, recording, Topology(mapped.design))
+    finder = PathFinder(run, recording, topology := Topology(mapped.design))
     paths = finder.paths(findings.verdict.bounds) if findings.verdict else None
+    if findings.verdict and not findings.verdict.proven:
+        findings = replace(findings, verdict=judge(run, topology, paths))
     return _Study(mapped, run, findings, finder, paths, recording.events)

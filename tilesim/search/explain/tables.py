@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from tilesim.analysis.bounds import Bound, Family
 from tilesim.analysis.critical import Blame, Paths
 from tilesim.analysis.timing import MIN_PERIODIC
-from tilesim.analysis.verdict import Verdict, named
+from tilesim.analysis.verdict import named
 from tilesim.report.data import plain
 from tilesim.report.layout import number, percent, table
 from tilesim.report.text import headline, title
@@ -45,7 +45,7 @@ def as_text(explanation: Explanation, everything: bool = False) -> str | None:
             _spare(explanation),
             *_remedies(explanation.trials, base, everything),
         ]
-    sections.append([_conclusion(findings.verdict, paths, family), *_advice(explanation)])
+    sections.append([findings.verdict.text, *_advice(explanation)])
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
@@ -228,16 +228,6 @@ def _rejected(trials: list[Trial], everything: bool) -> list[str]:
 
 def _period(trial: Trial) -> str:
     return f"the period is {number(trial.figures.period)}" if trial.figures else ""
-
-
-def _conclusion(verdict: Verdict, paths: Paths, family: Family) -> str:
-    """Where no resource is busy for the whole period, the path says what the counters couldn't."""
-    if verdict.limit != "waiting":
-        return verdict.text
-    shares = [(name, sum(blame.share for blame in group)) for name, group in _families(paths.steady, family)]
-    parts = [f"`{name}` ({share:.0%})" for name, share in sorted(shares, key=lambda pair: -pair[1])[:3]]
-    why = f", as they wait for room in {listing(map(family, paths.full), 3)}" if paths.full else ""
-    return f"Limited by waiting: {', '.join(parts)}{' and others' * (len(shares) > 3)} take turns{why}."
 
 
 def _advice(explanation: Explanation) -> list[str]:
