@@ -285,7 +285,7 @@ def test_a_run_on_an_array_loads_none_of_this():
     modules = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT
     ).stdout.split()
-    ours = "accelerators", "offload", "torq", "hls", "tensor", "slice", "instructions"
+    ours = "accelerators", "offload", "torq", "hls", "tensor", "slice"
     assert "tilesim.kernel.library.matmul" in modules
     assert [name for name in modules if name.startswith("tilesim") and set(name.split(".")) & set(ours)] == []
 

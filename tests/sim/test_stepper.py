@@ -8,9 +8,11 @@ from typing import get_args
 import numpy as np
 import pytest
 
+from tests.frontends.tiles.test_round_trip import MACHINES, WIDTHS, fitting_designs
 from tests.helpers import write
 from tests.random_designs import WORDS, random_design
 from tests.sim.steered_designs import steered_design
+from tests.sim.test_engines import compare, compare_values
 from tests.sim.wild_designs import wild_design
 from tests.stepper import Stepper
 from tilesim.analysis.outputs import arrays_of
@@ -124,3 +126,15 @@ def test_closed_form_is_the_recurrence(seed):
         words, start = random.randint(1, 12), free[end] + random.choice([0, 0, 4, 40])
         fast.post(end, words, start)
         plain.post(end, words, start)
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_the_stepper_and_both_engines_agree_on_every_machine_and_width(machine, tmp_path):
+    for number, width in enumerate(WIDTHS):
+        path, settings = next(
+            fitting_designs(machine, width, tmp_path, range(50 * number + 7, 50 * number + 99))
+        )
+        design = prepare(machine, path, settings).design
+        assert assert_agrees(design).finished
+        compare(design)
+        compare_values(design)
