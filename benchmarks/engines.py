@@ -4,8 +4,9 @@ python -m benchmarks.engines
 """
 
 import time
+from tempfile import TemporaryDirectory
 
-from benchmarks.processes import show, warm
+from benchmarks.processes import show, tilesim, warm
 from benchmarks.speed import CHAINS
 from tilesim.design.tables import Design
 from tilesim.search.candidate import prepare
@@ -36,13 +37,40 @@ def long_runs() -> None:
         show(f"{workload}, 1,000,000 iterations", many, verdict, max(time_ratio, memory_ratio) <= 2)
 
 
+def against_simpy(name: str, target: int, *arguments: object) -> None:
+    default, simpy = (warm("run", *arguments, *engine, runs=3) for engine in ((), ("--engine", "simpy")))
+    ratio = simpy.seconds / default.seconds
+    show(f"{name}, simpy", simpy, "", True)
+    show("  the default", default, f"{ratio:.1f}x; target {target}x", ratio >= target)
+
+
 def whole_processes() -> None:
     size = [word for side in "MKN" for word in ("--set", f"{side}=4096")]
-    for engine in ENGINES:
-        options = "--timing-only", "--engine", engine
-        cost = warm("run", "npu1", "gemm", *size, *options, runs=3)
-        show(f"GEMM 4096x4096x4096 on npu1, {engine}", cost, "target 10 s", cost.seconds < 10)
-        show(f"304 kernels, {engine}", warm("run", "aie", CHAINS, *options, runs=3), "", True)
+    against_simpy("cnn, 40 frames, with values", 10, "aie", "cnn", "--iterations", 40)
+    against_simpy("GEMM 4096x4096x4096 on npu1, timing only", 15, "npu1", "gemm", *size, "--timing-only")
+    with TemporaryDirectory() as out:
+        against_simpy("cnn, 9 frames, traced", 5, "aie", "cnn", "--iterations", 9, "--trace", "--out", out)
+
+
+def first_start() -> None:
+    command = "run", "aie", "sketch", "--engine", "compiled"
+    with TemporaryDirectory() as empty:
+        cold, cached = (tilesim(*command, TILESIM_CACHE=empty) for _ in range(2))
+    show("compiling the compiled engine", f"{cold.seconds - cached.seconds:.2f} s", "", True)
+
+
+def long_outputs() -> None:
+    with TemporaryDirectory() as out:
+        few, many = (
+            warm("run", "aie", "conv_pool", "--out", out, "--iterations", n, runs=1) for n in (100, 1000)
+        )
+    ratio = many.megabytes / few.megabytes
+    show(
+        "conv_pool with --out, 1,000 frames",
+        many,
+        f"{ratio:.2f}x the memory of 100; target 1.1x",
+        ratio <= 1.1,
+    )
 
 
 def engines() -> None:
@@ -68,5 +96,7 @@ def firings() -> None:
 if __name__ == "__main__":
     long_runs()
     whole_processes()
+    first_start()
+    long_outputs()
     engines()  # last, as a child's peak memory counts from its parent's
     firings()
