@@ -12,6 +12,7 @@ from tilesim.analysis.outputs import Arrays
 from tilesim.analysis.provenance import path_to
 from tilesim.design.tables import Design, Expectation, HostArray
 from tilesim.formats.arrays import Series
+from tilesim.formats.spool import pieces
 from tilesim.graph.model import Graph, Output
 from tilesim.spec.diagnostics import Diagnostic, invalid, suggest
 
@@ -44,8 +45,9 @@ class Comparison(NamedTuple):
     wanted: NDArray[Any]
 
     @classmethod
-    def of(cls, row: HostArray, values: NDArray[Any], expected: Series) -> Self:
-        wanted = expected.take(0, row.size * len(values))
+    def of(cls, row: HostArray, values: NDArray[Any], expected: Series, first: int = 0) -> Self:
+        """`values` are the iterations from number `first` on."""
+        wanted = expected.take(first * row.size, row.size * len(values))
         return cls(row, values.reshape(wanted.shape), wanted)
 
     @property
@@ -71,18 +73,24 @@ def check_outputs(
         if name not in arrays:
             yield Outcome(key, "skipped", max=row.port.tolerance), None
             continue
-        compared = Comparison.of(row, arrays[name], series)
-        wrong, worst = compared.wrong, float(compared.errors.max())
-        outcome = Outcome(key, "failed" if len(wrong) else "passed", worst, max=row.port.tolerance)
-        if not len(wrong):
+        wrong, worst, example = 0, 0.0, None
+        for first, values in pieces(arrays[name]):
+            compared = Comparison.of(row, values, series, first)
+            wrong, worst = (
+                wrong + len(places := compared.wrong),
+                float(np.max(compared.errors, initial=worst)),
+            )
+            if example is None and len(places):
+                at = int(places[0])
+                example = first * row.size + at, compared.got[at].tolist(), compared.wanted[at].tolist()
+        outcome = Outcome(key, "failed" if wrong else "passed", worst, max=row.port.tolerance)
+        if example is None:
             yield outcome, None
             continue
-        first = int(wrong[0])
-        iteration, index = divmod(first, row.size)
+        (iteration, index), got, wanted = divmod(example[0], row.size), *example[1:]
         place = [int(n) for n in np.unravel_index(index, row.shape)]
-        got, wanted = compared.got[first].tolist(), compared.wanted[first].tolist()
         message = (
-            f"`{name}` differs from its `expect` in {len(wrong):,} of {len(compared.got):,} elements. "
+            f"`{name}` differs from its `expect` in {wrong:,} of {len(arrays[name]) * row.size:,} elements. "
             f"The first is {place} of iteration {iteration:,}: {got}, not {wanted}"
         )
         if graph and isinstance(output := graph.nodes.get(name), Output):

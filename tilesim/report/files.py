@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from tilesim.analysis.outputs import Arrays
 from tilesim.design.tables import HostArray
 from tilesim.formats.files import replacing
 from tilesim.formats.plio import format_plio
+from tilesim.formats.spool import pieces
 from tilesim.report.data import as_json
 from tilesim.sim.run import Run
 
@@ -27,7 +28,13 @@ def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                _write_npy(member, array)
+
+
+def _write_npy(file: IO[bytes], array: NDArray[Any]) -> None:
+    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+    for _, rows in pieces(array):
+        file.write(rows.tobytes())
 
 
 def write_outputs(run: Run, arrays: Arrays) -> None:
@@ -35,7 +42,7 @@ def write_outputs(run: Run, arrays: Arrays) -> None:
         if output.port.file and output.name in arrays:
             with replacing(output.port.file, output.location) as file:
                 if output.port.file.suffix.lower() == ".npy":
-                    np.save(file, arrays[output.name], allow_pickle=False)
+                    _write_npy(file, arrays[output.name])
                 else:
                     file.writelines(line.encode() for line in _beats(output, arrays[output.name], run))
 

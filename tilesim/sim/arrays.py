@@ -1,12 +1,14 @@
 """The host makes its inputs an iteration at a time, and takes the outputs as they arrive."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from tilesim.design.tables import Design, HostArray
+from tilesim.formats.spool import Spool
 from tilesim.sim.primitives import Bytes, address_of
 from tilesim.sim.state import (
     NEVER,
@@ -103,6 +105,34 @@ class Writer(Share):
         )
 
 
+class _OutputData:
+    """An iteration of an output goes to the spool once all its writers have gone on to a later one."""
+
+    def __init__(self, array: HostArray, iterations: int, folder: Path | None) -> None:
+        self._nbytes, self._iterations = array.nbytes, iterations
+        self._spool = Spool(folder, iterations * array.nbytes)
+        self._open: dict[int, Bytes] = {}
+        self._latest = dict.fromkeys(array.shares, 0)
+
+    def row(self, actor: str, iteration: int) -> Bytes:
+        if iteration >= self._iterations:  # What comes after the last iteration is thrown away.
+            return np.empty(self._nbytes, np.uint8)
+        self._latest[actor] = iteration
+        if iteration not in self._open:
+            self._spool_until(min(self._latest.values()))
+            self._open[iteration] = np.zeros(self._nbytes, np.uint8)
+        return self._open[iteration]
+
+    def _spool_until(self, iteration: int) -> None:
+        while self._spool.rows < iteration and self._spool.rows in self._open:
+            self._spool.extend(self._open.pop(self._spool.rows)[None])
+
+    def close(self) -> Bytes:
+        self._spool_until(self._iterations)
+        self._iterations = 0
+        return self._spool.array(np.uint8, (self._nbytes,))
+
+
 class Outputs(Record):
     """An iteration ends when every actor that writes an output has moved its share."""
 
@@ -110,23 +140,21 @@ class Outputs(Record):
     longest: Exact  # iteration
     last_end: Exact
 
-    def __init__(self, design: Design, values: bool) -> None:
+    def __init__(self, design: Design, values: bool, folder: Path | None) -> None:
         count = self._iterations = design.iterations
-        self.data = {
-            array.name: np.zeros((count, array.nbytes), np.uint8) for array in design.outputs if values
+        self._data = {
+            array.name: _OutputData(array, count, folder if values else None) for array in design.outputs
         }
         self.writers = {
-            (array.name, actor): Writer(share, self._rows(array), count)
+            (array.name, actor): Writer(share, partial(self._data[array.name].row, actor), count)
             for array in design.outputs
             for actor, share in array.shares.items()
         }
         self.owed, self.longest, self.last_end = len(self.writers), 0, 0
 
-    def _rows(self, array: HostArray) -> Callable[[int], Bytes]:
-        """What comes after the last iteration is thrown away."""
-        return lambda n: (
-            self.data[array.name][n] if n < self._iterations else np.empty(array.nbytes, np.uint8)
-        )
+    def data(self) -> dict[str, Bytes]:
+        """Returns each output, with a row for each iteration that was begun."""
+        return {name: data.close() for name, data in self._data.items()}
 
     def received(self, writer: Writer, words: int, cycle: int) -> bool:
         """Returns whether those were the last words of the run, which then ends at `last_end`."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from math import lcm
+from pathlib import Path
 from typing import Protocol
 
 from tilesim.design.ops import Call, While
@@ -54,14 +55,15 @@ def simulate(
     sink: Sink | None = None,
     engine: str = "simpy",
     fast_forward: bool = True,
+    folder: Path | None = None,
 ) -> Run:
-    """Runs until every output has arrived, or nothing that matters can move."""
+    """Runs until every output has arrived, or nothing that matters can move. Long outputs are kept in `folder`."""
     check_engine(engine)
     notes = []
     if not values and (memory := steered_by_values(design)):
         message = f"what the design does depends on the data in `{memory}`, so values were computed after all"
         notes.append(Diagnostic("engine", message, design.memories[memory].location, severity="note"))
-    world = assemble(design, values or bool(notes), sink)
+    world = assemble(design, values or bool(notes), sink, folder)
     work = estimate(world)
     if engine == AUTO:
         worthwhile = work.events * (_TRACED_EVENT if sink else 1) > _EVENTS_WORTH_COMPILING
@@ -74,7 +76,7 @@ def simulate(
     except OverflowError:
         if chosen == "simpy":
             raise
-        run = simulate(design, values, progress, sink, "simpy", fast_forward)
+        run = simulate(design, values, progress, sink, "simpy", fast_forward, folder)
         message = "the compiled engine counts in 64 bits, which are too few here, so SimPy ran this"
         warnings = () if engine == AUTO else (Diagnostic("engine", message, severity="warning"),)
         return replace(run, notes=warnings + run.notes)
@@ -98,8 +100,8 @@ def _engine(name: str, world: World) -> Engine:
     return CompiledEngine(world)
 
 
-def assemble(design: Design, values: bool, sink: Sink | None) -> World:
-    world = World(design, values, sink)
+def assemble(design: Design, values: bool, sink: Sink | None, folder: Path | None) -> World:
+    world = World(design, values, sink, folder)
     for actor in sorted(world.actors, key=lambda actor: not actor.row.program):
         code = Assembler(actor)
         if actor.row.kind == "dma" and not actor.row.program:
@@ -238,7 +240,7 @@ def _record(world: World, blocked: dict[str, Blocked]) -> Run:
         ends=outputs.ends,
         longest_iteration=outputs.longest,
         delivered=delivered,
-        outputs=outputs.data,
+        outputs=outputs.data(),
         stamps={name: stamps[:] for name, stamps in world.stamps.items()},
         accounts={actor.name: actor.accounts() for actor in actors},
         locks=locks,

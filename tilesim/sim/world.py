@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from functools import partial
 from math import ceil
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -65,7 +66,7 @@ class World(Record):
     end: Other  # that cycle
     until: Other  # The engine pauses once every actor has acted in this cycle.
 
-    def __init__(self, design: Design, values: bool, sink: Sink | None) -> None:
+    def __init__(self, design: Design, values: bool, sink: Sink | None, folder: Path | None) -> None:
         self.design, self.values, self.sink = design, values, sink
         self.now, self.ended, self.end, self.until = 0, 0, 0, NEVER
         self.agenda = Agenda()
@@ -75,8 +76,8 @@ class World(Record):
         # Without values, only the memories that steer the actors have contents.
         kept = design.memories if values else loaded(design)
         self.memories = {name: _reset(design.memories[name]) for name in kept}
-        self.inputs, self.outputs = Inputs(design), Outputs(design, values)
         self.dram_ports: dict[object, DramPort] = {}
+        self.inputs, self.outputs = Inputs(design), Outputs(design, values, folder)
         self.actors = [Actor(row, rank, self) for rank, row in enumerate(design.actors.values())]
         self.ranks = {name: rank for rank, name in enumerate(design.actors)}
         watched = any(memory.watched for memory in design.memories.values())
