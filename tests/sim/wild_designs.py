@@ -59,7 +59,7 @@ class Rows:
 
     def finished(self, iterations, dram):
         rates = (self.costs.choice([None, Fraction(self.costs.randint(6, 30), 3)]) for _ in range(3))
-        dram = tables.Dram(dram.bytes_per_cycle, dram.burst, *rates)
+        dram = dram and tables.Dram(dram.bytes_per_cycle, dram.burst, *rates)
         limits = {"word": 4, "bank_pair": 64, "lock_limit": 7, "task_queue": 4}
         return tables.Design("wild", Fraction(10**9), iterations, **self.tables, **limits, dram=dram)
 

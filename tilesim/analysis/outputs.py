@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from tilesim.design.ops import Call, Copy, Load, Move, Store, Transfer, walk
 from tilesim.design.tables import Design, HostArray
+from tilesim.formats.spool import Spool, pieces
 from tilesim.sim.run import Run
 
 Arrays = dict[str, NDArray[Any]]
@@ -25,16 +27,25 @@ class OutputSummary:
     printed: list[Any] | None  # what the output's `print` asks for
 
 
-def arrays_of(run: Run) -> Arrays:
-    """Each computed output, with the shape (iterations, *shape)."""
+def arrays_of(run: Run, folder: Path | None = None) -> Arrays:
+    """Returns each computed output, with the shape (iterations, *shape). Long ones are kept in `folder`."""
     if run.outputs is None or not run.finished:
         return {}
     design, unknown = run.design, _uncomputed(run.design)
     return {
-        array.name: _values(array, run.outputs[array.name])
+        array.name: _spooled(array, run.outputs[array.name], folder)
         for array in design.outputs
         if ("memory", array.name) not in unknown
     }
+
+
+def _spooled(array: HostArray, rows: NDArray[np.uint8], folder: Path | None) -> NDArray[Any]:
+    if np.shares_memory(sample := _values(array, rows[:2]), rows):  # The bytes serve as they lie.
+        return _values(array, rows)
+    spool = Spool(folder, (len(rows), *sample.shape[1:]), sample.dtype)
+    for first, piece in pieces(rows):
+        spool.write(first, _values(array, piece))
+    return spool.array
 
 
 def _values(array: HostArray, rows: NDArray[np.uint8]) -> NDArray[Any]:
@@ -62,7 +73,10 @@ def summarise(run: Run, arrays: Arrays) -> dict[str, OutputSummary]:
         else:
             shown = values.argmax(-1) if row.port.print == "argmax" else values
             printed = shown.reshape(len(values), -1).tolist() if row.port.print else None
-            summaries[row.name] = OutputSummary(elements, sha256(values.data).hexdigest(), printed)
+            digest = sha256()
+            for _, piece in pieces(values):
+                digest.update(piece.data)
+            summaries[row.name] = OutputSummary(elements, digest.hexdigest(), printed)
     return summaries
 
 

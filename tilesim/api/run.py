@@ -72,6 +72,7 @@ def run(
             jitter=jitter,
             sink=traces.sink if traces else None,
             progress=progress,
+            folder=None if out is None else Path(out),
         )
         result = Result(with_proven_verdict(diagnose(done, candidate), done.run), done.arrays)
         result = saving(result, lambda: write_outputs(done.run, done.arrays))

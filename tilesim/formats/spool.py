@@ -1,16 +1,18 @@
 """A spool gathers an array row by row, on disk if it is large, so that memory doesn't grow with it."""
 
+import errno
 import mmap
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
 from math import prod
 from pathlib import Path
+from shutil import disk_usage
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tilesim.spec.diagnostics import invalid
 
@@ -18,28 +20,32 @@ PIECE_BYTES = 2**22  # An array of no more than this stays in memory.
 
 
 class Spool:
-    def __init__(self, folder: Path | None, nbytes: int) -> None:
-        """Without a `folder`, all of the `nbytes` that it is to hold stay in memory."""
-        self.rows, self._folder = 0, folder
-        self._file: IO[bytes] = BytesIO()
-        if folder and nbytes > PIECE_BYTES:
-            with self._writing():
-                folder.mkdir(parents=True, exist_ok=True)
-                self._file = TemporaryFile(dir=folder)  # noqa: SIM115 (`array` closes it)
+    """Its `array` starts as zeros. Without a `folder`, all of it stays in memory."""
 
-    def extend(self, rows: NDArray[Any]) -> None:
-        self.rows += len(rows)
+    def __init__(self, folder: Path | None, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+        self._folder, self._file = folder, None
+        nbytes = prod(shape) * np.dtype(dtype).itemsize
+        if folder is None or nbytes <= PIECE_BYTES:
+            self.array = np.zeros(shape, dtype)
+            return
         with self._writing():
-            self._file.write(np.ascontiguousarray(rows).data)
+            folder.mkdir(parents=True, exist_ok=True)
+            if nbytes > (free := disk_usage(folder).free):
+                raise OSError(errno.ENOSPC, f"they come to {nbytes:,} bytes, and the disk has {free:,} free")
+            self._file = TemporaryFile(dir=folder)  # noqa: SIM115 (it is closed with the spool)
+            weakref.finalize(self, self._file.raw.close)
+            self._file.truncate(nbytes)
+            self.array = np.ndarray(shape, dtype, mmap.mmap(self._file.fileno(), 0))
 
-    def array(self, dtype: Any, row: tuple[int, ...]) -> NDArray[Any]:
-        """Ends the spool, and returns its rows."""
-        if isinstance(self._file, BytesIO):
-            return np.ndarray((self.rows, *row), dtype, self._file.getbuffer())
-        with self._writing(), self._file as file:
-            file.flush()
-            data = mmap.mmap(file.fileno(), 0) if self.rows else b""
-        return np.ndarray((self.rows, *row), dtype, data)
+    def write(self, first: int, rows: NDArray[Any]) -> None:
+        if self._file is None:
+            self.array[first : first + len(rows)] = rows
+            return
+        # A write through the map would keep its page in memory, and would kill the process on a full disk.
+        with self._writing():
+            self._file.seek(first * self.array.strides[0])
+            self._file.write(np.ascontiguousarray(rows).data)
+            self._file.flush()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

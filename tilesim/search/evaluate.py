@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from tilesim.analysis.expectations import Expected, read_expected
 from tilesim.analysis.findings import Findings, of_design, of_run
@@ -28,10 +29,11 @@ class Evaluation:
     mapped: Mapped
     run: Run
     expected: Expected | None  # None if the source's `expect` is not checked
+    folder: Path | None = None  # where long outputs are kept
 
     @cached_property
     def arrays(self) -> Arrays:
-        return arrays_of(self.run)
+        return arrays_of(self.run, self.folder)
 
     @cached_property
     def findings(self) -> Findings:
@@ -47,10 +49,12 @@ def evaluate(
     jitter: int | None = None,
     sink: Sink | None = None,
     progress: Progress | None = None,
+    folder: Path | None = None,
 ) -> Evaluation:
     """Times the design. It computes values and checks `expect` only if asked. Raises Rejected.
 
     `values` of None leaves it to the engine: the compiled one, when it is named, gives timing only.
+    With a `folder`, long outputs go to the disk as they arrive.
     """
     mapped = build(candidate) if isinstance(candidate, Candidate) else candidate
     expected = read_expected(mapped.design) if expect else None
@@ -59,11 +63,11 @@ def evaluate(
         message = "`--engine compiled` alone is timing-only; `--values` adds the values"
         notes.append(Diagnostic("engine", message, severity="note"))
     values = engine != "compiled" if values is None else values
-    if values:
+    if values and folder is None:
         _check_output_size(mapped.design)
     design = mapped.design if jitter is None else jittered(mapped.design, jitter)
-    run = simulate(design, values, progress, sink, engine=engine)
-    return Evaluation(mapped, replace(run, notes=(*notes, *run.notes)), expected)
+    run = simulate(design, values, progress, sink, engine=engine, folder=folder)
+    return Evaluation(mapped, replace(run, notes=(*notes, *run.notes)), expected, folder)
 
 
 def asked_values(timing_only: bool, values: bool) -> bool | None:
@@ -84,8 +88,8 @@ def findings_of(failure: Rejected | MemoryError) -> Findings:
         return Findings(failure.status, failure.diagnostics)
     detail = f" ({failure})" if str(failure) else ""
     message = (
-        f"this computer ran out of memory{detail}. A run keeps every iteration's outputs, "
-        "so give fewer --iterations, or --timing-only"
+        f"this computer ran out of memory{detail}. Without --out, a run keeps every iteration's outputs "
+        "in memory, so give that, fewer --iterations, or --timing-only"
     )
     return Findings("invalid", (Diagnostic("out-of-memory", message),))
 
@@ -93,9 +97,7 @@ def findings_of(failure: Rejected | MemoryError) -> Findings:
 def _check_output_size(design: Design) -> None:
     needed = design.iterations * sum(array.nbytes for array in design.outputs)
     if needed > MAX_OUTPUT_BYTES:
-        message = (
-            f"the outputs come to {needed:,} bytes, past the limit; run fewer iterations, or --timing-only"
-        )
+        message = f"the outputs come to {needed:,} bytes, past the limit; give --out or --timing-only"
         raise Invalid(
             Diagnostic("limit", message, design.outputs[0].location, needed, MAX_OUTPUT_BYTES, "bytes")
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -109,28 +110,26 @@ class _OutputData:
     """An iteration of an output goes to the spool once all its writers have gone on to a later one."""
 
     def __init__(self, array: HostArray, iterations: int, folder: Path | None) -> None:
-        self._nbytes, self._iterations = array.nbytes, iterations
-        self._spool = Spool(folder, iterations * array.nbytes)
-        self._open: dict[int, Bytes] = {}
+        self._spool = Spool(folder, (iterations, array.nbytes), np.uint8)
+        self._open: dict[int, Bytes] = {}  # by iteration, the oldest first
         self._latest = dict.fromkeys(array.shares, 0)
 
     def row(self, actor: str, iteration: int) -> Bytes:
-        if iteration >= self._iterations:  # What comes after the last iteration is thrown away.
-            return np.empty(self._nbytes, np.uint8)
+        iterations, nbytes = self._spool.array.shape
+        if iteration >= iterations:  # What comes after the last iteration is thrown away.
+            return np.empty(nbytes, np.uint8)
         self._latest[actor] = iteration
+        oldest = min(self._latest.values())
+        for done in list(takewhile(lambda number: number < oldest, self._open)):
+            self._spool.write(done, self._open.pop(done)[None])
         if iteration not in self._open:
-            self._spool_until(min(self._latest.values()))
-            self._open[iteration] = np.zeros(self._nbytes, np.uint8)
+            self._open[iteration] = np.zeros(nbytes, np.uint8)
         return self._open[iteration]
 
-    def _spool_until(self, iteration: int) -> None:
-        while self._spool.rows < iteration and self._spool.rows in self._open:
-            self._spool.extend(self._open.pop(self._spool.rows)[None])
-
-    def close(self) -> Bytes:
-        self._spool_until(self._iterations)
-        self._iterations = 0
-        return self._spool.array(np.uint8, (self._nbytes,))
+    def so_far(self) -> Bytes:
+        for iteration, row in self._open.items():
+            self._spool.write(iteration, row[None])
+        return self._spool.array
 
 
 class Outputs(Record):
@@ -142,19 +141,21 @@ class Outputs(Record):
 
     def __init__(self, design: Design, values: bool, folder: Path | None) -> None:
         count = self._iterations = design.iterations
-        self._data = {
-            array.name: _OutputData(array, count, folder if values else None) for array in design.outputs
-        }
+        self._data = {array.name: _OutputData(array, count, folder) for array in design.outputs if values}
         self.writers = {
-            (array.name, actor): Writer(share, partial(self._data[array.name].row, actor), count)
+            (array.name, actor): Writer(share, partial(self._row, array.name, actor), count)
             for array in design.outputs
             for actor, share in array.shares.items()
         }
         self.owed, self.longest, self.last_end = len(self.writers), 0, 0
 
+    def _row(self, array: str, actor: str, iteration: int) -> Bytes:
+        return self._data[array].row(actor, iteration)
+
+    @property
     def data(self) -> dict[str, Bytes]:
-        """Returns each output, with a row for each iteration that was begun."""
-        return {name: data.close() for name, data in self._data.items()}
+        """Each output has a row for each iteration, and zeros where nothing has arrived yet."""
+        return {name: data.so_far() for name, data in self._data.items()}
 
     def received(self, writer: Writer, words: int, cycle: int) -> bool:
         """Returns whether those were the last words of the run, which then ends at `last_end`."""

@@ -100,7 +100,7 @@ def _engine(name: str, world: World) -> Engine:
     return CompiledEngine(world)
 
 
-def assemble(design: Design, values: bool, sink: Sink | None, folder: Path | None) -> World:
+def assemble(design: Design, values: bool, sink: Sink | None, folder: Path | None = None) -> World:
     world = World(design, values, sink, folder)
     for actor in sorted(world.actors, key=lambda actor: not actor.row.program):
         code = Assembler(actor)
@@ -240,7 +240,7 @@ def _record(world: World, blocked: dict[str, Blocked]) -> Run:
         ends=outputs.ends,
         longest_iteration=outputs.longest,
         delivered=delivered,
-        outputs=outputs.data(),
+        outputs=outputs.data,
         stamps={name: stamps[:] for name, stamps in world.stamps.items()},
         accounts={actor.name: actor.accounts() for actor in actors},
         locks=locks,
