@@ -95,6 +95,7 @@ class Stepper:
         self.locks = {name: Lock(lock.initial) for name, lock in design.locks.items()}
         self.fifos = {name: [Fifo(end.depth) for end in s.ends[1:]] for name, s in design.streams.items()}
         self.next_word = Counter()
+        self.due = set()  # the ticks at which a word may come to be free to move
         self.queues = defaultdict(Queue)
         self.dram_free = defaultdict(
             Fraction
@@ -118,10 +119,17 @@ class Stepper:
             if self.tick % self.per_cycle == 0:
                 for actor in self.actors:
                     actor.count_cycle()
-            self.tick += 1
+            self.tick = self._next_tick()
         for actor in self.actors:
             actor.stop()
         return [max(ends) for ends in zip(*self.arrivals.values(), strict=False)][: self.design.iterations]
+
+    def _next_tick(self):
+        """Between cycles, only a tick at which a word may move or that follows a change needs a step."""
+        self.due = {tick for tick in self.due if tick > self.tick}
+        if self.last_change == self.tick:
+            return self.tick + 1
+        return min(self.due | {(self.tick // self.per_cycle + 1) * self.per_cycle})
 
     def _step(self):
         place = 0
@@ -149,13 +157,16 @@ class Stepper:
             for fifo, receiver in zip(fifos, stream.ends[1:], strict=True):
                 fifo.places.popleft()
                 fifo.arrivals.append(self.tick + receiver.latency * self.per_cycle)
+                self.due.add(fifo.arrivals[-1])
         else:
             fifo = fifos[end - 1]
             if not (fifo.arrivals and fifo.arrivals[0] <= self.tick):
                 return False
             fifo.arrivals.popleft()
             fifo.places.append(self.tick + self.per_cycle)
+            self.due.add(fifo.places[-1])
         self.next_word[name, end] = self.tick + int(stream.ends[end].period * self.per_cycle)
+        self.due.add(self.next_word[name, end])
         return True
 
     def arrive(self, array, actor, cycle):
