@@ -1,5 +1,6 @@
 """A descriptor's addresses as a NumPy view of its memory."""
 
+from math import gcd
 from typing import TypeVar
 
 import numpy as np
@@ -38,3 +39,19 @@ def covers_once(accesses: list[Access], words: int) -> bool:
     if sum(access.words for access in accesses) != words or any(access.end > words for access in accesses):
         return False
     return len(accesses) == len(accesses[0].dimensions) == 1 or bool(touched(accesses, words).all())
+
+
+def pieces(access: Access, most: int, grain: int) -> list[Access]:
+    """Cuts an access along its outermost dimension. Each piece but the last has a multiple of `grain` words."""
+    *inner, outermost = access.dimensions
+    if any(dimension.padded for dimension in access.dimensions):
+        return [access]
+    least = grain // gcd(grain, access.words // outermost.wrap)
+    items = -(-outermost.wrap // (most * least)) * least
+    return [
+        Access(
+            access.offset + first * outermost.step,
+            (*inner, outermost._replace(wrap=min(items, outermost.wrap - first))),
+        )
+        for first in range(0, outermost.wrap, items)
+    ]

@@ -121,7 +121,8 @@ class HazardChecker(Record):
         at = shadow.places(op.access)
         if op.end:
             self._write(who, shadow, at, shadow.unread[at])
-        self._occupy(who, shadow, at, end, writing=bool(op.end))
+        times = np.linspace(first, end, op.access.words).astype(np.int64) if shadow.memory.in_dram else None
+        self._occupy(who, shadow, at, end, bool(op.end), times)
 
     def call(
         self, rank: int, turn: int, binding: Binding, memory: str, offset: int, call: int, cycles: range
@@ -186,17 +187,30 @@ class HazardChecker(Record):
         epoch.written.add(shadow.number)
         shadow.written[at], shadow.unread[at], shadow.epoch[at] = True, True, epoch.number
 
-    def _occupy(self, who: _Turn, shadow: _Shadow, at: Places, end: int, writing: bool) -> None:
-        """Of two accesses that overlap in time, the one recorded second sees the other still going."""
-        sides = [(shadow.writer, shadow.written_until), (shadow.reader, shadow.read_until)]
-        for users, until in sides[: 1 + writing]:
-            going = until[at] > who.cycle
+    def _occupy(
+        self,
+        who: _Turn,
+        shadow: _Shadow,
+        at: Places,
+        end: int,
+        writing: bool,
+        times: NDArray[np.int64] | None = None,
+    ) -> None:
+        """Of two accesses that overlap in time, the one recorded second sees the other still going.
+
+        A transfer in DRAM gives the `times` of its words, evenly spread, so that a write may follow a read.
+        """
+        sides = [
+            (shadow.writer, shadow.written_until, who.cycle),
+            (shadow.reader, shadow.read_until, who.cycle if times is None else times),
+        ]
+        for users, until, start in sides[: 1 + writing]:
+            going = until[at] > start
             if going.any() and len(clash := shadow.all[at][going & (users[at] != who.rank)]):
                 self._report("race", who, shadow, clash, self._names(users[clash]))
-        users, until = sides[not writing]
-        later = until[at] <= end
-        at = at if later.all() else shadow.all[at][later]
-        users[at], until[at] = who.rank, end
+        users, until, _ = sides[not writing]
+        ends = end if writing or times is None else times
+        users[at], until[at] = np.where(until[at] <= ends, who.rank, users[at]), np.maximum(until[at], ends)
 
     def _names(self, ranks: NDArray[np.int32]) -> tuple[str, ...]:
         return tuple(self._actors[rank].name for rank in np.unique(ranks))

@@ -1,9 +1,13 @@
 """These instructions move words between a memory and a stream, or between a memory and a host array.
 
-A sender gathers its words when its descriptor starts, and a receiver scatters when its own ends.
+A sender gathers its words when its descriptor starts, and a receiver scatters when its own ends. In watched DRAM
+they do so piece by piece, since a design may stream through an array while it rewrites it.
 """
 
+from dataclasses import replace
+
 from tilesim.design import ops
+from tilesim.design.addresses import pieces
 from tilesim.sim.actor import WORDS, Actor, Event, Instruction
 from tilesim.sim.arrays import Share, Writer
 from tilesim.sim.assembler import Assembler, assembles
@@ -14,6 +18,8 @@ from tilesim.sim.trace import Log, Track
 from tilesim.sim.windows import Window
 from tilesim.sim.world import DramPort
 
+_PIECES = 16
+
 
 class Transfer(Instruction):
     """This starts a transfer. The actor sleeps until its last word, or that of its first burst, has passed."""
@@ -21,6 +27,7 @@ class Transfer(Instruction):
     stream: Stream
     end: int
     words: int
+    before: int  # words in the earlier pieces of its descriptor
     word: int  # bytes
     setup: int  # cycles before the first word
     work: int  # cycles that it takes if nothing holds it up
@@ -38,13 +45,14 @@ class Transfer(Instruction):
     reader: Share | None
     stamps: Log | None
 
-    def __init__(self, op: ops.Transfer, code: Assembler) -> None:
-        super().__init__(op)
+    def __init__(self, whole: ops.Transfer, piece: ops.Access, before: int, code: Assembler) -> None:
+        super().__init__(whole)
+        op, self.before = replace(whole, access=piece), before
         world, actor, timing = code.world, code.actor, code.timing
         self.stream = stream = world.streams[op.stream]
         self.end, self.words, self.word = op.end, op.words, stream.row.word
         stream.longest[op.end] = max(stream.longest[op.end], op.words)
-        self.setup = timing.gap + (0 if op.end else stream.row.header)
+        self.setup = 0 if before else timing.gap + (0 if op.end else stream.row.header)
         self.work = self.setup + self.cycles(self.words)
         dram = code.design.dram
         self.burst = max(1, dram.burst // self.word) if dram and actor.row.dram else 0
@@ -78,7 +86,7 @@ class Transfer(Instruction):
     def execute(self, actor: Actor) -> bool:
         start = actor.ready if self.continuous else actor.now + self.setup
         if self.watched >= 0 and actor.world.hazards:
-            actor.turns += 1
+            actor.turns += 0 if self.before else 1
             actor.world.hazards.gathered(actor.rank, actor.turns, self.watched, actor.now)
         if self.feeds:
             actor.world.inputs.sent(start)
@@ -141,7 +149,7 @@ class Transfer(Instruction):
         return self.stream.awaited()
 
     def moved(self, actor: Actor) -> int:
-        return self.stream.flow.certain(self.end) - self.first(actor)
+        return self.before + self.stream.flow.certain(self.end) - self.first(actor)
 
 
 class TransferEnd(Instruction):
@@ -168,9 +176,20 @@ class TransferEnd(Instruction):
 def _transfer(op: ops.Transfer, code: Assembler) -> None:
     arbiter = None if op.end else code.design.streams[op.stream].arbiter
     code.add([ops.Acquire(arbiter)] if arbiter else [])
-    code.emit(transfer := Transfer(op, code))
-    code.emit(TransferEnd(transfer))
+    before = 0
+    for piece in _pieces(op, code):
+        code.emit(transfer := Transfer(op, piece, before, code))
+        code.emit(TransferEnd(transfer))
+        before += piece.words
     code.add([ops.Release(arbiter, ends=(arbiter, 1))] if arbiter else [])
+
+
+def _pieces(op: ops.Transfer, code: Assembler) -> list[ops.Access]:
+    """A piece is whole bursts, so cutting a transfer changes no cycle."""
+    design, memory = code.design, code.design.memories.get(op.memory)
+    if not (design.dram and code.actor.row.dram and memory and memory.watched and op.header is None):
+        return [op.access]
+    return pieces(op.access, _PIECES, max(1, design.dram.burst // design.streams[op.stream].word))
 
 
 def _deliver(actor: Actor, writer: Writer, words: int, cycle: int) -> None:
