@@ -22,7 +22,7 @@ def test_a_project_has_all_that_its_example_needs(example, tmp_path, capsys):
     assert main(["init", example, str(tmp_path / "my project")]) == 0
     _, command, *paths = shlex.split(capsys.readouterr().out.rpartition("Next: ")[2])
     assert command == "run" and tilesim.check(*paths).status == "ok"
-    for kind in "machine", "workload":
+    for kind in ("machine", "workload") if paths[1].endswith(".yaml") else ("machine",):
         comment = (tmp_path / f"my project/{kind}.yaml").read_text().splitlines()[0]
         schema = comment.removeprefix("# yaml-language-server: $schema=")
         assert f'"tilesim {kind}"' in (tmp_path / "my project" / schema).read_text()

@@ -10,8 +10,8 @@ from tilesim.spec import document
 
 def summary(path: Path) -> str:
     """The first sentence of the comment that a file opens with."""
-    comment = takewhile(lambda line: line.startswith("# "), path.read_text("utf-8").splitlines())
-    return first_sentence(" ".join(line[2:] for line in comment))
+    comment = takewhile(lambda line: line.startswith(("# ", "// ")), path.read_text("utf-8").splitlines())
+    return first_sentence(" ".join(line.partition(" ")[2] for line in comment))
 
 
 def first_sentence(text: str) -> str:
@@ -19,12 +19,17 @@ def first_sentence(text: str) -> str:
 
 
 def machine_of(workload: Path) -> str:
-    named = re.search(r"^# Machines: (\S+)", workload.read_text("utf-8"), re.MULTILINE)
+    named = re.search(r"^(?:#|//) Machines: (\S+)", workload.read_text("utf-8"), re.MULTILINE)
     return named[1] if named else "aie"
 
 
 def companions(workload: Path) -> list[Path]:
-    """The files that a workload names. One in a folder brings the folder, which has its data's credit."""
+    """The files that a workload names. One in a folder brings the folder, which has its data's credit.
+
+    An example in another language is all the files of its folder.
+    """
+    if workload.suffix != ".yaml":
+        return [path for path in sorted(workload.parent.iterdir()) if path.is_file()]
     names = {text.partition(":")[0].partition("/")[0] for text in _scalars(document.load(workload))}
     named = [path for path in sorted(workload.parent.iterdir()) if path.name in names]
     return [

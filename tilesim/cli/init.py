@@ -43,7 +43,8 @@ def execute(options: Namespace) -> Result:
     for path, content in fresh.items():
         with replacing(path) as file:
             file.write(content)
-    command = shlex.join(["tilesim", "run", str(folder / "machine.yaml"), str(folder / "workload.yaml")])
+    source = "workload.yaml" if workload.suffix == ".yaml" else workload.name
+    command = shlex.join(["tilesim", "run", str(folder / "machine.yaml"), str(folder / source)])
     lines = [f"{'wrote' if path in fresh else 'kept'} {path}" for path in files]
     if options.machine and check(machine, workload).status != "ok":
         lines += ["", f"`{options.example}` needs changes before it runs on `{machine}`; a run says which."]
@@ -62,7 +63,8 @@ def _example(name: str) -> Path:
 
 def _project(workload: Path, machine: str) -> dict[Path, bytes]:
     files = {}
-    for kind, text in ("workload", workload.read_text("utf-8")), ("machine", _MACHINE.format(name=machine)):
+    texts = {"workload": workload.read_text("utf-8")} if workload.suffix == ".yaml" else {}
+    for kind, text in (texts | {"machine": _MACHINE.format(name=machine)}).items():
         comment = f"# yaml-language-server: $schema=schemas/{PUBLISHED[kind].name}\n"
         files[Path(f"{kind}.yaml")] = (comment + text).encode()
     files |= {path.relative_to(workload.parent): path.read_bytes() for path in companions(workload)}

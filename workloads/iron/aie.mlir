@@ -1,4 +1,5 @@
 // Two cores scale a signal by a run-time gain, in the form that IRON prints. A memory tile deals the samples out to them.
+// Machines: npu1
 module {
   aie.device(npu1) {
     %shim = aie.logical_tile<ShimNOCTile>(?, ?)

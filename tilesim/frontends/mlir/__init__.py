@@ -6,4 +6,4 @@ DEPTH = "depth."  # a param with this prefix sets an object FIFO's depth
 
 
 def is_mlir(source: Source) -> bool:
-    return isinstance(source.design, str) and source.design.lower().endswith(".mlir")
+    return isinstance(source.design, str) and source.path.suffix.lower() == ".mlir"
