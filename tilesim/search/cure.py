@@ -78,7 +78,7 @@ class _Search:
                 if name in self._given and only in (None, name)
             ]
             deeper = {name: 2 * depths.get(name, self._given[name]) for name in full}
-            if not deeper or min(deeper.values()) > MAX_DEPTH:
+            if not deeper or min(deeper.values()) > _deepest(self._mapped):
                 return None
             depths |= deeper
             if (run := self._trial(depths)).finished:
@@ -105,6 +105,11 @@ class _Search:
             owner: depths[self._family(owner)] for owner in self._owners if self._family(owner) in depths
         }
         return evaluate(with_depths(self._mapped, machine, by_owner, iterations)).run
+
+
+def _deepest(mapped: Mapped) -> int:
+    """An object FIFO's lock counts all its objects, and a trial's cost grows with their number."""
+    return MAX_DEPTH if mapped.graph else mapped.design.lock_limit + 1
 
 
 def _by_hand(mapped: Mapped) -> Container[str]:
@@ -135,7 +140,7 @@ def describe_cure(cure: Cure | None, deadlock: Deadlock, stuck: Evaluation) -> D
         if any(owner in _by_hand(stuck.mapped) for owner in deadlock.full):
             why = "the locks in the cycle are hand-written, so their copies and credits are yours to change"
         elif deadlock.full:
-            why = f"with up to {MAX_DEPTH:,} copies of each full block, it still sticks"
+            why = f"with up to {_deepest(stuck.mapped):,} copies of each full block, it still sticks"
         else:
             why = "nothing in the cause is waiting for room"
         return Diagnostic("cure", f"no depth helps: {why}", severity="note")

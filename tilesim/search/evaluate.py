@@ -57,6 +57,9 @@ def evaluate(
     With a `folder`, long outputs go to the disk as they arrive.
     """
     mapped = build(candidate) if isinstance(candidate, Candidate) else candidate
+    if not mapped.design.outputs:
+        message = "the design has no output, so its run has no end; `tilesim check` says whether it fits"
+        raise invalid("unsupported", message)
     expected = read_expected(mapped.design) if expect else None
     notes = []
     if values is None and engine == "compiled":

@@ -133,9 +133,10 @@ def check(folder, text, machine="npu1", **options):
 
 
 def output(folder, text, name="arg1", **options):
-    """Runs a design that must give no warning, and returns what it wrote."""
+    """Runs a design that must give no warning but of assumed cycles, and returns what it wrote."""
     result = succeeded(run(folder, text, **options))
-    assert all(each["severity"] == "note" for each in result.report["diagnostics"]), str(result)
+    warnings = {each["code"] for each in result.report["diagnostics"] if each["severity"] != "note"}
+    assert warnings <= {"unmodelled"}, str(result)
     return result.outputs[name].reshape(-1)
 
 

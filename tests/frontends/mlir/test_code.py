@@ -290,3 +290,27 @@ def test_an_access_past_a_buffer_is_reported_at_its_line(tmp_path):
     text = each_object(INCREMENT.replace("constant 8", "constant 40"))
     (fault,) = found(run(tmp_path, text), "kernel-bounds")
     assert "memref.load" in text.splitlines()[fault["line"] - 1]
+
+
+def test_affine_maps_and_subscripts(tmp_path):
+    code = """affine.for %i = 0 to 8 {
+      %j = affine.apply #turned(%i)[%c3]
+      %k = affine.min affine_map<(d0) -> (d0 ceildiv 2, 3)>(%i)
+      %v = affine.load %x[%j] : memref<8xi32>
+      %u = affine.load %x[symbol(%k) * 2 + 1] : memref<8xi32>
+      %r = scf.execute_region -> i32 {
+        %product = arith.muli %v, %u : i32
+        scf.yield %product : i32
+      }
+      affine.store %r, %y[-%i + 7] : memref<8xi32>
+    }"""
+    text = "#turned = affine_map<(d0)[s0] -> ((-d0 + s0 - 1) mod 8)>\n" + each_object(code)
+    rows, i = RAMP.reshape(4, 8), np.arange(8)
+    expected = rows[:, (2 - i) % 8] * rows[:, np.minimum(-(-i // 2), 3) * 2 + 1]
+    same(output(tmp_path, text), expected[:, ::-1])
+
+
+def test_the_default_data_of_a_design_that_divides_by_it_has_no_zero(tmp_path):
+    text = each_object(each("%r = arith.remsi %w16, %v : i32"))
+    assert found(succeeded(run(tmp_path, text)), "kernel-divide")[0]["severity"] == "note"
+    assert run(tmp_path, text, args={0: RAMP}).status == "invalid"

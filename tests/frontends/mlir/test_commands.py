@@ -50,7 +50,7 @@ def test_a_function_with_no_source_is_a_sketch(tmp_path):
 
 def test_the_example_scales_its_signal():
     signal = np.random.default_rng(0).integers(-(2**15), 2**15, 32768)
-    result = succeeded(tilesim.run("npu1", EXAMPLE, args={0: signal}))
+    result = succeeded(tilesim.run("npu1", "iron", args={0: signal}))
     same(result.outputs["arg1"][0], signal * 192 >> 8)
 
 

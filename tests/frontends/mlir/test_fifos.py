@@ -240,6 +240,14 @@ def test_a_core_short_of_channels_gets_its_peers_beside_it(tmp_path):
         ("acquire @in(Consume", "acquire @in(Produce", "fifo"),
         ("release @in(Consume, 1)", "release @in(Consume, 2)", "fifo"),
         ("{%a}, 2 : i32", "{%a}, [2 : i32, 17 : i32]", "descriptors"),
+        ("{%a}, 2 : i32)", "{%a}, 2 : i32) {transport = #aie.transport<shared_mem>}", "fifo"),
+        ("aie.core", fifo("x", "%mem", "%a", attributes="iter_count = 257") + "\naie.core", "field"),
+        (
+            "aie.core(%a) {",
+            "%far = aie.tile(0, 4)\n%t = aie.buffer(%far) : memref<1xi32>\n"
+            "aie.core(%a) {\n%k = memref.load %t[%c0] : memref<1xi32>",
+            "reach",
+        ),
         ("aie.core", fifo("x", "%mem", "%a") + "\n" + fifo("y", "%mem", "%a") + "\naie.core", "channels"),
     ],
 )

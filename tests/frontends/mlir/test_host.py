@@ -27,6 +27,7 @@ from tests.helpers import found, succeeded
 FORWARD = fifo("in", "%shim", "%mem"), fifo("out", "%mem", "%shim"), link("@in", "@out")
 RECEIVE = memcpy("%out", "out", 32, identity=15), wait()
 TOKEN = "issue_token = true"
+UNSTARTED = task("%t", "in", "%in", "len = 4").removesuffix("aiex.dma_start_task(%t)")
 
 
 def forwarded(*commands, **arrays):
@@ -70,6 +71,34 @@ def test_a_wait_counts_only_tasks_that_give_a_token(tmp_path):
         task("%a1", "out", "%out", "offset = 16 len = 16", attributes=TOKEN),
     )
     same(output(tmp_path, forwarded(*halves, task("%t", "in", "%in", ""), "aiex.dma_await_task(%a1)")), RAMP)
+
+
+def test_a_task_that_is_never_started_is_warned_of(tmp_path):
+    result = run(tmp_path, forwarded(UNSTARTED, *RECEIVE))
+    assert result.status == "deadlock" and "never starts" in found(result, "unfinished")[0]["message"]
+
+
+def test_a_view_gives_an_argument_of_bytes_a_wider_type(tmp_path):
+    view = "%v = memref.view %in[%c8][] : memref<136xi8> to memref<64xi16>"
+    send = task("%t", "in", "%v", "len = 64 sizes = [2, 32] strides = [32, 1]").replace("32xi32", "64xi16")
+    data = np.arange(-2, 32, dtype=np.int32).view(np.int8)
+    same(output(tmp_path, forwarded(view, send, *RECEIVE, inputs="136xi8"), args={0: data}), RAMP)
+
+
+def in_place(passes, sizes="1, 1, 4096", strides="0, 0, 1"):
+    send = memcpy("%in", "in", 4096, sizes=f"{passes}, 1, 1, 4096")
+    receive = memcpy("%in", "out", 4096, sizes=f"{passes}, {sizes}", strides=f"0, {strides}", identity=1)
+    return each_object(INCREMENT, host=sequence(send, receive, wait(), inputs="4096xi32"))
+
+
+@pytest.mark.parametrize("passes", [1, 3])
+def test_an_argument_is_rewritten_as_it_streams_through(tmp_path, passes):
+    same(output(tmp_path, in_place(passes), "arg0"), np.arange(4096) + passes)
+
+
+def test_a_transposition_in_place_overtakes_its_own_reads(tmp_path):
+    result = run(tmp_path, in_place(1, "1, 64, 64", "0, 1, 64"))
+    assert result.status == "failed" and "arg0" in found(result, "race")[0]["message"]
 
 
 def test_a_push_to_a_full_queue_waits_with_a_warning(tmp_path):
@@ -201,6 +230,8 @@ def test_register_writes_fill_descriptors_and_push_them(tmp_path):
         ([memcpy("%in", "in", 32, sizes="1, 1, 2, 4", strides="0, 0, 2000000, 1")], "field"),
         ([task("%t", "in", "%in", "len = 4", attributes="repeat_count = 256 : i32")], "field"),
         (["aiex.npu.writebd {column = 0, row = 0, bd_id = 0, d0_size = 1024}"], "field"),
+        ([memcpy("%in", "in", 32).replace("{id", "{burst_length = 512, id")], "field"),
+        ([UNSTARTED.replace("len = 4", "len = 4 sizes = [2, 2] strides = [2000000, 1]")], "field"),
     ],
 )
 def test_a_command_past_the_hardware_is_refused(tmp_path, commands, code):

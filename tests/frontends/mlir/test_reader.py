@@ -53,6 +53,13 @@ SPELLINGS = {
     "one line": (r"\n", " "),
     "comments and Windows lines": (r"\n", ' // a "remark {\r\n'),
     "locations": (r"(?s)(aie.tile\(0, 2\))(.*)", r'\1 loc("a.py":3:1)\2\n#loc1 = loc(callsite("f" at #loc))'),
+    "an alias of a type": (r"(?s)(.*?)memref<8xi32>", r"!object = memref<8xi32>\n\1!object"),
+    "a remark": (r"\{symbol", '{comment = "the last", symbol'),
+    "ports by name": (
+        r"(\{%a\}, 2 : i32\))",
+        r"\1 {transport = #aie.transport<dma>, prod_port = #aie.end_port<DMA>, cons_ports = [#aie.end_port<DMA : 1>]}",
+    ),
+    "a sequence that loads its device": ("%t = ", "aiex.npu.load_pdi {device_ref = @main}\n%t = "),
     "trace": ("aie.core", 'aie.trace @t(%a) {\naie.trace.event<"LOCK_STALL">\n}\naie.core'),
 }
 
@@ -71,8 +78,9 @@ def test_all_that_is_not_modelled_is_listed_with_its_line(tmp_path):
         "%e = aie.external_buffer : memref<8xi32>",
         "aiex.npu.preempt {level = 1 : ui8}",
         "linalg.fill ins(%w0)",
+        "aiex.npu.load_pdi {device_ref = @other}",
     )
-    text = each_object(unknown[2], declared=unknown[0], host=sequence(unknown[1]))
+    text = each_object(unknown[2], declared=unknown[0], host=sequence(unknown[3], unknown[1]))
     text = text.replace("{%a}, 2 : i32)", "{%a}, 2 : i32) {plio = true}")
     result = check(tmp_path, text)
     assert result.status == "invalid" and set(errors(result)) == {"unsupported"}
@@ -86,6 +94,16 @@ def test_one_of_several_devices_is_picked(tmp_path):
     )
     assert "`d1`, `d2`" in found(check(tmp_path, first + second), "option")[0]["message"]
     same(output(tmp_path, first + second, device="d2"), RAMP + 2)
+
+
+def test_two_devices_of_one_name_are_refused(tmp_path):
+    assert found(check(tmp_path, NEWEST + NEWEST), "duplicate")
+
+
+def test_a_design_with_no_sequence_is_checked_but_not_run(tmp_path):
+    text = each_object(INCREMENT, host=" ")
+    succeeded(check(tmp_path, text))
+    assert "no output" in found(run(tmp_path, text), "unsupported")[0]["message"]
 
 
 def test_a_design_for_another_device_runs_with_a_warning(tmp_path):

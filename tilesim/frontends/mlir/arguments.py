@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from zlib import crc32
 
 from tilesim.design.builder import HOST, Builder
 from tilesim.design.ops import Copy
@@ -15,12 +16,13 @@ from tilesim.frontends.mlir.model import Bd, Buffer, Start
 from tilesim.frontends.mlir.syntax import Group, Operation
 from tilesim.frontends.source import Source
 from tilesim.machine.model import DmaDirection
-from tilesim.spec.diagnostics import Diagnostic, Location, invalid
+from tilesim.spec.diagnostics import Diagnostic, Faults, Location, invalid
 from tilesim.spec.document import Node
 from tilesim.spec.schema import Integer, read
 from tilesim.spec.scope import Scope
 
 MAX_BYTES = 2**30  # of all the arguments
+_LARGEST_DIVISOR = 100  # of the default data; every type holds it
 
 
 class Arguments:
@@ -56,10 +58,11 @@ class Arguments:
                 else:
                     self.unset[value] = f"this needs argument {n}, `{key}`; give its value with `--arg {n}=N`"
 
-    def add(self, builder: Builder, starts: Iterable[Start]) -> tuple[list[Copy], list[Copy]]:
+    def add(self, builder: Builder, starts: Iterable[Start], no_zeros: bool) -> tuple[list[Copy], list[Copy]]:
         """Returns the copies that begin a launch, and those that end it.
 
-        If this launch writes nothing, as a scalar argument may decide, the unread arguments are its outputs.
+        If this launch writes nothing, as a scalar argument may decide, the unread arguments are its outputs, or
+        else all of them. `no_zeros` asks for default data that can be divided by.
         """
         uses: dict[Buffer, dict[DmaDirection, list[Bd]]] = {
             b: defaultdict(list) for b in self.buffers.values()
@@ -71,14 +74,15 @@ class Arguments:
                     raise invalid("value", message, start.location)
                 uses[bd.buffer][start.channel.way].append(bd)
         first, last = [], []
-        idle = not any("s2mm" in ways for ways in uses.values())
+        unread = [buffer for buffer, ways in uses.items() if not ways and buffer.type.size]
+        outputs = [b for b, ways in uses.items() if "s2mm" in ways] or unread or [b for b in uses if uses[b]]
         for n, buffer in self.buffers.items():
             ways, data = uses[buffer], self._array(self._given.get(n))
-            if not (ways or (idle and buffer.type.size)):
+            is_output = buffer in outputs
+            if not (ways or is_output):
                 continue
             array = self._add_memory(builder, buffer, [bd for bds in ways.values() for bd in bds], data)
-            is_output = "s2mm" in ways or (idle and not ways)
-            if data := data or (arrays.Ramp(buffer.location) if "mm2s" in ways else None):
+            if data := data or (_default(buffer, no_zeros, builder.faults) if "mm2s" in ways else None):
                 name, feed = (
                     f"{array.name}.in" if is_output else array.name,
                     data.iterations(array.dtype, array.size),
@@ -130,6 +134,17 @@ class Arguments:
             nbytes=nbytes,
             shares={HOST: words},
         )
+
+
+def _default(buffer: Buffer, no_zeros: bool, faults: Faults) -> arrays.Source:
+    if not no_zeros:
+        return arrays.Ramp(buffer.location)
+    message = (
+        f"a core divides by its data, and `ramp` starts at 0, so `{buffer.owner}` holds random numbers "
+        f"from 1 to {_LARGEST_DIVISOR} unless `--arg` gives it others"
+    )
+    faults.add(Diagnostic("kernel-divide", message, buffer.location, severity="note"))
+    return arrays.Random(buffer.location, crc32(buffer.owner.encode()), 1, _LARGEST_DIVISOR, whole=True)
 
 
 def _by_position(nodes: Mapping[str, Node], flag: str, count: int) -> dict[int, Node]:

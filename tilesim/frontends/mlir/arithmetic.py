@@ -87,14 +87,18 @@ def _binary(sign: str, unsigned: bool, floats: bool, scope: Scope, op: Operation
 
 
 def _rounded_division(up: bool, unsigned: bool, scope: Scope, op: Operation) -> list[Operand]:
-    """C's division rounds toward zero, so a remainder may call for one step more."""
     a, b = _operands(scope, op, 2, floats=False)
+    return [rounded_quotient(scope, a, b, up, unsigned)]
+
+
+def rounded_quotient(scope: Scope, a: Operand, b: Operand, up: bool, unsigned: bool) -> Operand:
+    """C's division rounds toward zero, so a remainder may call for one step more."""
     zero, quotient = filled(scope, 0, a.type), scope.binary("/", a, b, unsigned)
     short = scope.binary("!=", scope.binary("%", a, b, unsigned), zero)
     if not unsigned:
         short = scope.binary("&", short, scope.binary(">=" if up else "<", scope.binary("^", a, b), zero))
     stepped = scope.binary("+" if up else "-", quotient, filled(scope, 1, a.type))
-    return [scope.compute("select", a.type, (short, stepped, quotient))]
+    return scope.compute("select", a.type, (short, stepped, quotient))
 
 
 def extreme(scope: Scope, kind: str, a: Operand, b: Operand) -> Operand:
@@ -187,5 +191,6 @@ DECODERS: dict[str, Decoder] = {
     **{f"arith.{key}": partial(_convert, False) for key in _SIGNED_CASTS},
     **{f"arith.{key}": partial(_convert, True) for key in _UNSIGNED_CASTS},
     "arith.bitcast": bitcast,
+    "ub.poison": lambda scope, op: [filled(scope, 0, read_type(typed(op)[1], op))],
     **{key: partial(_unary, function) for key, function in _UNARY.items()},
 }

@@ -22,6 +22,11 @@ descriptor_step: 0x20
 lock_step: 0x10
 channel_step: 0x8              # a channel has a control word, and then its queue
 
+bursts:                        # bytes that an interface tile may ask of DRAM at a time, by machine
+  aie: [64, 128, 256]
+  npu1: [64, 128, 256]
+  npu2: [64, 128, 256, 512]
+
 compute:
   banks: 4
   descriptors: 0x1D000

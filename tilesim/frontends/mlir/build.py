@@ -18,7 +18,7 @@ from tilesim.frontends.mlir.cores import lower_core
 from tilesim.frontends.mlir.decode import decode
 from tilesim.frontends.mlir.functions import Functions
 from tilesim.frontends.mlir.host import lower_command, signalling
-from tilesim.frontends.mlir.model import Await, Buffer, Command, Core, Device, Function, Start, Write
+from tilesim.frontends.mlir.model import Await, Buffer, Command, Core, Device, Function, Place, Start, Write
 from tilesim.frontends.mlir.placement import place_tiles
 from tilesim.frontends.mlir.pools import lower_fifos
 from tilesim.frontends.mlir.scope import Scope
@@ -33,11 +33,9 @@ def build_design(device: Device, sequence: Operation, source: Source, builder: B
     faults = builder.faults
     bodies = _decode_cores(device, faults)
     uses = [(core.place, each) for core, body in bodies.items() for each in reads(body.statements)]
-    place_tiles(
-        device,
-        [(place, b.place) for place, b in uses if isinstance(b, Buffer) and b.place and b.place is not place],
-    )
-    _check_cores(device)
+    borrowed = [(place, b) for place, b in uses if isinstance(b, Buffer) and b.place is not place]
+    place_tiles(device, [(place, buffer.place) for place, buffer in borrowed if buffer.place])
+    _check_cores(device, borrowed)
     lower_fifos(
         device,
         [
@@ -49,22 +47,23 @@ def build_design(device: Device, sequence: Operation, source: Source, builder: B
     )
     assign_addresses(device)
     arguments = Arguments(sequence, source)
-    commands = _list_commands(device, sequence, arguments, faults)
+    host = _run_host(device, sequence, arguments, faults)
+    commands, written = host.commands, [*host.commands, *host.unstarted]
 
     _add_buffers_and_locks(device, builder)
     copies_in, copies_out = arguments.add(
-        builder, (command for command in commands if isinstance(command, Start))
+        builder, [command for command in written if isinstance(command, Start)], _divides_by_data(bodies)
     )
     programs = [program for program in device.programs if not device.traces_into(program.channel)]
     driven = [
-        (command.channel, command.location) for command in commands if isinstance(command, Start | Await)
+        (command.channel, command.location) for command in written if isinstance(command, Start | Await)
     ]
     channels = Channels(
         builder, device, [*((program.channel, program.location) for program in programs), *driven]
     )
     faults.raise_if_failed()
     tasks: dict[str, list[Task]] = defaultdict(list)
-    for program in programs:
+    for program in (program for program in programs if program.chain.bds):
         with faults.gathering():
             tasks[channels.name(program.channel)] += channels.tasks(program.channel, program.chain)
     for name, own in tasks.items():
@@ -78,6 +77,11 @@ def build_design(device: Device, sequence: Operation, source: Source, builder: B
                 )
                 raise invalid("unsupported", message, command.location)
             launch += lower_command(command, channels)
+    for start in host.unstarted:
+        message = "the sequence configures this task, and never starts it"
+        faults.add(Diagnostic("unfinished", message, start.location, severity="warning"))
+        with faults.gathering():
+            list(channels.tasks(start.channel, start.chain))
     builder.host(sequence.location, (*copies_in, *launch, *copies_out))
     if device.traced:
         message = "trace is not modelled, so its set-up is skipped; the report and its timelines show the same events"
@@ -85,6 +89,14 @@ def build_design(device: Device, sequence: Operation, source: Source, builder: B
     suspects = (note for core, body in bodies.items() for note in turns.suspects(body, core.place.tile))
     design = with_watches(builder.build(), {fifo.name for fifo in device.fifos if fifo.synchronized})
     return replace(design, origins=dict(_origins(builder, bodies)), suspects=tuple(suspects))
+
+
+def _divides_by_data(bodies: dict[Core, Body]) -> bool:
+    """Tells whether a core takes an integer that it has just loaded as a divisor."""
+    statements = [each for body in bodies.values() for each in walk(body.statements)]
+    loaded = {each.results[0] for each in statements if each.kind == "load"}
+    divisors = (each.operands[1] for each in statements if each.kind == "binary" and each.detail.sign in "/%")
+    return any(divisor in loaded and not divisor.type.is_float for divisor in divisors)
 
 
 def _origins(builder: Builder, bodies: dict[Core, Body]) -> Iterator[tuple[str, tables.Origin]]:
@@ -111,21 +123,25 @@ def _decode_cores(device: Device, faults: Faults) -> dict[Core, Body]:
     return bodies
 
 
-def _check_cores(device: Device) -> None:
+def _check_cores(device: Device, borrowed: list[tuple[Place, Buffer]]) -> None:
     first: dict[object, Core] = {}
     for core in device.cores:
         if (other := first.setdefault(core.place.tile, core)) is not core:
             message = f"tile {core.place.tile} has a core already, at line {other.op.location.line}"
             raise Refused(Diagnostic("placement", message, core.op.location))
+    for place, buffer in borrowed:
+        if buffer.place and buffer.place.tile not in device.reach(place.tile):
+            message = (
+                f"the core at {place.tile} uses `{buffer.name}`, and can't reach tile {buffer.place.tile}"
+            )
+            raise Refused(Diagnostic("reach", message, first[place.tile].op.location))
 
 
-def _list_commands(
-    device: Device, sequence: Operation, arguments: Arguments, faults: Faults
-) -> list[Command]:
+def _run_host(device: Device, sequence: Operation, arguments: Arguments, faults: Faults) -> Host:
     scope, host = Scope(device, sequence, None), Host(device, arguments.buffers, faults)
     scope.names.update(arguments.names)
     run_sequence(decode(scope, sequence), host, arguments.scalars, arguments.unset, faults)
-    return host.commands
+    return host
 
 
 def _add_buffers_and_locks(device: Device, builder: Builder) -> None:

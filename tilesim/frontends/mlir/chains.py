@@ -44,6 +44,10 @@ def packet(items: Items, op: Operation) -> Packet:
     return Packet(*record(items, op, "pkt_id", "pkt_type"))
 
 
+def burst(op: Operation) -> int:
+    return optional(op, "burst_length") or 0
+
+
 def number(items: Item | Items, names: Mapping[str, object], op: Operation) -> int:
     """Reads an integer, which older spellings give as a literal and newer ones as a value."""
     items = [items] if isinstance(items, str | Group) else items
@@ -98,7 +102,7 @@ class ChainReader:
             seen.add(block)
             self._define(block)
             program, block = self._started(block.operations[-1], place, region)
-            yield from [program] if program.chain.bds else []
+            yield program
 
     def _started(self, op: Operation, place: Place, region: Region) -> tuple[Program, Block]:
         """Returns the channel's program, and the block that starts the next channel."""
@@ -213,7 +217,7 @@ class ChainReader:
             iteration,
         )
         header = packet(op.attributes["packet"], op) if "packet" in op.attributes else None
-        return checked(replace(bd, packet=header, id=optional(op, "bd_id")), op)
+        return checked(replace(bd, packet=header, id=optional(op, "bd_id"), burst=burst(op)), op)
 
     def _by_position(self, items: Items, op: Operation) -> tuple[int, int | None, Pairs, Pairs]:
         """Reads `, 0, 64, [<size = 8, stride = 1>], [padding]`, the spelling before 2026-07."""

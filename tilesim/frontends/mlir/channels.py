@@ -123,11 +123,30 @@ class Channels:
 
     def tasks(self, channel: Channel, chain: Chain) -> Iterator[Task]:
         """A chain that loops back to its middle is a task for the start, and an endless one for the rest."""
+        self._check(channel, chain)
         if chain.loop:
             yield self._task(channel, chain.bds[: chain.loop], 1, chain.pad_value)
         yield self._task(
             channel, chain.bds[chain.loop :], chain.runs if chain.loop is None else None, chain.pad_value
         )
+
+    def _check(self, channel: Channel, chain: Chain) -> None:
+        """These limits are on what the file says, and the Design keeps no trace of that."""
+        machine, place, where = self._device.machine, channel.place, chain.bds[0].location
+        dma = machine.kind(place.tile).dma
+        if chain.loop is None and chain.runs > dma.repeats:
+            message = f"this chain runs {chain.runs:,} times, and a task repeats up to {dma.repeats:,}"
+            raise Refused(Diagnostic("field", message, where, chain.runs, dma.repeats, "repeats"))
+        if chain.pad_value and not (dma.padding and channel.way == "mm2s"):
+            raise Refused(Diagnostic("padding", "only a memory tile's sender has a `pad_value`", where))
+        for bd in chain.bds:
+            if (needed := len(bd.dimensions)) > dma.dimensions:
+                message = f"the descriptor has {needed} dimensions, and this DMA allows {dma.dimensions}"
+                raise Refused(Diagnostic("field", message, bd.location, needed, dma.dimensions, "dimensions"))
+            legal = layout().bursts.get(machine.name, (bd.burst,))
+            if bd.burst and (place.kind != "interface" or bd.burst not in legal):
+                message = f"`burst_length` is for interface tiles, and is one of {', '.join(map(str, legal))}"
+                raise Refused(Diagnostic("field", message, bd.location))
 
     def _task(self, channel: Channel, bds: tuple[Bd, ...], runs: int | None, pad_value: int) -> Task:
         """A descriptor that steps its address stands in the task once for each step."""
@@ -183,8 +202,7 @@ class Channels:
             )
             raise Refused(Diagnostic("alignment", message, bd.location))
         if (scale := bd.element // unit) > 1:
-            dimensions = (*((size, stride * scale) for size, stride in dimensions), (scale, 1))
-            padding = padding and (*padding, (0, 0))
+            dimensions, padding = _in_parts(dimensions, padding, scale)
         if any(size > 1 and not stride for size, stride in dimensions):
             raise Refused(
                 Diagnostic(
@@ -238,6 +256,15 @@ def _merged(flows: list[Flow]) -> Iterable[Flow]:
         first = merged.setdefault(key, flow)
         merged[key] = replace(first, targets=tuple(dict.fromkeys((*first.targets, *flow.targets))))
     return merged.values()
+
+
+def _in_parts(dimensions: Pairs, padding: Pairs, parts: int) -> tuple[Pairs, Pairs]:
+    """Restates a pattern in units of which each element has so many. A run of elements stays one run."""
+    *outer, (size, stride) = [(size, stride * parts) for size, stride in dimensions]
+    if stride != parts and size > 1:
+        return (*outer, (size, stride), (parts, 1)), padding and (*padding, (0, 0))
+    inner = [(before * parts, after * parts) for before, after in padding[-1:]]
+    return (*outer, (size * parts, 1)), (*padding[:-1], *inner)
 
 
 def _shape(bd: Bd, most: int, merges: bool) -> tuple[Pairs, Pairs]:

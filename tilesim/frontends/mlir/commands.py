@@ -55,6 +55,7 @@ class Host:
     def __init__(self, device: Device, arguments: Mapping[int, Buffer], faults: Faults) -> None:
         self.commands: list[Command] = []
         self._device, self._arguments = device, arguments
+        self._unstarted: dict[Task, Operation] = {}
         self._registers = Registers(device, faults)
         self._in_use: dict[Tile, dict[int, Task]] = defaultdict(dict)  # descriptor IDs
 
@@ -63,6 +64,15 @@ class Host:
             raise unsupported(op, f"`{op.name}` in a runtime sequence")
         return _COMMANDS[op.name](self, op, names)
 
+    @property
+    def unstarted(self) -> list[Start]:
+        """The sequence configures these tasks and never starts them. Their descriptors must still be legal."""
+        return [
+            Start(task.channel, chain, task.token, op.location)
+            for task, op in self._unstarted.items()
+            for chain in task.chains
+        ]
+
     def _allocation(self, symbol: Items, op: Operation) -> Allocation:
         if name(symbol, op) in self._device.symbols and name(symbol, op) not in self._device.allocations:
             raise op.error(f"`{name(symbol, op)}` has no end on an interface tile", "unknown-name")
@@ -70,6 +80,7 @@ class Host:
 
     def _start(self, task: Task, op: Operation) -> None:
         """A descriptor that steps its address goes on from where its last run left it."""
+        self._unstarted.pop(task, None)
         if self._device.traces_into(task.channel):
             return
         for n, chain in enumerate(task.chains):
@@ -113,7 +124,8 @@ class Host:
             Iteration(*outermost),
         )
         packet = chains.packet(rest[0][2:], op) if rest else allocation.packet
-        bd = chains.checked(replace(bd, packet=packet, id=integer(required(op, "id"), op)), op)
+        identity = integer(required(op, "id"), op)
+        bd = chains.checked(replace(bd, packet=packet, id=identity, burst=chains.burst(op)), op)
         channel = allocation.channel
         self._registers.forget(channel.place.tile, bd.id or 0)
         token = channel.way == "s2mm" or bool(optional(op, "issue_token"))
@@ -171,6 +183,7 @@ class Host:
         for n, bd in sorted(enumerate(bds), key=lambda pair: pair[1].id is None):
             bds[n] = replace(bd, id=self._take_id(task, bd.id, op))
         task.chains = self._split(task.channel, replace(chain, bds=tuple(bds), runs=repeats + 1))
+        self._unstarted[task] = op
         return task
 
     def _take_id(self, task: Task, wanted: int | None, op: Operation) -> int:

@@ -31,6 +31,8 @@ from tilesim.frontends.mlir.syntax import Group, Item, Items, Operation, split, 
 from tilesim.machine.model import Machine, Tile
 from tilesim.spec.diagnostics import Diagnostic, Faults, Refused
 
+SEQUENCES = "aie.runtime_sequence", "aiex.runtime_sequence"
+_SKIPPED = "aie.end", *SEQUENCES
 _KINDS: dict[str, Kind] = {"CoreTile": "compute", "MemTile": "memory", "ShimNOCTile": "interface"}
 _PARTITION = re.compile(r"npu\d_(\d)col")
 
@@ -38,10 +40,9 @@ _PARTITION = re.compile(r"npu\d_(\d)col")
 def read_device(op: Operation, outer: list[Operation], machine: Machine, faults: Faults) -> Device:
     """`outer` is the module's own functions and globals."""
     partition = _PARTITION.fullmatch(target(op))
-    device = Device(
-        machine, min(machine.columns, int(partition[1])) if partition else machine.columns, op.location
-    )
-    ops = [inner for inner in (*outer, *op.inner()) if not is_trace(inner) and inner.name != "aie.end"]
+    columns = min(machine.columns, int(partition[1])) if partition else machine.columns
+    device = Device(machine, columns, op.location)
+    ops = [inner for inner in (*outer, *op.inner()) if not is_trace(inner) and inner.name not in _SKIPPED]
     for inner in ops:
         if not any(inner.name in stage for stage in _STAGES):
             faults.diagnostics += unsupported(
@@ -279,7 +280,5 @@ _STAGES: tuple[dict[str, Callable[[Device, Operation], object]], ...] = (
         "aie.mem": _programs,
         "aie.memtile_dma": _programs,
         "aie.core": _core,
-        "aie.runtime_sequence": lambda device, op: device.sequences.append(op),
-        "aiex.runtime_sequence": lambda device, op: device.sequences.append(op),
     },
 )

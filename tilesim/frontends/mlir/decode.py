@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tilesim.frontends.mlir import arithmetic, memrefs, vectors
+from tilesim.frontends.mlir import affine, arithmetic, memrefs, vectors
 from tilesim.frontends.mlir.arithmetic import Decoder
 from tilesim.frontends.mlir.code import Body, Constant, FifoUse, LockAction, Memref, Operand, Value, index
 from tilesim.frontends.mlir.jumps import Jumps
@@ -197,6 +197,11 @@ def _switch(scope: Scope, op: Operation) -> Sequence[Operand]:
         return from_case(0)
 
 
+def _region_in_line(scope: Scope, op: Operation) -> Sequence[Operand]:
+    with scope.nested():
+        return Jumps(scope, _region(op, 0), _statements).decode()
+
+
 def _call(scope: Scope, op: Operation) -> Sequence[object]:
     match op.items:
         case [symbol, Group("(", items), *_]:
@@ -310,6 +315,7 @@ def _command(scope: Scope, op: Operation) -> Sequence[Value]:
 
 
 IN_SEQUENCES: dict[str, Decoder] = {
+    **affine.DECODERS,
     **arithmetic.DECODERS,
     **memrefs.DECODERS,
     "scf.for": _for,
@@ -317,6 +323,7 @@ IN_SEQUENCES: dict[str, Decoder] = {
     "scf.while": _while,
     "scf.if": _if,
     "scf.index_switch": _switch,
+    "scf.execute_region": _region_in_line,
     "func.call": _call,
     "call": _call,
 }

@@ -72,14 +72,20 @@ def _end(device: Device, items: Items, of: Type, depth: int, op: Operation) -> E
 
 def _read_attributes(fifo: Fifo, ends: list[End], op: Operation) -> None:
     transport = list(words(op.attributes.get("transport", ())))[1:]
-    if transport not in ([], ["dma"]):
-        raise unsupported(op, "a `transport` other than `dma`")
-    fifo.via_dma |= bool(optional(op, "via_DMA") or transport)
+    if transport not in ([], ["auto"], ["dma"], ["shared_mem"]):
+        raise unsupported(op, "a `transport` by packets or by the cascade")
+    fifo.via_dma |= bool(optional(op, "via_DMA")) or transport == ["dma"]
+    fifo.must_share = transport == ["shared_mem"]
     fifo.synchronized = not optional(op, "disable_synchronization")
     fifo.repeat, fifo.rounds = optional(op, "repeat_count"), optional(op, "iter_count")
     fifo.pad_value = optional(op, "padValue") or 0
     if "padDimensions" in op.attributes:
         fifo.padding = records(op.attributes["padDimensions"][-1], op, "const_pad_before", "const_pad_after")
+    _read_ports(fifo, ends, op)
+
+
+def _read_ports(fifo: Fifo, ends: list[End], op: Operation) -> None:
+    """An end may ask for a DMA channel, or for its core's stream port. The spelling changed after 2026-08."""
     fifo.producer.channel = optional(op, "prod_dma_channel")
     if "cons_dma_channels" in op.attributes:
         for end, channel in zip(
@@ -91,6 +97,23 @@ def _read_attributes(fifo: Fifo, ends: list[End], op: Operation) -> None:
             raise op.error("`aie_stream` is 0, 1 or 2, and needs one consumer and an `aie_stream_port`")
         for end in ends[_STREAM_ENDS[streamed]]:
             end.stream = optional(op, "aie_stream_port")
+    match op.attributes.get("cons_ports"):
+        case None:
+            listed: list[Items] = [()] * len(fifo.consumers)
+        case [Group("[", items)] if len(split(items)) == len(fifo.consumers):
+            listed = split(items)
+        case _:
+            raise op.error("`cons_ports` needs an entry for each consumer")
+    for end, port in zip(ends, [op.attributes.get("prod_port", ()), *listed], strict=True):
+        match list(words(port))[1:]:
+            case [] | ["DMA"]:
+                pass
+            case ["DMA", ":", number] if integer(number, op) >= 0:
+                end.channel = integer(number, op)
+            case ["Core", ":", number] if len(ends) == 2:
+                end.stream = integer(number, op)
+            case _:
+                raise op.error("an end's port is a DMA channel, or a core's stream if there is one consumer")
 
 
 def _check(fifo: Fifo, op: Operation) -> None:

@@ -49,6 +49,7 @@ class Layout(BaseModel):
     descriptor_step: int
     lock_step: int
     channel_step: int
+    bursts: dict[str, tuple[int, ...]]
     compute: TileLayout
     memory: TileLayout
     interface: TileLayout

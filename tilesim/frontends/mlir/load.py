@@ -1,13 +1,14 @@
 """Reads a .mlir file, picks its device and its runtime sequence, and returns their Design."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from tilesim.backend import finish
 from tilesim.design.builder import Builder
 from tilesim.design.tables import Design
 from tilesim.frontends.mlir import DEPTH
 from tilesim.frontends.mlir.build import build_design
-from tilesim.frontends.mlir.declarations import read_device, symbol, target
+from tilesim.frontends.mlir.declarations import SEQUENCES, read_device, symbol, target
 from tilesim.frontends.mlir.fifos import MAX_DEPTH
 from tilesim.frontends.mlir.model import Device
 from tilesim.frontends.mlir.supported import find_unsupported
@@ -21,7 +22,6 @@ from tilesim.spec.schema import Count, read
 
 # The bundled machine for each family of devices, by the start of their names.
 _MACHINES = {"npu1": "npu1", "npu2": "npu2", "xcve2802": "aie"}
-_SEQUENCES = "aie.runtime_sequence", "aiex.runtime_sequence"
 
 
 def load_mlir(
@@ -39,24 +39,15 @@ def load_mlir(
     top = list(_within_modules(read_operations(source.path)))
     shared = [op for op in top if op.name != "aie.device"]
     op, sequence = _choose(top, source)
-    others = [inner for inner in op.inner() if inner.name in _SEQUENCES and inner is not sequence]
-    op.regions = [[Block(None, (), [inner for inner in op.inner() if inner not in others])]]
-    if lacking := [fault for each in (*shared, op) for fault in find_unsupported(each)]:
+    sequence = _after_loading(sequence, symbol(op, "main"), iterations or 1, faults)
+    op = _holding(op, [inner for inner in op.inner() if inner.name not in SEQUENCES])
+    if lacking := [fault for each in (*shared, op, sequence) for fault in find_unsupported(each)]:
         raise Invalid(*lacking)
     _check_target(op, machine, faults)
-    builder = Builder(machine, source.path.stem, iterations or 1, faults)
+    builder = Builder(machine, source.path.name, iterations or 1, faults)
     device = read_device(op, shared, machine, faults)
     _set_depths(device, params)
-    empty = Operation(_SEQUENCES[0], (), [], {}, [[Block(None, (), [])]], op.location)
-    design = finish(build_design(device, sequence or empty, source, builder), machine, faults)
-    if not design.outputs:
-        what = (
-            "a design whose runtime sequence writes none of its arguments"
-            if sequence
-            else "a design with no runtime sequence"
-        )
-        raise (sequence or op).error(f"tilesim doesn't model {what}, as its run has no end", "unsupported")
-    return design
+    return finish(build_design(device, sequence, source, builder), machine, faults)
 
 
 def fifo_params(source: Source) -> dict[str, Text]:
@@ -82,12 +73,28 @@ def _set_depths(device: Device, params: Mapping[str, Text]) -> None:
             end.depth = depth
 
 
+def _holding(op: Operation, inner: list[Operation]) -> Operation:
+    return replace(op, regions=[[Block(None, (), inner)]])
+
+
+def _after_loading(sequence: Operation, device: str, launches: int, faults: Faults) -> Operation:
+    """Where no xclbin loads the device, IRON starts the sequence by loading it. That step is dropped."""
+    ops = list(sequence.inner())
+    first = next((op for op in ops if op.name.startswith("aiex.")), sequence)
+    if (first.name, first.attributes.get("device_ref")) != ("aiex.npu.load_pdi", [f"@{device}"]):
+        return sequence
+    message = "the time to load the device is not counted"
+    message += ", and here each launch goes on from the state that the last one left" * (launches > 1)
+    faults.add(Diagnostic("device", message, first.location, severity="warning" if launches > 1 else "note"))
+    return _holding(sequence, [op for op in ops if op is not first])
+
+
 def _within_modules(ops: list[Operation]) -> Iterator[Operation]:
     for op in ops:
         yield from _within_modules(list(op.inner())) if op.name in ("module", "builtin.module") else [op]
 
 
-def _choose(top: list[Operation], source: Source) -> tuple[Operation, Operation | None]:
+def _choose(top: list[Operation], source: Source) -> tuple[Operation, Operation]:
     """`--device` names a device, or DEVICE:SEQUENCE. As in AMD's compiler, the default is `main`."""
     if not (devices := [op for op in top if op.name == "aie.device"]):
         lacking = [fault for op in top if op.name.startswith('"') for fault in find_unsupported(op)]
@@ -96,16 +103,22 @@ def _choose(top: list[Operation], source: Source) -> tuple[Operation, Operation 
             if lacking
             else invalid("value", "the file has no `aie.device`", Location(str(source.path)))
         )
-    launched = [op for op in devices if any(inner.name in _SEQUENCES for inner in op.inner())]
+    launched = [op for op in devices if any(inner.name in SEQUENCES for inner in op.inner())]
     devices = devices if source.device else launched or devices
     wanted, _, inner = (source.device or "").partition(":")
-    device = _pick({symbol(op, "main"): op for op in devices}, wanted, "main", "devices", "")
-    sequences = {symbol(op, "sequence"): op for op in device.inner() if op.name in _SEQUENCES}
+    device = _pick(devices, wanted, "main", "devices", "")
+    sequences = [op for op in device.inner() if op.name in SEQUENCES]
+    if not sequences:
+        return device, _holding(Operation(SEQUENCES[0], (), [], {}, [], device.location), [])
     prefix = f"{symbol(device, 'main')}:"
-    return device, _pick(sequences, inner, "sequence", "runtime sequences", prefix) if sequences else None
+    return device, _pick(sequences, inner, "sequence", "runtime sequences", prefix)
 
 
-def _pick(choices: dict[str, Operation], wanted: str, default: str, what: str, prefix: str) -> Operation:
+def _pick(ops: list[Operation], wanted: str, default: str, what: str, prefix: str) -> Operation:
+    choices: dict[str, Operation] = {}
+    for op in ops:
+        if choices.setdefault(key := symbol(op, default), op) is not op:
+            raise op.error(f"two {what} are called `{key}`", "duplicate")
     if wanted and wanted not in choices:
         raise invalid(
             "option", f"`{wanted}` is not one of the {what}{suggest(wanted, choices)}", Location("--device")

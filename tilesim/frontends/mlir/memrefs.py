@@ -1,7 +1,8 @@
 """Decodes the `memref` dialect. A view becomes arithmetic on an offset."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from tilesim.frontends.mlir.arithmetic import Decoder, from_and_to, typed
 from tilesim.frontends.mlir.code import Constant, Memref, Operand, Value, index
@@ -9,6 +10,8 @@ from tilesim.frontends.mlir.literals import INDEX, Type, dense, name, read_type,
 from tilesim.frontends.mlir.model import Buffer
 from tilesim.frontends.mlir.scope import Scope, find, row_major
 from tilesim.frontends.mlir.syntax import Group, Items, Operation, split
+
+Subscripts = Callable[[Scope, Items], list[Operand]]  # it reads what stands in an access's brackets
 
 
 def address(scope: Scope, memref: Memref, subscripts: Sequence[Operand]) -> Operand:
@@ -38,20 +41,20 @@ def _known(scope: Scope, items: Items) -> list[int]:
     return found
 
 
-def _load(scope: Scope, op: Operation) -> Sequence[Value]:
+def load(read: Subscripts, scope: Scope, op: Operation) -> Sequence[Value]:
     match typed(op)[0]:
         case [source, Group("[", items)]:
             memref = scope.memref(source)
-            offset = address(scope, memref, subscripts(scope, items))
+            offset = address(scope, memref, read(scope, items))
             return scope.emit("load", (memref.type.element,), (memref.base, offset))
     raise op.malformed()
 
 
-def _store(scope: Scope, op: Operation) -> Sequence[Value]:
+def store(read: Subscripts, scope: Scope, op: Operation) -> Sequence[Value]:
     match typed(op)[0]:
         case [value, ",", target, Group("[", items)]:
             memref = scope.memref(target)
-            offset = address(scope, memref, subscripts(scope, items))
+            offset = address(scope, memref, read(scope, items))
             return scope.emit("store", (), (memref.base, offset, scope.value(value, memref.type.element)))
     raise op.malformed()
 
@@ -167,8 +170,8 @@ def _get_global(scope: Scope, op: Operation) -> list[Buffer]:
 
 
 DECODERS: dict[str, Decoder] = {
-    "memref.load": _load,
-    "memref.store": _store,
+    "memref.load": partial(load, subscripts),
+    "memref.store": partial(store, subscripts),
     "memref.copy": _copy,
     "memref.subview": _subview,
     "memref.reinterpret_cast": _reinterpret_cast,

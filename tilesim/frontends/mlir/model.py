@@ -100,6 +100,7 @@ class Bd:
     release: LockUse | None = None
     packet: Packet | None = None
     id: int | None = None
+    burst: int = 0  # bytes in each of its accesses to DRAM; 0 leaves that to the compiler
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,7 @@ class Fifo:
     location: Location
     exact: bool = False  # whether the file gives each end's depth
     via_dma: bool = False
+    must_share: bool = False  # whether the file asks for shared memory
     synchronized: bool = True
     repeat: int | None = None
     rounds: int | None = None  # the `iter_count`
@@ -280,7 +282,6 @@ class Device:
     links: list[Link] = field(default_factory=list)
     cores: list[Core] = field(default_factory=list)
     traced: Location | None = None  # the first line that sets up trace
-    sequences: list[Operation] = field(default_factory=list)
     pools: dict[tuple[str, bool, Tile], Pool] = field(
         default_factory=dict
     )  # by FIFO, and whether a tile produces

@@ -48,6 +48,9 @@ class _Lowering:
 
     def run(self) -> None:
         streamed = [fifo for fifo in self._device.fifos if not self._home(fifo)]
+        for fifo in (fifo for fifo in streamed if fifo.must_share):
+            message = f"`{fifo.name}` asks for shared memory, but its ends or its attributes need a DMA"
+            raise Refused(Diagnostic("fifo", message, fifo.location))
         for fifo, end in self._in_allocation_order(streamed):
             self._pools[end] = pool = self._pool(fifo, end)
             sides = (end,) if fifo in streamed else (fifo.producer, *fifo.consumers)

@@ -17,7 +17,10 @@ _ATTRIBUTES = {
     "aie.logical_tile": "allocation_scheme controller_id",
     "aie.buffer": "sym_name address mem_bank initial_value aligned",
     "aie.lock": "sym_name init",
-    "aie.core": "stack_size elf_file link_with link_files link_merge_files dynamic_objfifo_lowering",
+    "aie.core": (
+        "stack_size elf_file link_with link_files link_merge_files dynamic_objfifo_lowering "
+        "measured_stack_size data_origin data_length"
+    ),
     "aie.mem": "",
     "aie.memtile_dma": "",
     "aie.dma": "loop repeat_count sym_name pad_value",
@@ -34,7 +37,7 @@ _ATTRIBUTES = {
     "aie.shim_dma_allocation": "",
     "aie.objectfifo": (
         "via_DMA transport disable_synchronization repeat_count iter_count padDimensions padValue "
-        "aie_stream aie_stream_port prod_dma_channel cons_dma_channels"
+        "aie_stream aie_stream_port prod_dma_channel cons_dma_channels prod_port cons_ports"
     ),
     "aie.objectfifo.link": "",
     "aie.objectfifo.allocate": "",
@@ -66,6 +69,9 @@ _ATTRIBUTES = {
 }
 _OTHERS = frozenset((*IN_CORES, *TERMINATORS, "func.func", "memref.global"))
 
+# IRON adds these to any operation, for people and its own scripts.
+_REMARKS = "comment", "annot"
+
 # Attributes of the standard dialects that change what an operation computes.
 _MEANINGFUL = frozenset(("permutation_map", "rounding_mode"))
 
@@ -86,7 +92,7 @@ def find_unsupported(op: Operation) -> Iterator[Diagnostic]:
     if op.name not in _ATTRIBUTES and op.name not in _OTHERS:
         yield from unsupported(op, f"`{op.name}`").diagnostics
     else:
-        known = _ATTRIBUTES.get(op.name, "").split()
+        known = *_ATTRIBUTES.get(op.name, "").split(), *_REMARKS
         for key, value in op.attributes.items():
             own = op.name.startswith("aie") and "." not in key and key not in known
             if key in _MEANINGFUL or (own and not (key == "plio" and value == ["false"])):

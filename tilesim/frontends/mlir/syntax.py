@@ -6,6 +6,7 @@ An operation's own syntax is left as a row of words and bracketed groups, for it
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -26,6 +27,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _NAME = re.compile(r'[a-z_]\w*(\.\w+)+|module|return|call|"[a-z_]\w*(\.\w+)+"', re.ASCII)
+_ALIAS = re.compile(r"^([#!]\w+) = (?!loc\b)(.*)", re.ASCII | re.MULTILINE)
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _CLOSING = frozenset(_CLOSERS.values())
 
@@ -84,6 +86,7 @@ def read_operations(path: Path) -> list[Operation]:
     return parse(read_text(path, MAX_BYTES), str(path))
 
 
+@lru_cache(maxsize=1)  # A search builds one file many times.
 def parse(text: str, file: str) -> list[Operation]:
     """Returns the operations at the top of a file."""
     top = _grouped(text, file)
@@ -116,11 +119,20 @@ def written(items: Items, most: int = 60) -> str:
     return text if len(text) <= most else text[:most] + "..."
 
 
+def _tokens(text: str) -> Iterator[str]:
+    """An alias of a type or an attribute stands for the rest of the line that defines it."""
+    aliases = dict(_ALIAS.findall(text))
+    for match in _TOKEN.finditer(_ALIAS.sub("", text)):
+        if match[1] in aliases:
+            yield from (inner[1] for inner in _TOKEN.finditer(aliases[match[1]]))
+        else:
+            yield match[1]
+
+
 def _grouped(text: str, file: str) -> Group:
     group, line = Group("{"), 1
     enclosing: list[Group] = []
-    for count, match in enumerate(_TOKEN.finditer(text)):
-        token = match[1]
+    for count, token in enumerate(_tokens(text)):
         if count > MAX_TOKENS:
             raise _past_limit(f"the file has over {MAX_TOKENS:,} words", Location(file, line), MAX_TOKENS)
         if token == "\n":
