@@ -26,7 +26,25 @@ _SOURCES = ".yaml", ".yml", ".py", ".npy", ".onnx", ".mlir", ".cc", ".cpp", ".h"
 
 def add_design_options(parser: ArgumentParser) -> None:
     parser.add_argument("machine", metavar="MACHINE", help="a machine file, or a bundled name such as `aie`")
-    parser.add_argument("workload", metavar="SOURCE", help="a workload file, or a bundled name such as `cnn`")
+    parser.add_argument(
+        "workload",
+        metavar="SOURCE",
+        help="a workload, a .mlir file, an ADF graph's .cpp, or a bundled name such as `cnn`",
+    )
+    add_settings(parser)
+    parser.add_argument(
+        "--json", metavar="FILE", help="write the report as JSON; with `-`, print nothing else"
+    )
+    group = parser.add_argument_group("C++ and MLIR sources")
+    add = partial(group.add_argument, action="append", default=[])
+    add_cpp_options(group.add_argument)
+    add("--arg", type=assignment, metavar="N=ARRAY", help="the data of a runtime sequence's argument")
+    add("--expect", type=assignment, metavar="N=ARRAY", help="what that argument must hold at the end")
+    add("--cycles", type=assignment, metavar="FUNCTION=N", help="the cost of a function with no source")
+    group.add_argument("--device", metavar="NAME", help="the device to run, if the file has several")
+
+
+def add_settings(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--set",
         action="append",
@@ -35,18 +53,13 @@ def add_design_options(parser: ArgumentParser) -> None:
         metavar="NAME=VALUE",
         help="a workload param, or a machine value as machine.a.b",
     )
-    parser.add_argument(
-        "--json", metavar="FILE", help="write the report as JSON; with `-`, print nothing else"
-    )
-    group = parser.add_argument_group("C++ and MLIR sources")
-    add = partial(group.add_argument, action="append", default=[])
+
+
+def add_cpp_options(add_argument: Callable[..., object]) -> None:
+    add = partial(add_argument, action="append", default=[])
     add("--kernel", dest="kernels", metavar="FILE.cc", help="a source of the kernels")
     add("-I", dest="include", metavar="DIR", help="look for headers there")
     add("-D", dest="defines", type=_definition, metavar="NAME=VALUE", help="define a macro")
-    add("--arg", type=assignment, metavar="N=ARRAY", help="the data of a runtime sequence's argument")
-    add("--expect", type=assignment, metavar="N=ARRAY", help="what that argument must hold at the end")
-    add("--cycles", type=assignment, metavar="FUNCTION=N", help="the cost of a function with no source")
-    group.add_argument("--device", metavar="NAME", help="the device to run, if the file has several")
 
 
 def source_options(options: Namespace) -> Options:

@@ -6,11 +6,17 @@ from pathlib import Path
 
 from tilesim.api.importing import SCHEDULES, import_model
 from tilesim.api.result import Result
+from tilesim.cli.common import add_cpp_options, add_settings
 from tilesim.frontends.onnx.folder import WORKLOAD
 
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL.onnx", help="a float or a quantised (QDQ) model")
+    parser.add_argument(
+        "model",
+        type=Path,
+        metavar="MODEL",
+        help="a float or quantised (QDQ) ONNX model, or an ADF graph's .cpp",
+    )
     parser.add_argument("--machine", default="aie", help="a machine file, or a bundled name (default: aie)")
     parser.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help=f"gets {WORKLOAD} and the weights"
@@ -53,6 +59,8 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--json", metavar="FILE", help="write the report as JSON; with `-`, print nothing else"
     )
+    add_settings(parser)
+    add_cpp_options(parser.add_argument_group("ADF graphs").add_argument)
 
 
 def _count(text: str) -> int:
@@ -95,4 +103,8 @@ def execute(options: Namespace) -> Result:
         dims=dict(options.dim),
         random_weights=options.random_weights,
         schedule=options.schedule,
+        set=dict(options.set),
+        kernels=options.kernels,
+        include=options.include,
+        defines=dict(options.defines),
     )

@@ -15,13 +15,16 @@ from tilesim.spec.diagnostics import Location, invalid, suggest
 from tilesim.spec.document import Document, Node, Table
 
 
-class Options(TypedDict, total=False):
-    """The Python functions take these keywords, which match the command line's flags."""
-
-    inputs: Mapping[str, ArrayLike]
+class CppOptions(TypedDict, total=False):
     kernels: Iterable[str | PathLike[str]]
     include: Iterable[str | PathLike[str]]
     defines: Mapping[str, object]
+
+
+class Options(CppOptions, total=False):
+    """The Python functions take these keywords, which match the command line's flags."""
+
+    inputs: Mapping[str, ArrayLike]
     args: Mapping[Any, object]
     expect: Mapping[Any, object]
     cycles: Mapping[str, object]

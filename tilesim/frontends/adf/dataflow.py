@@ -1,7 +1,7 @@
 """A dataflow is one top-level graph, with its rates solved and the ports by which data enters and leaves it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from math import gcd, lcm, prod
 from typing import Literal
@@ -69,7 +69,7 @@ class Application:
         self._taken = set(self.names.values())
         self._check_settings(faults)
         self.kernels: dict[int, Kernel] = {}
-        for node in (node for node in graph.nodes.values() if isinstance(node, netlist.Kernel)):
+        for node in self._copies_until_one_fails(graph.nodes, self.kernels):
             with faults.gathering():
                 self.kernels[node.number] = read_kernel(node, self.names[node.number], graph, source, kernels)
         wires = read_wires(graph, self.kernels, self.names, faults)
@@ -77,10 +77,10 @@ class Application:
         self._ends = {end.pin: (end, wire) for wire in wires for end in wire.ends}
         self.codes: dict[int, Code] = {}
         is_sound = not faults.failed
-        for number, kernel in self.kernels.items():
+        for node in self._copies_until_one_fails(self.kernels, self.codes):
             with faults.gathering():
-                if self._add_ports(kernel, report=is_sound):
-                    self.codes[number] = translated(kernel.entry, kernel.location, kernels)
+                if self._add_ports(kernel := self.kernels[node.number], report=is_sound):
+                    self.codes[node.number] = translated(kernel.entry, kernel.location, kernels)
         faults.raise_if_failed()
         counted = [n for n, node in graph.nodes.items() if isinstance(node, netlist.Kernel | Buffer)]
         self.runs = repetitions(graph, counted, wires, self.names, faults)
@@ -94,6 +94,17 @@ class Application:
 
     def operand(self, port: Port) -> Operand:
         return next(each for each in self.codes[port.pin.number].program.operands if each.name == port.name)
+
+    def _copies_until_one_fails(
+        self, numbers: Iterable[int], done: Container[int]
+    ) -> Iterator[netlist.Kernel]:
+        """Yields kernels. If the caller doesn't add one to `done`, the other copies of its function are left out."""
+        failed = set()
+        for node in (self.netlist.nodes[number] for number in numbers):
+            if isinstance(node, netlist.Kernel) and (node.kind, node.function) not in failed:
+                yield node
+                if node.number not in done:
+                    failed.add((node.kind, node.function))
 
     def _check_settings(self, faults: Faults) -> None:
         for (name, _), (value, where) in self.netlist.settings.items():

@@ -144,10 +144,20 @@ class _Placer:
                 tiles.pop(_ORIGIN, None)
                 self._tiles |= tiles
                 for pin, tile in tiles.items():
+                    self._check_on_array(pin, tile, group[pin].location)
                     self._entries[pin]["at"] = Located(list(tile), group[pin].location)
                 return
         message = "no free tiles lie as this constraint and those tied to it ask"
         self._faults.add(Diagnostic("placement", message, group[first].location))
+
+    def _check_on_array(self, pin: Pin, tile: Tile, where: Location) -> None:
+        rows, columns = self._rows(pin), self._machine.columns
+        if tile.row not in rows or not 0 <= tile.column < columns:
+            message = (
+                f"this constraint asks for the tile ({tile.column}, {tile.row - rows.start}), but `{self._machine.name}` "
+                f"has {columns} columns and {len(rows)} rows of that kind"
+            )
+            self._faults.add(Diagnostic("placement", message, where))
 
     def _origins(self, pin: Pin) -> Iterator[Tile]:
         """Yields tiles row by row, each from the middle outward."""

@@ -49,7 +49,10 @@ class Recorded:
         return replace(graph, remarks=self.remarks)
 
 
-def run_main(source: Source, machine: Device, params: Mapping[str, Text]) -> Recorded:
+def run_main(
+    source: Source, machine: Device, params: Mapping[str, Text], files: Path | None = None
+) -> Recorded:
+    """The workload's outputs have their files below `files`, or else below the source's `out`."""
     if not (isinstance(machine, Machine) and machine.interface.plio):
         message = (
             f"an ADF graph is for a Versal array, which `{machine.name}` is not; run it on `aie` or `aie1`"
@@ -75,7 +78,7 @@ def run_main(source: Source, machine: Device, params: Mapping[str, Text]) -> Rec
     counts = _counts(script, endings)
     application = script.application
     remarks = *application.remarks, *_notes(application, counts), *script.remarks, *endings
-    return Recorded(workload(application, counts, clock, out), remarks, source, machine, functions)
+    return Recorded(workload(application, counts, clock, files or out), remarks, source, machine, functions)
 
 
 def _pl_clock(params: Mapping[str, Text]) -> Fraction | None:

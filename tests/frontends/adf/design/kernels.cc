@@ -1,0 +1,51 @@
+#include "kernels.h"
+
+#include <aie_api/aie.hpp>
+
+template <int Factor>
+void times(adf::input_buffer<int32> &x, adf::output_buffer<int32> &y) {
+    for (unsigned n = 0; n < x.size(); n++) y.data()[n] = Factor * x.data()[n];
+}
+
+void lagged(adf::input_buffer<int32, adf::extents<N>, adf::margin<8>> &x, Out &y) {
+    for (int n = 0; n < N; n++) y.data()[n] = x.data()[n];
+}
+
+void old_lagged(input_window_int32 *x, output_window_int32 *y) {
+    for (int n = 0; n < N; n++) window_writeincr(y, window_readincr(x));
+}
+
+void gain(In &x, Out &y, int32 factor, int32 &first) {
+    for (int n = 0; n < N; n++) y.data()[n] = factor * x.data()[n];
+    first = x.data()[0];
+}
+
+// A block of weights lasts two calls.
+void weighted(In &x, adf::input_async_buffer<int32, adf::extents<N>> &w, Out &y) {
+    static int calls = 0;
+    if (calls % 2 == 0) w.acquire();
+    for (int n = 0; n < N; n++) y.data()[n] = w.data()[n] * x.data()[n];
+    if (calls++ % 2 == 1) w.release();
+}
+
+void head(input_stream<int32> *x, output_cascade<acc64> *sum) { writeincr(sum, aie::mul(readincr_v<N>(x), 4)); }
+
+void tail(input_cascade<acc64> *sum, output_stream<int32> *y) { writeincr(y, readincr_v<N>(sum).to_vector<int32>(1)); }
+
+// `crossed` reads nothing of `early` until all of it has been written.
+void twice(input_stream<int32> *x, output_stream<int32> *early, output_stream<int32> *late) {
+    for (int n = 0; n < 256; n++) writeincr(early, readincr(x));
+    writeincr(late, 1000);
+}
+
+void crossed(input_stream<int32> *early, input_stream<int32> *late, output_stream<int32> *y) {
+    const int32 more = readincr(late);
+    for (int n = 0; n < 256; n++) writeincr(y, readincr(early) + more);
+}
+
+Offset::Offset(int32 step, int32 (&table)[N]) : table(table), step(step) {}
+
+void Offset::run(In &x, Out &y) {
+    total += step;
+    for (int n = 0; n < N; n++) y.data()[n] = x.data()[n] + table[n] + total;
+}
