@@ -6,7 +6,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Unpack
+from typing import Literal, Unpack, cast
 
 from tilesim.api.result import Result
 from tilesim.frontends import adf
@@ -47,7 +47,7 @@ def import_model(
                     "option", "an ADF graph takes only --machine, --set, --kernel, -I, -D and --force"
                 )
             return _import_graph(
-                Candidate.of(machine, model, set, None, Options(**options)), Path(out), force
+                Candidate.of(machine, model, set, None, cast(Options, options)), Path(out), force
             )
         if set or any(options.values()):
             raise invalid("option", "--set, --kernel, -I and -D are for an ADF graph")

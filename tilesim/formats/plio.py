@@ -151,14 +151,30 @@ def format_plio(
     values: NDArray[Any], numbers: int, times: Sequence[int] = (), packet: int = 0
 ) -> Iterator[str]:
     """Each line holds `numbers` values. `times` are picoseconds, a beat each; TLAST closes every `packet` values."""
-    flat = values.reshape(-1).tolist()
-    spec = ".9e" if values.dtype.kind == "f" else "d"
-    for beat, start in enumerate(range(0, len(flat), numbers)):
-        row = flat[start : start + numbers]
+    for beat, (row, is_last) in enumerate(_rows(values, numbers, packet)):
         if times:
             time = times[beat]
             unit = next(unit for unit, scale in _PICOSECONDS.items() if time % scale == 0)
             yield f"T {time // _PICOSECONDS[unit]} {unit}\n"
-        if packet and (start + len(row)) // packet > start // packet:
+        if is_last:
             yield "TLAST\n"
-        yield "".join(f"{value:{spec}} " for value in row) + "\n"
+        yield " ".join(row) + " \n"
+
+
+def format_csv(
+    values: NDArray[Any], numbers: int, times: Sequence[int] = (), packet: int = 0
+) -> Iterator[str]:
+    """Writes the same beats as `format_plio` does, in the rows of a traffic file."""
+    yield f"CMD, {'D, ' * numbers}TLAST, TKEEP{', TIME_NS' * bool(times)}\n"
+    for beat, (row, is_last) in enumerate(_rows(values, numbers, packet)):
+        time = f", {times[beat] / 1000:.15g}" if times else ""
+        yield f"DATA:1, {', '.join(row)}, {is_last:d}, -1{time}\n"
+
+
+def _rows(values: NDArray[Any], numbers: int, packet: int) -> Iterator[tuple[list[str], bool]]:
+    """Yields the numbers of each beat as text, and whether it closes a packet."""
+    spec = ".9e" if values.dtype.kind == "f" else "d"
+    flat = values.reshape(-1).tolist()
+    for start in range(0, len(flat), numbers):
+        row = [format(value, spec) for value in flat[start : start + numbers]]
+        yield row, packet > 0 and (start + len(row)) // packet > start // packet

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tilesim.analysis.outputs import Arrays
 from tilesim.design.tables import HostArray
 from tilesim.formats.files import replacing
-from tilesim.formats.plio import format_plio
+from tilesim.formats.plio import format_csv, format_plio
 from tilesim.formats.spool import pieces
 from tilesim.report.data import as_json
 from tilesim.sim.run import Run
@@ -59,4 +59,5 @@ def _beats(output: HostArray, values: NDArray[Any], run: Run) -> Iterator[str]:
             edge = max(edge + 1, ceil(cycle * port.clock / design.clock))
             times.append(round(edge * 10**12 / port.clock))
     packet = port.block * dtype.parts if times else 0
-    return format_plio(values, nbytes * dtype.parts // dtype.bytes, times, packet)
+    is_csv = port.file is not None and port.file.suffix.lower() == ".csv"
+    return (format_csv if is_csv else format_plio)(values, nbytes * dtype.parts // dtype.bytes, times, packet)

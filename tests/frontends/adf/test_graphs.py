@@ -130,6 +130,16 @@ def test_outputs_are_amds_text_and_main_can_read_them(run, tmp_path):
     assert (tmp_path / "out/sum.txt").read_text() == str(3 * X.sum())
 
 
+def test_an_output_whose_name_ends_in_csv_is_a_traffic_file(run, tmp_path):
+    succeeded(run("csv", out=tmp_path))
+    heading, *rows = (
+        line.split(", ") for line in (tmp_path / "aiesimulator_output/y.csv").read_text().splitlines()
+    )
+    assert heading == ["CMD", "D", "TLAST", "TKEEP", "TIME_NS"]
+    assert [row[:4] for row in rows] == [["DATA:1", str(3 * x), str(int(x % 16 == 0)), "-1"] for x in X]
+    assert float(rows[1][4]) - float(rows[0][4]) == pytest.approx(3.2)
+
+
 def test_a_counter_spans_the_outputs_words(run):
     cycles = int(printed(succeeded(run("profile", set={"pl_freq": 50})))[-1])
     assert cycles == 63 * 25 + 1

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from tilesim.formats.files import replacing
 from tilesim.frontends.source import Source
+from tilesim.frontends.workload.nodes import OUTPUT_SUFFIXES
 from tilesim.spec.diagnostics import Location, invalid, listing
 from tilesim.spec.paths import joined
 
@@ -35,7 +36,7 @@ def output_path(name: str) -> Path:
         part for part in PurePosixPath(name.replace("\\", "/")).parts if part.strip("/") not in ("", "..")
     ]
     path = Path(OUTPUTS, *parts or ["output"])
-    return path if path.suffix.lower() == ".txt" else path.with_name(f"{path.name}.txt")
+    return path if path.suffix.lower() in OUTPUT_SUFFIXES else path.with_name(f"{path.name}.txt")
 
 
 def working_folder(scratch: Path, source: Source) -> Path:

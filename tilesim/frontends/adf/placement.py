@@ -154,8 +154,8 @@ class _Placer:
         rows, columns = self._rows(pin), self._machine.columns
         if tile.row not in rows or not 0 <= tile.column < columns:
             message = (
-                f"this constraint asks for the tile ({tile.column}, {tile.row - rows.start}), but `{self._machine.name}` "
-                f"has {columns} columns and {len(rows)} rows of that kind"
+                f"this constraint asks for the tile ({tile.column}, {tile.row - rows.start}), but "
+                f"`{self._machine.name}` has {columns} columns and {len(rows)} rows of that kind"
             )
             self._faults.add(Diagnostic("placement", message, where))
 

@@ -11,19 +11,18 @@ import numpy as np
 from tilesim.formats.yaml_lines import entry_lines, item_lines
 from tilesim.frontends.adf.entries import Array, Entry, Located, Use, stated
 from tilesim.frontends.adf.names import plain
-from tilesim.frontends.onnx.folder import WORKLOAD
 from tilesim.frontends.source import Source
 from tilesim.spec.diagnostics import Location
 from tilesim.spec.document import Text
 
 
-def as_files(workload: Entry, source: Source, machine: str, folder: Path) -> dict[str, bytes]:
-    """Returns the workload's text, and a .npy file for each array that the graph's program made."""
-    writer = _Writer(folder)
+def as_files(workload: Entry, source: Source, machine: str, path: Path) -> dict[str, bytes]:
+    """Returns the text of the workload at `path`, and a .npy file for each array that the graph's program made."""
+    writer = _Writer(path.parent)
     kernels = {name: _with_flags(each.value, source) for name, each in workload.get("kernels", {}).items()}
     heading = f"# The ADF graph {source.path.name!a}, as `tilesim import` wrote it.", f"# Machines: {machine}"
     sections = writer.plain(stated({"format": 1, **workload, "kernels": kernels}))
-    return writer.arrays | {WORKLOAD: "\n".join([*heading, *_lines(sections), ""]).encode()}
+    return writer.arrays | {path.name: "\n".join([*heading, *_lines(sections), ""]).encode()}
 
 
 def _with_flags(kernel: Entry, source: Source) -> Entry:
@@ -71,7 +70,7 @@ class _Writer:
             case Path():
                 return Path(os.path.relpath(value.resolve(), self._folder)).as_posix()
             case float():
-                return Text(repr(value), Location(WORKLOAD))  # with every digit
+                return Text(repr(value), Location(str(self._folder)))  # with every digit
         return value
 
     def _saved(self, array: Array) -> str:

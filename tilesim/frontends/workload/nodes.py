@@ -27,6 +27,8 @@ from tilesim.spec.names import Budget
 from tilesim.spec.schema import Schema
 from tilesim.spec.scope import Scope
 
+OUTPUT_SUFFIXES = ".npy", ".txt", ".dat", ".csv"
+
 
 def make_input(name: str, where: Location, entry: InputEntry, machine: Device, faults: Faults) -> Input:
     if entry.size > MAX_ELEMENTS:
@@ -72,8 +74,12 @@ def make_output(name: str, where: Location, entry: OutputEntry, machine: Device)
             "value", "packets are words, so this output needs `dtype: int32`", entry.where("packets")
         )
     file = beside(where, entry.file) if entry.file else None
-    if file and file.suffix.lower() not in (".npy", ".txt"):
-        raise invalid("value", "an output's `file` ends in .npy, or .txt for PLIO text", entry.where("file"))
+    if file and file.suffix.lower() not in OUTPUT_SUFFIXES:
+        raise invalid(
+            "value",
+            "an output's `file` ends in .npy, .csv, or .txt or .dat for PLIO text",
+            entry.where("file"),
+        )
     return Output(
         name=name,
         location=where,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tilesim.analysis.findings import Findings
 from tilesim.frontends.adf.text import as_files
-from tilesim.frontends.onnx.folder import save
+from tilesim.frontends.onnx.folder import WORKLOAD, save
 from tilesim.mapping.mapper import map_graph
 from tilesim.search.adf.main import run_main
 from tilesim.search.candidate import Candidate, Mapped
@@ -17,5 +17,5 @@ def write_workload(candidate: Candidate, folder: Path, force: bool) -> Findings:
     recorded, faults = run_main(candidate.source, candidate.device(), candidate.params, folder), Faults()
     graph, machine = recorded.graph(faults), recorded.machine
     findings = verify(Mapped(machine, graph, map_graph(graph, machine, faults)))
-    save(as_files(recorded.workload, candidate.source, machine.name, folder), folder, force=force)
+    save(as_files(recorded.workload, candidate.source, machine.name, folder / WORKLOAD), folder, force=force)
     return findings

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from pathlib import Path
+from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -177,7 +177,7 @@ def _notes(application: Application, counts: Mapping[Runs, int]) -> list[Diagnos
                 isinstance(node, Plio)
                 and not port.is_input
                 and node.file
-                and not node.file.lower().endswith(".txt")
+                and folders.output_path(node.file).name != PurePath(node.file).name
             ):
                 note(
                     "adf-data",

@@ -45,7 +45,7 @@ struct Streamed : graph {
 
     void ports() {
         x = input_plio::create("x", plio_32_bits, getenv("DATA"));  // missing_file short_file
-        y = output_plio::create("y", plio_32_bits, "data/y.txt");
+        y = output_plio::create("y", plio_32_bits, is("csv") ? "y.csv" : "data/y.txt");
     }
 
     kernel between(kernel only) {
