@@ -31,7 +31,11 @@ FUNCTIONS = {
     "gelu": lambda x: x / 2 * (1 + ERF(x / np.sqrt(2))),
     "tanh": np.tanh,
     "erf": ERF,
+    "elu": lambda x: np.where(x < 0, 0.01 * np.expm1(x), x),
+    "softplus": lambda x: np.logaddexp(0, x),
+    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
     "exp": np.exp,
+    "log": np.log,
     "sqrt": np.sqrt,
     "rsqrt": lambda x: x**-0.5,
     "reciprocal": np.reciprocal,
@@ -41,7 +45,7 @@ FUNCTIONS = {
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_each_function(function):
     x = bfloat16(np.geomspace(1e-6, 80, 150))
-    x = x if "sqrt" in function else np.concatenate([x, -x])
+    x = x if function in ("sqrt", "rsqrt", "log") else np.concatenate([x, -x])
     bench = Bench("activation", size=len(x), function=function)
     assert_allclose(bench(x), FUNCTIONS[function](x), ROUNDING, 1e-3 if function == "gelu" else 1e-7)
     assert not bench.schedule.warnings

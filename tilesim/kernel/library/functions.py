@@ -4,7 +4,7 @@ Factors are bfloat16 and sums are float32, as the multiplier has them. A result 
 """
 
 from dataclasses import dataclass
-from math import e, log2, pi, sqrt
+from math import e, log, log2, pi, sqrt
 from typing import Literal
 
 from tilesim.dsl import (
@@ -34,7 +34,11 @@ Function = Literal[
     "gelu",
     "tanh",
     "erf",
+    "elu",
+    "softplus",
+    "mish",
     "exp",
+    "log",
     "sqrt",
     "rsqrt",
     "reciprocal",
@@ -45,6 +49,10 @@ ROUNDER = 1.5 * 2**FRACTION_BITS  # adding it leaves the nearest integer in a fl
 _MAGNITUDE = 0x7FFF  # the bits of a bfloat16, without its sign
 _LARGEST_POWER = 86.0  # e to this power, and its reciprocal, are normal float32 numbers
 _EXP2 = (1, 0.69313, 0.24195, 0.05588)  # a cubic for 2**f on -1/2..1/2, by least squares
+# These are for log(1 + f) / f, by least squares: on 0..1, and from 1/sqrt(2) - 1 to sqrt(2) - 1.
+_LOG_ABOVE, _LOG_AROUND = (0.9993, -0.48465, 0.25189, -0.07391), (0.99981, -0.50173, 0.35095, -0.22562)
+_ROOT_HALF = 0x3F35  # the bits of 1/sqrt(2) in a bfloat16
+_SHORT_FRACTION_BITS = 7  # of a bfloat16
 # Subtracting a bfloat16's bits, or half of them, from these gives a first guess at 1/x and at 1/sqrt(x).
 _RECIPROCAL_GUESS, _RSQRT_GUESS = 0x7EF3, 0x5F37
 
@@ -93,6 +101,26 @@ class Activation:
 
     def _exp(self, x: Value) -> Value:
         return exp(self.k, x)
+
+    def _log(self, x: Value) -> Value:
+        """x is 2**n * (1 + f), where n is an integer and f is small."""
+        n = (x.view(int16) - _ROOT_HALF) >> _SHORT_FRACTION_BITS
+        f = short((x.view(int16) - (n << _SHORT_FRACTION_BITS)).view(bfloat16).widen() - 1)
+        return multiply_add(_long(n.to_float()), log(2), mul(f, short(_series(self.k, _LOG_AROUND, f))))
+
+    def _elu(self, x: Value) -> Value:
+        below = short(exp(self.k, minimum(x, 0)) - 1)
+        return mac(maximum(x, 0).widen(), below, self.alpha)
+
+    def _softplus(self, x: Value) -> Value:
+        small = short(exp(self.k, self._abs(x), -1))
+        return mac(maximum(x, 0).widen(), small, short(_series(self.k, _LOG_ABOVE, small)))
+
+    def _mish(self, x: Value) -> Value:
+        """The tanh of a softplus is n / (n + 2), where n is e**x * (e**x + 2)."""
+        power = short(exp(self.k, minimum(x, 16)))
+        n = short(mac(mul(power, 2), power, power))
+        return mul(x, short(mul(n, short(reciprocal(self.k, short(n.widen() + 2))))))
 
     def _sigmoid(self, x: Value, gain: float = 1) -> Value:
         return reciprocal(self.k, short(exp(self.k, x, -gain) + 1))
@@ -145,10 +173,7 @@ def exp(k: Builder, x: Value, gain: float = 1) -> Value:
 
 def exp2(k: Builder, power: Value) -> Value:
     rounded = power + ROUNDER
-    fraction = short(power - (rounded - ROUNDER))
-    series = k.full(accfloat, power.lanes, _EXP2[-1])
-    for coefficient in reversed(_EXP2[:-1]):
-        series = mac(k.full(accfloat, power.lanes, coefficient), short(series), fraction)
+    series = _series(k, _EXP2, short(power - (rounded - ROUNDER)))
     scaled: Value = series.view(int32) + (rounded.view(int32) << FRACTION_BITS)
     return scaled.view(float32)
 
@@ -171,6 +196,14 @@ def rsqrt(k: Builder, x: Value) -> Value:
         shortfall = mac(k.full(accfloat, x.lanes, 0.5), short(mul(half, guess)), guess, sign=-1)
         better = mac(guess.widen(), guess, short(shortfall))
     return better
+
+
+def _series(k: Builder, coefficients: tuple[float, ...], x: Value) -> Value:
+    """The coefficients are those of 1, x, x**2 and so on."""
+    total = k.full(accfloat, x.lanes, coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        total = mac(k.full(accfloat, x.lanes, coefficient), short(total), x)
+    return total
 
 
 def _odd_cubic(x: Value, third: float) -> Value:

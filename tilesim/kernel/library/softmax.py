@@ -56,9 +56,10 @@ def softmax(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
     pitch: int | None = None,
+    floor: float | None = None,
 ) -> None:
     """Gives the softmax of each of `batch` rows or, with `log`, its logarithm."""
-    bias_softmax(k, size, None, batch, log, dtype, dtype_in, rounding, saturation, pitch)
+    bias_softmax(k, size, None, batch, log, dtype, dtype_in, rounding, saturation, pitch, floor)
 
 
 @kernel
@@ -73,6 +74,7 @@ def bias_softmax(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
     pitch: int | None = None,
+    floor: float | None = None,
 ) -> None:
     """Adds `bias` to each of `batch` rows, and takes the row's softmax or, with `log`, its logarithm."""
     require_positive(k, size=size, batch=batch)
@@ -83,15 +85,17 @@ def bias_softmax(
     k.require(pitch >= size, f"`pitch` must be at least `size`, {size}")
     source, target = k.input("in", dtype_in, batch * pitch), k.output("out", dtype, batch * pitch)
     offsets = None if bias is None else k.constant("bias", dtype, bias.read(dtype, (size,)))
-    rows = _Rows(k, size, source, offsets, log)
+    rows = _Rows(k, size, source, offsets, log, floor)
     for start in k.loop(0, batch * pitch, pitch):
         rows.normalise(start, target, Narrowing(dtype, 0, rounding, saturation), pitch - size)
 
 
 class _Rows:
-    def __init__(self, k: Builder, size: int, source: Buffer, bias: Buffer | None, log: bool) -> None:
+    def __init__(
+        self, k: Builder, size: int, source: Buffer, bias: Buffer | None, log: bool, floor: float | None
+    ) -> None:
         self.k, self.size, self.source, self.bias, self.log = k, size, source, bias, log
-        self.lanes = k.lanes(bfloat16)
+        self.lanes, self.floor = k.lanes(bfloat16), floor
         self.of_sum = _Interpolation(k, np.log if log else np.reciprocal, size)
         # A row of one vector stays in registers.
         self.kept = (
@@ -100,7 +104,8 @@ class _Rows:
 
     def normalise(self, start: Index, target: Buffer, narrow: Narrowing, gap: int) -> None:
         k, lanes = self.k, self.lanes
-        peak = self._peak(start).broadcast(lanes).widen()
+        peak = self._peak(start).broadcast(lanes)
+        peak = (peak if self.floor is None else maximum(peak, self.floor)).widen()
         total = k.variable(k.zeros(accfloat, lanes))
         for at, count in strips(k, self.size, lanes):
             below_peak = self._scores(start, at, count) - peak
