@@ -71,7 +71,7 @@ def _count(text: str) -> int:
 
 def _dim(text: str) -> tuple[str, int]:
     name, _, size = text.rpartition("=")
-    if not name.strip() or not size.strip().isdecimal() or not 1 <= int(size) < 2**31:
+    if not name.strip() or not size.strip().isdecimal():
         raise ArgumentTypeError(f"`{text}` is not a name and a size, such as `sequence_length=128`")
     return name.strip(), int(size)
 

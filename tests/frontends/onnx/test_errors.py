@@ -71,7 +71,7 @@ def test_a_node_that_mixes_the_images_of_a_batch_is_unsupported(kind, faults):
 def test_where_layers_take_turns_every_unsupported_node_is_listed_too(faults):
     net = Net([1, 2, 8, 8])
     net.op("Sigmoid")
-    net.op("Pow", net.constant(1.5))
+    net.op("Floor")
     net.op("Mystery", domain="com.example")
     net.op("Sin")
     net.op("MaxPool", kernel_shape=[2, 2], dilations=[2, 2])

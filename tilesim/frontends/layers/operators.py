@@ -15,6 +15,7 @@ from tilesim.kernel.library.rowwise import Operation
 from tilesim.machine.dtypes import bfloat16, float32, int8
 from tilesim.mapping.layers.network import (
     GROUP_MULTIPLE,
+    HUGE,
     PAIR,
     Constant,
     Join,
@@ -28,8 +29,6 @@ from tilesim.mapping.layers.network import (
     Weights,
     Window,
 )
-
-LOWEST = -(2.0**127)  # a maximum is padded with this, which is finite so that it can't make a NaN
 
 _ACTIVATION = "function", "alpha", "scale", "offset", "low", "high", "step"
 
@@ -172,7 +171,7 @@ def conv(context: Context, entry: entries.ConvEntry) -> Layer:
 
 def sliding(context: Context, entry: entries.PoolEntry) -> Layer:
     """This makes a depthwise convolution or a pool."""
-    view, outputs = _images(context, entry, (1,), LOWEST if context.use == "max_pool" else 0)
+    view, outputs = _images(context, entry, (1,), -HUGE if context.use == "max_pool" else 0)
     window, channels = _pair(entry.window), view.shape[-1]
     strides = {stride for stride, count in zip(_pair(entry.stride), outputs, strict=True) if count > 1}
     context.require(len(strides) <= 1, "its `stride` must be the same both ways")
@@ -232,7 +231,7 @@ def activation(context: Context, entry: entries.ActivationEntry) -> Layer:
 
 def softmax(context: Context, entry: entries.SoftmaxEntry) -> Layer:
     (view,) = context.inputs(1)
-    arguments = {"log": entry.log, "rounding": "conv_even"}
+    arguments = {"log": entry.log, "rounding": "conv_even", "floor": -HUGE / 2}
     return RowWise(
         **context.fields(), shape=view.shape, inputs=(view,), kernel="softmax", arguments=arguments
     )

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper
+from onnx import helper, version_converter
 
-from tilesim.frontends.onnx.model import read_model
+from tilesim.frontends.onnx.model import opset_of, read_model
+from tilesim.mapping.layers.network import HUGE
 from tilesim.spec.diagnostics import Location, invalid
 
 # NumPy and onnx raise these for operands and attributes that make no sense together.
 MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, RuntimeError, onnx.checker.ValidationError)
+
+_FIRST_DEQUANTISE = 19  # the evaluator has no DequantizeLinear of an earlier operator set
 
 
 def evaluated(node: onnx.NodeProto, feeds: Mapping[str, NDArray[Any]], opset: int) -> list[NDArray[Any]]:
@@ -22,11 +25,19 @@ def evaluated(node: onnx.NodeProto, feeds: Mapping[str, NDArray[Any]], opset: in
     inputs, outputs = (
         [*map(helper.make_empty_tensor_value_info, names)] for names in (feeds, filter(None, node.output))
     )
+    opset = max(opset, _FIRST_DEQUANTISE) if node.op_type == "DequantizeLinear" else opset
     evaluator = ReferenceEvaluator(
         helper.make_graph([node], node.op_type, inputs, outputs), opsets={"": opset}
     )
     results: Any = evaluator.run(None, dict(feeds))
     return [np.asarray(result) for result in results]
+
+
+def evaluable(model: onnx.ModelProto) -> onnx.ModelProto:
+    is_early = (opset_of(model) or 0) < _FIRST_DEQUANTISE
+    if is_early and any(node.op_type == "DequantizeLinear" for node in model.graph.node):
+        return version_converter.convert_version(model, _FIRST_DEQUANTISE)
+    return model
 
 
 class Evaluator:
@@ -56,4 +67,5 @@ class Evaluator:
 
 def finite(values: NDArray[Any]) -> NDArray[np.float32]:
     """A mask's infinity or lowest float becomes a number that a bfloat16 holds, and that sums can't overflow."""
-    return np.clip(np.asarray(values, np.float32), -(2.0**120), 2.0**120)
+    values = np.asarray(values, np.float32)
+    return np.asarray(np.where(np.isinf(values), np.sign(values) * HUGE, values.clip(-HUGE / 4, HUGE / 4)))

@@ -24,6 +24,7 @@ from tilesim.frontends.onnx.nodes import (
     Operand,
     check_attributes,
     check_form,
+    check_padding,
 )
 from tilesim.frontends.onnx.sizes import inferred
 from tilesim.frontends.onnx.views import (
@@ -80,9 +81,16 @@ def needed(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     wanted, nodes = {output.name for output in graph.output}, []
     for node in reversed(graph.node):
         if wanted.intersection(node.output):
-            wanted.update(filter(None, node.input))
+            wanted.update(reads(node))
             nodes.append(node)
     return nodes[::-1]
+
+
+def reads(node: onnx.NodeProto) -> Iterator[str]:
+    """A node reads its inputs, and whatever the graphs in its attributes read."""
+    yield from filter(None, node.input)
+    for graph in (attribute.g for attribute in node.attribute):
+        yield from (name for inner in graph.node for name in reads(inner))
 
 
 def label(node: onnx.NodeProto) -> str:
@@ -92,7 +100,10 @@ def label(node: onnx.NodeProto) -> str:
 
 def unknown_operator(node: onnx.NodeProto) -> Unsupported:
     qdq = node.op_type.startswith(("QLinear", "QGemm", "Dynamic")) or node.op_type.endswith("Integer")
-    return Unsupported("quantise statically, in the QDQ format" if qdq else "there is no kernel for it")
+    if qdq:
+        return Unsupported("quantise statically, in the QDQ format")
+    fused = "; export the model without onnxruntime's optimisations" if node.domain == "com.microsoft" else ""
+    return Unsupported(f"there is no kernel for it{fused}")
 
 
 @contextmanager
@@ -213,6 +224,7 @@ class _Walk:
         check_form(proto, self._opset)
         node = Node(proto, [self._operand(name) if name else None for name in proto.input], self._opset)
         check_attributes(node)
+        check_padding(node)
         on_data = [name in self._data for name in proto.input]
         dynamic = any(on_data)
         if dynamic and kind not in _ON_DATA:

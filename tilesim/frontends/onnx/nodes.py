@@ -1,7 +1,7 @@
 """A node has its operands looked up. One whose operands are all constants is folded into its value."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -38,6 +38,8 @@ class Node:
     proto: onnx.NodeProto
     operands: list[Operand | None]
     opset: int
+    data: frozenset[int] = frozenset()  # the positions of operands that are data, and are kept elsewhere
+    consulted: set[str] = field(default_factory=set)  # the attributes that the importer has asked for
 
     @property
     def kind(self) -> str:
@@ -49,10 +51,13 @@ class Node:
         return {name: value.decode() if isinstance(value, bytes) else value for name, value in values.items()}
 
     def get(self, name: str, default: Any = None) -> Any:
+        self.consulted.add(name)
         return self.attributes.get(name, default)
 
     def has(self, position: int) -> bool:
-        return position < len(self.operands) and self.operands[position] is not None
+        return position in self.data or (
+            position < len(self.operands) and self.operands[position] is not None
+        )
 
     def view(self, position: int = 0, integer: bool = False) -> View:
         operand = self.operands[position]
@@ -91,6 +96,10 @@ def check_attributes(node: Node) -> None:
         raise Unsupported("it is dilated")
     if node.kind in ("Add", "Sub", "Mul", "Div") and node.get("axis") is not None:
         raise Unsupported("it broadcasts as before operator set 7; convert the model to a later one")
+
+
+def check_padding(node: Node) -> None:
+    """A pipeline's memory tiles pad with zeros alone."""
     if node.kind == "Pad" and node.get("mode", "constant") != "constant":
         widths = node.operands[1] if node.has(1) else Constant(np.array(node.get("pads", 0)))
         if isinstance(widths, Constant) and widths.values.any():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from math import prod
+from numbers import Integral
 
 import onnx
 from onnx import helper, shape_inference
@@ -9,6 +10,7 @@ from onnx import helper, shape_inference
 from tilesim.frontends.onnx.model import opset_of
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused, invalid, suggest
 
+_LARGEST_SIZE = 2**31
 _LARGEST_SHAPE = 64  # elements of a constant that shape inference may need to read
 
 Shapes = dict[str, tuple[int, ...]]
@@ -20,6 +22,9 @@ def fix_sizes(model: onnx.ModelProto, dims: Mapping[str, int], where: Location) 
     for name in dims.keys() - {name for name, *_ in free}:
         hint = suggest(name, dict.fromkeys(name for name, *_ in free)) or "; all its sizes are fixed"
         raise invalid("option", f"the model has no free size `{name}`{hint}", Location("--dim"))
+    for name, number in dims.items():
+        if not (isinstance(number, Integral) and 0 <= int(number) < _LARGEST_SIZE):
+            raise invalid("option", f"`{name}` can't have a size of {number!r}", Location("--dim"))
     for name, _, _, size in free:
         size.dim_value = dims.get(name, 1)
     unset = [entry for entry in free if entry[0] not in dims]

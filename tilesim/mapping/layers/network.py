@@ -20,6 +20,7 @@ Lazy = Callable[[], NDArray[Any]]  # a timing run never asks for the values
 ELEMENT = bfloat16.bytes
 PAIR = 2  # a row is padded to a multiple of so many elements; this is part of the workload's format
 GROUP_MULTIPLE = 16  # so is this: the quantised weights that share a scale are a multiple of so many
+HUGE = 2.0**122  # it stands for infinity, which would make a NaN of a product with zero
 
 
 def round_up(number: int, multiple: int) -> int:

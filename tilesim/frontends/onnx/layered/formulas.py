@@ -5,23 +5,25 @@ Exporters spell GELU, SiLU or a norm out in many ways. So a formula is recognise
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from math import erf, inf
+from math import erf, inf, prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tilesim.frontends.onnx.evaluation import finite
 from tilesim.frontends.onnx.layered.images import mean
 from tilesim.frontends.onnx.layered.tensors import Draft, Tensor
-from tilesim.frontends.onnx.views import Unsupported
 from tilesim.mapping.layers.network import Shape
 
 Array = NDArray[Any]
 Keys = dict[str, Any]
 
 _LARGEST = 32  # nodes of a formula that is worth probing
+_LONGEST_ROW = 2**12  # a norm that is spelled out stays so beyond this, as a core might not hold its rows
+_STEEP = 2.0**60  # a difference times this is at least 1, or at most 0
 _MAGNITUDES = np.concatenate([np.geomspace(1e-4, 1e9, 60), np.linspace(0.1, 8, 80)])
-_PROBE = np.unique([-_MAGNITUDES, _MAGNITUDES])
+_PROBE = np.unique([*-_MAGNITUDES, 0, *_MAGNITUDES])
 
 
 def _sigmoid(x: Array) -> Array:
@@ -40,11 +42,18 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": lambda x: x / 2 * (1 + _erf(x / np.sqrt(2))),
     "tanh": np.tanh,
     "erf": _erf,
+    "softplus": lambda x: np.logaddexp(0, x),
+    "mish": lambda x: x * np.tanh(np.logaddexp(0, x)),
     "exp": np.exp,
+    "log": np.log,
     "sqrt": np.sqrt,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "reciprocal": np.reciprocal,
 }
+_BELOW_ZERO: dict[str, Callable[[Array], Array]] = {
+    "leaky_relu": np.positive,
+    "elu": np.expm1,
+}  # times `alpha`
 
 
 def _tanh_gelu(x: Array) -> Array:
@@ -53,7 +62,7 @@ def _tanh_gelu(x: Array) -> Array:
 
 @dataclass(eq=False)
 class Formula:
-    """`use` is `activation` with its `keys`, `mean` over `axes`, or an operation on two operands."""
+    """`use` is `activation` with its `keys`, `mean` over `axes`, or NumPy's name for an operation."""
 
     use: str
     operands: tuple["Formula | Tensor | Array", ...]
@@ -82,8 +91,10 @@ Value = Formula | Tensor
 def activated(x: Array, keys: Keys) -> Array:
     """This is what an `activation` layer with these keys computes."""
     x, function = x * keys.get("scale", 1) + keys.get("offset", 0), keys.get("function")
-    if function:
-        x = np.where(x < 0, keys["alpha"] * x, x) if function == "leaky_relu" else FUNCTIONS[function](x)
+    if function in _BELOW_ZERO:
+        x = np.where(x < 0, keys["alpha"] * _BELOW_ZERO[function](x), x)
+    elif function:
+        x = FUNCTIONS[function](x)
     x = np.clip(x, keys.get("low", -inf), keys.get("high", inf))
     return np.rint(x / keys["step"]) * keys["step"] if "step" in keys else x
 
@@ -100,6 +111,11 @@ def computed(draft: Draft, value: Value) -> Tensor:
 
 
 def activation(draft: Draft, x: Tensor, keys: Keys) -> Tensor:
+    whole = Tensor.of(x.entry)
+    if x.places.size >= whole.places.size and not x.entry.on_host:  # it may then join the layer before
+        return x.within(
+            draft.add("activation", whole.shape, [draft.read(whole)], keys.get("function", ""), **keys)
+        )
     shape, x = x.shape, x.reshaped(*(x.shape or (1,)))
     rows = x.transposed(x.order)
     result = draft.add("activation", rows.shape, [draft.read(rows)], keys.get("function", ""), **keys)
@@ -115,7 +131,33 @@ def along(draft: Draft, use: str, x: Tensor, axes: tuple[int, ...], **keys: Any)
     return result.reshaped(*rows.shape).transposed(np.argsort(order))
 
 
+def _by_arithmetic(formula: Formula) -> Formula:
+    """A truth is 0 or 1. A comparison magnifies a difference, and a choice is a sum of two products."""
+
+    def of(use: str, *operands: Value | Array, **keys: Any) -> Formula:
+        return Formula(use, operands, keys, formula.origin)
+
+    def times(a: Value | Array, b: Value | Array) -> Value | Array:
+        return (
+            np.asarray(a * b)
+            if isinstance(a, np.ndarray) and isinstance(b, np.ndarray)
+            else of("multiply", a, b)
+        )
+
+    first, *others = (finite(each) if isinstance(each, np.ndarray) else each for each in formula.operands)
+    if formula.use == "greater":
+        return of("activation", of("subtract", first, *others), scale=_STEEP, low=0, high=1)
+    opposite = (
+        np.asarray(1 - first)
+        if isinstance(first, np.ndarray)
+        else of("activation", first, scale=-1, offset=1)
+    )
+    return of("add", times(first, others[0]), times(opposite, others[1]))
+
+
 def _spelled_out(draft: Draft, formula: Formula) -> Tensor:
+    if formula.use in ("greater", "where"):
+        return computed(draft, _by_arithmetic(formula))
     operands = [each if isinstance(each, np.ndarray) else computed(draft, each) for each in formula.operands]
     tensors = [each for each in operands if isinstance(each, Tensor)]
     if formula.use == "activation":
@@ -155,7 +197,9 @@ def _recognised(draft: Draft, formula: Formula) -> Tensor | None:
             x = computed(draft, source)
             return activation(draft, x, keys) if keys else x
         if len(means) == 1 and (found := _as_norm(formula, source, numbers)):
-            return along(draft, found[0], computed(draft, source), *means, epsilon=found[1])
+            x, (axes,) = computed(draft, source), means
+            if x.entry.on_host or (x.order[-1] in axes and prod(x.shape[n] for n in axes) <= _LONGEST_ROW):
+                return along(draft, found[0], x, axes, epsilon=found[1])
     return None
 
 
@@ -200,7 +244,7 @@ def _value(formula: Formula, known: dict[Value, Array]) -> Array:
         elif formula.use == "mean":
             known[formula] = operands[0].mean(-1, keepdims=True)
         else:
-            known[formula] = getattr(np, formula.use)(*operands)
+            known[formula] = np.asarray(getattr(np, formula.use)(*operands), float)
     return known[formula]
 
 
@@ -213,7 +257,13 @@ def _as_activation(formula: Formula, source: Value, inside: list[Formula]) -> Ke
     for name, function in (*FUNCTIONS.items(), ("gelu", _tanh_gelu)):
         if _alike(y, function(_PROBE)):
             return {"function": name}
-    return _as_line(y, _value(formula, {source: np.zeros(1)}).item())
+    if (line := _as_line(y, _value(formula, {source: np.zeros(1)}).item())) is not None:
+        return line
+    for name, below in _BELOW_ZERO.items():
+        keys = {"function": name, "alpha": float(y[0] / below(_PROBE[0]))}
+        if _alike(y, activated(_PROBE, keys)):
+            return keys
+    return None
 
 
 def _as_line(y: Array, at_zero: float) -> Keys | None:
@@ -252,15 +302,21 @@ def _as_norm(formula: Formula, source: Value, numbers: list[float]) -> tuple[str
 
 def _alike(a: Array, b: Array) -> bool:
     """A model's constants have only the bits of a float32, or of a float16."""
-    return a.shape == b.shape and np.allclose(a, b, rtol=1e-3, atol=1e-6, equal_nan=True)
+    slack = 1e-6 * min(1, np.abs(np.nan_to_num(a)).max())
+    return a.shape == b.shape and np.allclose(a, b, rtol=1e-3, atol=slack, equal_nan=True)
 
 
 def power(base: Value, exponent: float, origin: str) -> Value:
     roots = {0.5: "sqrt", -0.5: "rsqrt", -1: "reciprocal"}
     if exponent in roots:
         return Formula("activation", (base,), {"function": roots[exponent]}, origin)
-    if exponent not in range(1, 5):
-        raise Unsupported(f"its exponent is {exponent:g}, and not -1, -0.5, 0.5, or a whole number up to 4")
-    return (
-        base if exponent == 1 else Formula("multiply", (power(base, exponent - 1, origin), base), {}, origin)
-    )
+    if exponent % 1:
+        logarithm = Formula("activation", (base,), {"function": "log"}, origin)
+        return Formula("activation", (logarithm,), {"function": "exp", "scale": exponent}, origin)
+    if exponent < 0:
+        return power(power(base, -exponent, origin), -1, origin)
+    if exponent < 2:
+        return base if exponent else Formula("activation", (base,), {"scale": 0, "offset": 1}, origin)
+    half = power(base, exponent // 2, origin)
+    square = Formula("multiply", (half, half), {}, origin)
+    return Formula("multiply", (square, base), {}, origin) if exponent % 2 else square

@@ -8,7 +8,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from tilesim.frontends.onnx.evaluation import evaluated
+from tilesim.frontends.onnx.evaluation import evaluable, evaluated
 from tilesim.frontends.onnx.layered.tensors import Draft, Entry, Read, Tensor
 from tilesim.frontends.onnx.nodes import Constant
 from tilesim.mapping.layers.network import Shape, Strided
@@ -23,6 +23,7 @@ class Hosted:
     node: onnx.NodeProto | None = None
     operands: dict[str, "Hosted | Constant"] | None = None
     entry: Entry | None = None
+    tensor: Tensor | None = None  # as the array reads it
 
     @property
     def shape(self) -> Shape:
@@ -31,12 +32,12 @@ class Hosted:
     @property
     def is_lookup(self) -> bool:
         """An embedding is large, so the array takes over from there."""
-        table = (
-            self.operands[self.node.input[0]]
-            if self.node and self.operands and self.node.op_type == "Gather"
-            else None
+        if not (self.node and self.operands and self.sample.dtype.kind == "f"):
+            return False
+        source = self.operands[self.node.input[0]]
+        return self.node.op_type == "DequantizeLinear" or (
+            self.node.op_type == "Gather" and isinstance(source, Constant)
         )
-        return isinstance(table, Constant) and table.values.dtype.kind == "f"
 
 
 def on_host(node: onnx.NodeProto, operands: dict[str, Hosted | Constant], opset: int) -> list[Hosted]:
@@ -55,7 +56,8 @@ def handed_over(draft: Draft, value: Hosted, opset: int) -> Tensor:
     if value.entry is None:
         value.entry = (_gather(draft, value) or _model(draft, value, opset)).entry
         value.entry.origin = value.node.name if value.node else ""
-    return Tensor.of(value.entry).reshaped(*value.shape)
+    value.tensor = value.tensor or Tensor.of(value.entry).reshaped(*value.shape)
+    return value.tensor
 
 
 def _whole(entry: Entry) -> Read:
@@ -67,7 +69,7 @@ def _gather(draft: Draft, value: Hosted) -> Tensor | None:
         each.i for each in value.node.attribute
     ):
         return None
-    table, indices = (value.operands[name] for name in value.node.input)
+    table, indices, *_ = (value.operands[name] for name in value.node.input if name)
     if not (
         isinstance(table, Constant) and isinstance(indices, Hosted) and indices.node is None and indices.entry
     ):
@@ -116,4 +118,4 @@ def _model(draft: Draft, value: Hosted, opset: int) -> Tensor:
         value.shape or (1,),
     )
     reads = [_whole(each.entry) for each in inputs.values() if each.entry]
-    return draft.add("host", shape, reads, shape=list(shape), model=model)
+    return draft.add("host", shape, reads, shape=list(shape), model=evaluable(model))

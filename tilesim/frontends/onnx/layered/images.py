@@ -144,7 +144,7 @@ def _in_words(draft: Draft, rows: Tensor) -> Tensor:
 
 
 def concat(draft: Draft, parts: list[Tensor | NDArray[Any]], axis: int) -> Tensor:
-    tensors = [part for part in parts if isinstance(part, Tensor)]
+    tensors = [part for part in parts if isinstance(part, Tensor) and part.places.size]
     leader = max(tensors, key=lambda tensor: (not tensor.entry.on_host, tensor.places.size))
     order = leader.order
     np.concatenate([np.broadcast_to(0, part.shape) for part in parts], axis)  # this checks the shapes
@@ -153,6 +153,8 @@ def concat(draft: Draft, parts: list[Tensor | NDArray[Any]], axis: int) -> Tenso
         for part in parts
         if prod(part.shape)
     ]
+    if len(rows) == 1:
+        return leader
     stored, sizes = order.index(axis), [each.shape[order.index(axis)] for each in rows]
     if stored == len(order) - 1:
         rows = [*(_in_words(draft, each) for each in rows[:-1]), rows[-1]]
@@ -173,6 +175,12 @@ def pad(draft: Draft, node: Node, x: Tensor) -> Tensor:
     )
     widths, order = widths.clip(0), x.order
     if not widths.any():
+        return x
+    if (mode := node.get("mode", "constant")) != "constant":
+        for axis, (size, (before, after)) in enumerate(zip(x.shape, widths.T, strict=True)):
+            sources = np.pad(np.arange(size), (before, after), mode)
+            parts = (x.at(x.places.take(each, axis)) for each in np.split(sources, [before, before + size]))
+            x = concat(draft, [*parts], axis) if before or after else x
         return x
     # A row starts on a word, so the axis that is stored last is best one that isn't padded.
     if widths[:, order[-1]].any() and x.entry.on_host:
@@ -196,7 +204,7 @@ def resize(draft: Draft, node: Node, x: Tensor) -> Tensor:
         raise Unsupported("it crops, or keeps the aspect ratio")
     is_old = node.kind == "Upsample" or node.opset < 11
     scales = node.setting("scales", 1) if is_old else node.setting("scales", 2)
-    settings = {key: value for key, value in node.attributes.items() if key not in ("scales", "axes")}
+    settings = {key: node.get(key) for key in node.attributes if key not in ("scales", "axes")}
     settings |= {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"} if is_old else {}
     name, wanted = ("scales", np.float32(scales)) if scales else ("sizes", np.int64(node.setting("sizes", 3)))
     for axis, amount in zip(node.get("axes") or range(len(x.shape)), np.ravel(wanted), strict=True):
@@ -216,19 +224,4 @@ def _resized(draft: Draft, x: Tensor, axis: int, matrix: NDArray[Any]) -> Tensor
         times = len(matrix) // len(matrix.T)
         if axis == x.order[-1] or np.array_equal(sources, np.arange(len(matrix.T)).repeat(times)):
             return x.at(x.places.take(sources, axis))
-    order = [each for each in x.order if each != axis]
-    order.insert(len(order) - (axis != x.order[-1]), axis)
-    rows = x.transposed(order)
-    if order[-1] == axis:
-        result = draft.add(
-            "matmul",
-            (*rows.shape[:-1], len(matrix)),
-            [draft.read(rows)],
-            "resize",
-            filters=len(matrix),
-            weights=matrix,
-        )
-    else:
-        inputs = [draft.read(draft.constant(matrix)), draft.read(rows)]
-        result = draft.add("matmul", (*rows.shape[:-2], len(matrix), rows.shape[-1]), inputs, "resize")
-    return result.transposed(np.argsort(order))
+    return draft.mixed(x, axis, matrix, "resize")

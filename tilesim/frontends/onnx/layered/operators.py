@@ -1,28 +1,39 @@
 """Each operator on data becomes places, a formula or layers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
 from math import inf, prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tilesim.frontends.onnx.evaluation import evaluated, finite
-from tilesim.frontends.onnx.layered import images, products
-from tilesim.frontends.onnx.layered.formulas import Formula, Value, along, computed, power
-from tilesim.frontends.onnx.layered.tensors import Draft, Tensor
+from tilesim.frontends.onnx.evaluation import evaluated
+from tilesim.frontends.onnx.layered import attention, images, products
+from tilesim.frontends.onnx.layered.formulas import Value, along, computed, power
+from tilesim.frontends.onnx.layered.site import Site
+from tilesim.frontends.onnx.layered.tensors import Tensor
 from tilesim.frontends.onnx.nodes import FLOATS, REARRANGEMENTS, Constant, Node, integer_type
 from tilesim.frontends.onnx.views import Unsupported
 
-Term = Value | NDArray[Any]
+Results = list[Value | Constant]
 
 # These only pick elements, so ONNX's reference can apply them to a table of places.
-_PICKING = "Slice", "Split", "Gather", "Expand", "Tile", "DepthToSpace", "SpaceToDepth"
+PICKING = (
+    "Slice",
+    "Split",
+    "Gather",
+    "GatherElements",
+    "GatherND",
+    "Expand",
+    "Tile",
+    "DepthToSpace",
+    "SpaceToDepth",
+)
+COMPARISONS = "Greater", "GreaterOrEqual", "Less", "LessOrEqual"
 _BINARY = {
     "Add": "add",
     "Sum": "add",
+    "Mean": "add",
     "Sub": "subtract",
     "Mul": "multiply",
     "Div": "divide",
@@ -37,49 +48,13 @@ _UNARY = {
     "com.microsoft.Gelu": "gelu",
     "Tanh": "tanh",
     "Erf": "erf",
+    "Softplus": "softplus",
+    "Mish": "mish",
     "Exp": "exp",
+    "Log": "log",
     "Sqrt": "sqrt",
     "Reciprocal": "reciprocal",
 }
-_MASKED = 2.0**14  # a mask's lowest float may be taken for minus this, as no exponential tells them apart
-
-
-@dataclass(frozen=True)
-class Site:
-    """A node's data is in `values`, and its constants are its own operands."""
-
-    draft: Draft
-    node: Node
-    values: list[Value | None]
-    is_boolean: list[bool]
-
-    def value(self, position: int = 0) -> Value:
-        if (value := self.values[position]) is None:
-            raise Unsupported(
-                f"its input `{self.node.proto.input[position]}` is a constant, where data is expected"
-            )
-        return value
-
-    def tensor(self, position: int = 0) -> Tensor:
-        return computed(self.draft, self.value(position))
-
-    def term(self, position: int) -> Term:
-        value = self.values[position]
-        if (
-            value is None
-            and np.isnan(numbers := self.node.constant(position).values.astype(np.float64)).any()
-        ):
-            raise ValueError(f"`{self.node.proto.input[position]}` holds NaN")
-        return numbers if value is None else value
-
-    def has(self, position: int) -> bool:
-        return position < len(self.values) and (self.values[position] is not None or self.node.has(position))
-
-    def formula(self, use: str, *operands: Term, **keys: Any) -> Formula:
-        return Formula(use, operands, keys, self.draft.origin)
-
-    def axis(self, number: int) -> int:
-        return range(len(self.value().shape))[number]
 
 
 def _rearrange(site: Site) -> Value:
@@ -89,12 +64,14 @@ def _rearrange(site: Site) -> Value:
     return site.tensor().at(REARRANGEMENTS[site.node.kind](site.node, site.tensor().places))
 
 
-def _pick(site: Site) -> list[Value]:
+def _pick(site: Site) -> Results:
     node, x = site.node, site.tensor()
     feeds = {
         name: node.constant(n).values if n else x.places for n, name in enumerate(node.proto.input) if name
     }
-    return [x.at(places) for places in evaluated(node.proto, feeds, node.opset)]
+    node.consulted.update(node.attributes)
+    found = evaluated(node.proto, feeds, node.opset)
+    return [x.cut(places) if places.size else Constant(places.astype(np.float32)) for places in found]
 
 
 def _binary(site: Site) -> Value:
@@ -102,7 +79,7 @@ def _binary(site: Site) -> Value:
     terms.sort(key=lambda term: len(terms) > 2 and isinstance(term, np.ndarray))
     result = reduce(lambda a, b: site.formula(_BINARY[site.node.kind], a, b), terms)
     assert not isinstance(result, np.ndarray)
-    return result
+    return site.formula("activation", result, scale=1 / len(terms)) if site.node.kind == "Mean" else result
 
 
 def _activation(site: Site) -> Value:
@@ -115,6 +92,10 @@ def _activation(site: Site) -> Value:
             keys = {"scale": -1}
         case "LeakyRelu":
             keys = {"function": "leaky_relu", "alpha": node.get("alpha", 0.01)}
+        case "Elu":
+            keys = {"function": "elu", "alpha": node.get("alpha", 1.0)}
+        case "Not":
+            keys = {"scale": -1, "offset": 1}
         case "HardSigmoid":
             keys = {"scale": node.get("alpha", 0.2), "offset": node.get("beta", 0.5), "low": 0, "high": 1}
         case "Clip":
@@ -136,36 +117,50 @@ def _power(site: Site) -> Value:
 
 
 def _where(site: Site) -> Value:
-    """The condition is 0 or 1, so the result is `condition * a + (1 - condition) * b`."""
     condition, *sides = (site.term(n) for n in range(3))
-    opposite = (
-        1 - condition
-        if isinstance(condition, np.ndarray)
-        else site.formula("activation", condition, scale=-1, offset=1)
-    )
-    a, b = (
-        share * finite(side)
-        if isinstance(share, np.ndarray) and isinstance(side, np.ndarray)
-        else site.formula("multiply", share, finite(side) if isinstance(side, np.ndarray) else side)
-        for share, side in zip((condition, opposite), sides, strict=True)
-    )
-    return site.formula("add", a, b)
+    result = site.formula("where", condition, *sides)
+    if isinstance(condition, np.ndarray) and condition.min() == condition.max():
+        side = sides[0 if condition.all() else 1]
+        return side if side.shape == result.shape and isinstance(side, Value) else result
+    return result
+
+
+def _is_nan(site: Site) -> Constant:
+    """Exporters ask this of a softmax, to clear the rows that a mask hides wholly. The kernel has cleared them."""
+    if site.tensor().entry.use != "softmax":
+        raise Unsupported("its input is not a softmax's result")
+    return Constant(np.zeros(site.value().shape, bool))
+
+
+def _compare(site: Site) -> Value:
+    kind, operands = site.node.kind, (site.term(0), site.term(1))
+    is_strict = kind in ("Greater", "Less")
+    strict = site.formula("greater", *operands[:: 1 if kind.startswith("Greater") == is_strict else -1])
+    return strict if is_strict else site.formula("activation", strict, scale=-1, offset=1)
+
+
+def _prelu(site: Site) -> Value:
+    above, below = (site.formula("activation", site.value(), **{end: 0}) for end in ("low", "high"))
+    return site.formula("add", above, site.formula("multiply", below, site.term(1)))
 
 
 def _reduce(site: Site) -> Value:
     node, x = site.node, site.value()
     given = np.ravel(node.setting("axes", 1, [])).astype(int).tolist()
-    if not given and node.get("noop_with_empty_axes"):
-        return x
-    axes = tuple(sorted(map(site.axis, given or range(len(x.shape)))))
+    every = () if node.get("noop_with_empty_axes") else range(len(x.shape))
+    axes, is_squared = (
+        tuple(sorted(map(site.axis, given or every))),
+        node.kind in ("ReduceL2", "ReduceSumSquare"),
+    )
     result: Value
     if node.kind == "ReduceMax":
         result = images.reduced(site.draft, "max_pool", site.tensor(), axes)
+    elif node.kind == "ReduceMin":
+        negated = computed(site.draft, site.formula("activation", x, scale=-1))
+        result = site.formula("activation", images.reduced(site.draft, "max_pool", negated, axes), scale=-1)
     else:
-        result = site.formula(
-            "mean", site.formula("multiply", x, x) if node.kind == "ReduceL2" else x, axes=axes
-        )
-    if node.kind in ("ReduceSum", "ReduceL2"):
+        result = site.formula("mean", site.formula("multiply", x, x) if is_squared else x, axes=axes)
+    if node.kind == "ReduceSum" or is_squared:
         result = site.formula("activation", result, scale=prod(x.shape[axis] for axis in axes))
     if node.kind == "ReduceL2":
         result = site.formula("activation", result, function="sqrt")
@@ -187,7 +182,48 @@ def _norm(site: Site) -> Value:
     axes = tuple(range(site.axis(node.get("axis", -1)), len(site.value().shape)))
     normal = along(site.draft, use, site.tensor(), axes, epsilon=node.get("epsilon", 1e-5))
     scaled = site.formula("multiply", normal, site.term(1))
-    return site.formula("add", scaled, site.term(2)) if site.has(2) else scaled
+    return site.formula("add", scaled, site.term(2)) if site.node.has(2) else scaled
+
+
+def _skip_norm(site: Site) -> Results:
+    """This is onnxruntime's norm of a sum, which it also gives. The simplified one has no offset."""
+    node, is_centred = site.node, site.node.kind == "SkipLayerNormalization"
+    total = site.formula("add", site.term(0), site.term(1))
+    if node.has(3 + is_centred):
+        total = site.formula("add", total, site.term(3 + is_centred))
+    if any(node.proto.output[1:3]):
+        raise Unsupported("it gives its means and deviations")
+    x, use = computed(site.draft, total), "layer_norm" if is_centred else "rms_norm"
+    normal = along(site.draft, use, x, (len(x.shape) - 1,), epsilon=node.get("epsilon", 1e-12))
+    scaled = site.formula("multiply", normal, site.term(2))
+    return [site.formula("add", scaled, site.term(3)) if is_centred and node.has(3) else scaled, x]
+
+
+def _biased_gelu(site: Site) -> Value:
+    x = site.formula("add", site.term(0), site.term(1)) if site.node.has(1) else site.value()
+    return site.formula("activation", x, function="gelu")
+
+
+def _instance_normalization(site: Site) -> Value:
+    x, axes = site.value(), tuple(range(2, len(site.value().shape)))
+    centred = site.formula("subtract", x, site.formula("mean", x, axes=axes))
+    variance = site.formula("mean", site.formula("multiply", centred, centred), axes=axes)
+    shifted = site.formula("add", variance, np.array(site.node.get("epsilon", 1e-5)))
+    normal = site.formula("multiply", centred, power(shifted, -0.5, site.draft.origin))
+    gain, bias = (site.node.reals(n).reshape(-1, *[1] * len(axes)) for n in (1, 2))
+    return site.formula("add", site.formula("multiply", normal, gain), bias)
+
+
+def _local_response(site: Site) -> Value:
+    """A banded matrix sums the squares of neighbouring channels."""
+    node, x, size = site.node, site.value(), site.node.get("size")
+    channels = np.arange(x.shape[1])
+    apart = channels - channels[:, np.newaxis]
+    band = (-((size - 1) // 2) <= apart) & (apart <= size // 2)
+    squares = computed(site.draft, site.formula("multiply", x, x))
+    sums = site.draft.mixed(squares, 1, band * np.float32(node.get("alpha", 1e-4) / size), "matmul")
+    base = site.formula("activation", sums, offset=node.get("bias", 1.0))
+    return site.formula("multiply", x, power(base, -node.get("beta", 0.75), site.draft.origin))
 
 
 def _batch_normalization(site: Site) -> Value:
@@ -208,12 +244,14 @@ def _factor(site: Site, position: int, flipped: bool = False) -> Tensor | Consta
 
 def _gemm(site: Site) -> Value:
     node = site.node
+    if any(len(site.term(n).shape) != 2 for n in range(2) if site.values[n]):
+        raise Unsupported("its operands are not matrices")
     result: Value = products.matmul(
         site.draft, _factor(site, 0, node.get("transA")), _factor(site, 1, node.get("transB"))
     )
     if (alpha := node.get("alpha", 1)) != 1:
         result = site.formula("activation", result, scale=alpha)
-    if not site.has(2):
+    if not site.node.has(2):
         return result
     bias, beta = site.term(2), node.get("beta", 1)
     return site.formula(
@@ -223,70 +261,33 @@ def _gemm(site: Site) -> Value:
     )
 
 
+def _einsum(site: Site) -> Value:
+    if len(site.values) != 2 or "." in site.node.get("equation"):
+        raise Unsupported("it has other than two operands, or an ellipsis")
+    return products.einsum(site.draft, site.node.get("equation"), _factor(site, 0), _factor(site, 1))
+
+
+def _unquantised(site: Site) -> Results:
+    """Data that the model quantises as it runs stays as it is, with a scale of 1. `walk` knows which it is."""
+    return [site.value(), Constant(np.ones((), np.float32)), Constant(np.zeros((), np.uint8))]
+
+
+def _integer_matmul(site: Site) -> Value:
+    right = site.tensor(1) if site.values[1] else products.integer_weights(site.node)
+    return products.matmul(site.draft, site.tensor(), right)
+
+
 def _n_bit_matmul(site: Site) -> Value:
     result = products.matmul(site.draft, site.tensor(), products.n_bit_weights(site.node))
-    return site.formula("add", result, site.term(5)) if site.has(5) else result
+    return site.formula("add", result, site.term(5)) if site.node.has(5) else result
 
 
 def _concat(site: Site) -> Value:
-    parts = [site.node.reals(n) if value is None else site.tensor(n) for n, value in enumerate(site.values)]
+    parts = [
+        site.node.constant(n).values if value is None else site.tensor(n)
+        for n, value in enumerate(site.values)
+    ]
     return images.concat(site.draft, parts, range(len(parts[0].shape))[site.node.get("axis")])
-
-
-def _rotary(site: Site) -> Value:
-    """The standard's RotaryEmbedding has its cosines and sines either by position, or picked already."""
-    node, x = site.node, site.tensor()
-    cos, sin = node.reals(1), node.reals(2)
-    heads = (
-        x
-        if len(x.shape) == 4
-        else x.reshaped(*x.shape[:2], node.get("num_heads"), -1).transposed((0, 2, 1, 3))
-    )
-    if node.get("interleaved") or 2 * cos.shape[-1] != heads.shape[-1]:
-        raise Unsupported("it turns neighbouring elements, or only a part of each head")
-    turns = np.concatenate([cos, sin], -1)
-    turns = turns[node.constant(3).values] if site.has(3) else turns
-    inputs = [site.draft.read(heads), site.draft.read(site.draft.constant(turns[:, np.newaxis]))]
-    result = site.draft.add("rope", heads.shape, inputs)
-    return result if len(x.shape) == 4 else result.transposed((0, 2, 1, 3)).reshaped(*x.shape)
-
-
-def _attention(site: Site) -> Value:
-    node, draft = site.node, site.draft
-    if len(site.values) > 4 or node.get("softcap"):
-        raise Unsupported("it has a cache of past keys, or a softcap")
-    q, k, v = (
-        x if len(x.shape) == 4 else x.reshaped(*x.shape[:2], node.get(count), -1).transposed((0, 2, 1, 3))
-        for x, count in zip(
-            map(site.tensor, range(3)), ("q_num_heads", "kv_num_heads", "kv_num_heads"), strict=True
-        )
-    )
-    (batch, heads, queries, size), shared = q.shape, k.shape[1]
-    k, v = (x.reshaped(batch, shared, 1, *x.shape[2:]) for x in (k, v))
-    scores = products.matmul(
-        draft, q.reshaped(batch, shared, -1, queries, size), k.at(k.places.swapaxes(-1, -2))
-    )
-    value = site.formula(
-        "activation", scores.reshaped(batch, heads, queries, -1), scale=node.get("scale", size**-0.5)
-    )
-    if site.has(3):
-        mask = site.term(3)
-        if site.is_boolean[3]:  # true lets a key through
-            mask = (
-                (mask - 1) * _MASKED
-                if isinstance(mask, np.ndarray)
-                else site.formula("activation", mask, scale=_MASKED, offset=-_MASKED)
-            )
-        value = site.formula("add", value, mask)
-    if node.get("is_causal"):
-        value = site.formula("add", value, np.triu(np.full(value.shape[-2:], -_MASKED), 1))
-    shares = along(draft, "softmax", computed(draft, value), (3,))
-    result = products.matmul(draft, shares.reshaped(*scores.shape), v).reshaped(batch, heads, queries, -1)
-    return (
-        result
-        if len(site.value().shape) == 4
-        else result.transposed((0, 2, 1, 3)).reshaped(batch, queries, -1)
-    )
 
 
 def _quantise(site: Site) -> Value:
@@ -299,6 +300,7 @@ def _quantise(site: Site) -> Value:
 
 
 def scale_and_zero(node: Node) -> tuple[float, float]:
+    node.consulted.update(("axis", "output_dtype"))
     if (scale := node.reals(1)).size > 1:
         raise Unsupported("its data has a scale for each channel; only weights may")
     if scale.item() <= 0:
@@ -312,12 +314,19 @@ def _cast(site: Site) -> Value:
     return site.value()
 
 
-OPERATORS: dict[str, Callable[[Site], Value | list[Value]]] = {
+OPERATORS: dict[str, Callable[[Site], Value | Constant | Results]] = {
     **dict.fromkeys(REARRANGEMENTS, _rearrange),
-    **dict.fromkeys(_PICKING, _pick),
+    **dict.fromkeys(PICKING, _pick),
     **dict.fromkeys(_BINARY, _binary),
-    **dict.fromkeys((*_UNARY, "Relu", "Neg", "LeakyRelu", "HardSigmoid", "Clip"), _activation),
-    **dict.fromkeys(("ReduceMean", "ReduceSum", "ReduceL2", "ReduceMax"), _reduce),
+    **dict.fromkeys((*_UNARY, "Relu", "Neg", "Not", "LeakyRelu", "Elu", "HardSigmoid", "Clip"), _activation),
+    **dict.fromkeys(
+        ("ReduceMean", "ReduceSum", "ReduceSumSquare", "ReduceL2", "ReduceMax", "ReduceMin"), _reduce
+    ),
+    **dict.fromkeys(COMPARISONS, _compare),
+    **dict.fromkeys(
+        ("com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization"), _skip_norm
+    ),
+    **dict.fromkeys(("com.microsoft.BiasGelu", "com.microsoft.FastGelu"), _biased_gelu),
     **dict.fromkeys(("Softmax", "LogSoftmax"), _softmax),
     **dict.fromkeys(("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"), _norm),
     **dict.fromkeys(
@@ -326,17 +335,27 @@ OPERATORS: dict[str, Callable[[Site], Value | list[Value]]] = {
     ),
     **dict.fromkeys(("Resize", "Upsample"), lambda site: images.resize(site.draft, site.node, site.tensor())),
     "Pad": lambda site: images.pad(site.draft, site.node, site.tensor()),
-    "Conv": lambda site: products.conv(site.draft, site.node, site.tensor()),
+    **dict.fromkeys(
+        ("Conv", "ConvInteger"), lambda site: products.conv(site.draft, site.node, site.tensor())
+    ),
+    "ConvTranspose": lambda site: products.conv_transpose(site.draft, site.node, site.tensor()),
     "MatMul": lambda site: products.matmul(site.draft, _factor(site, 0), _factor(site, 1)),
     "Gemm": _gemm,
+    "Einsum": _einsum,
+    "MatMulInteger": _integer_matmul,
     "com.microsoft.MatMulNBits": _n_bit_matmul,
     "Concat": _concat,
     "Pow": _power,
     "Where": _where,
+    "IsNaN": _is_nan,
+    "PRelu": _prelu,
+    "InstanceNormalization": _instance_normalization,
+    "LRN": _local_response,
     "BatchNormalization": _batch_normalization,
-    "RotaryEmbedding": _rotary,
-    "Attention": _attention,
+    "RotaryEmbedding": attention.rotary,
+    "Attention": attention.attention,
     "QuantizeLinear": _quantise,
+    "DynamicQuantizeLinear": _unquantised,
     "DequantizeLinear": Site.value,  # `walk` rescales the integers first
     "Cast": _cast,
 }

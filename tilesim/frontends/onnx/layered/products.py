@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.frontends.onnx.geometry import dilations_of, window_axes
+from tilesim.frontends.onnx.geometry import Axis, dilations_of, window_axes
 from tilesim.frontends.onnx.layered.images import as_images, as_model, per_channel, sliding_keys
-from tilesim.frontends.onnx.layered.tensors import Draft, Tensor, loops_of
+from tilesim.frontends.onnx.layered.tensors import Draft, Tensor, loops_of, spread
 from tilesim.frontends.onnx.nodes import Constant, Node
 from tilesim.frontends.onnx.views import Unsupported
-from tilesim.mapping.layers.network import GROUP_MULTIPLE, PAIR
+from tilesim.mapping.layers.network import GROUP_MULTIPLE, PAIR, round_up
 
 Array = NDArray[Any]
 
@@ -44,15 +45,23 @@ def dequantise(node: Node) -> Constant:
     zero = node.constant(2).values if node.has(2) else np.zeros_like(scale)
     axis, block = node.get("axis", 1), node.get("block_size")
 
-    def spread(numbers: Array) -> Array:
+    def repeated(numbers: Array) -> Array:
         if block:
             return numbers.repeat(block, axis).take(range(q.shape[axis]), axis)
         return numbers.reshape([-1 if numbers.size > 1 and n == axis % q.ndim else 1 for n in range(q.ndim)])
 
     bits = {"int4": 4, "uint4": 4, "int8": 8, "uint8": 8}.get(q.dtype.name)
     if bits is None:
-        return Constant((q.astype(np.float64) - spread(zero).astype(np.float64)) * spread(scale))
-    return quantised(q, spread(scale), spread(zero), bits, signed=q.dtype.name[0] == "i")
+        return Constant((q.astype(np.float64) - repeated(zero).astype(np.float64)) * repeated(scale))
+    return quantised(q, repeated(scale), repeated(zero), bits, signed=q.dtype.name[0] == "i")
+
+
+def integer_weights(node: Node) -> Constant:
+    """These are the weights of MatMulInteger or ConvInteger, less their zero point. Their scale comes later."""
+    q = node.constant(1).values
+    zero = node.constant(3).values if node.has(3) else np.zeros((), q.dtype)
+    zero = zero.reshape(-1, *[1] * (q.ndim - 1)) if node.kind == "ConvInteger" else zero
+    return quantised(q, np.ones(()), zero, 8, signed=q.dtype == np.int8)
 
 
 def n_bit_weights(node: Node) -> Constant:
@@ -65,15 +74,15 @@ def n_bit_weights(node: Node) -> Constant:
         rows = packed.reshape(outputs, -1)
         return (np.stack([rows & 15, rows >> 4], -1).reshape(outputs, -1) if bits == 4 else rows)[:, :count]
 
-    def spread(numbers: Array) -> Array:
+    def repeated(numbers: Array) -> Array:
         return numbers.reshape(outputs, -1).repeat(block, 1)[:, :inputs]
 
     scale, q = node.reals(2).reshape(outputs, -1), unpacked(node.constant(1).values, inputs)
     zero = node.constant(3).values if node.has(3) else np.full(scale.shape, 2.0 ** (bits - 1))
     zero = unpacked(zero, scale.shape[1]) if zero.dtype == np.uint8 else zero.astype(np.float32)
     if (zero % 1).any() or zero.min() < 0 or zero.max() >= 2**bits:
-        return Constant(((q - spread(zero)) * spread(scale)).T)
-    return quantised(q, spread(scale), spread(zero), bits, signed=False).rearranged(np.transpose)
+        return Constant(((q - repeated(zero)) * repeated(scale)).T)
+    return quantised(q, repeated(scale), repeated(zero), bits, signed=False).rearranged(np.transpose)
 
 
 def _weight_keys(weights: Constant, grouped: bool) -> dict[str, Any]:
@@ -105,21 +114,22 @@ def _scattered(weights: Constant, columns: Array, width: int) -> Constant:
         return Constant(values)
     nearest = np.zeros(width, int)
     nearest[columns] = np.arange(len(columns))
-    spread = weights.rearranged(lambda each: each[:, nearest])
-    return Quantised(values, spread.grid, spread.zero, weights.bits)
+    moved = weights.rearranged(lambda each: each[:, nearest])
+    return Quantised(values, moved.grid, moved.zero, weights.bits)
 
 
-def _as_stored(draft: Draft, x: Tensor, weights: Constant) -> tuple[Tensor, Constant]:
+def _as_stored(x: Tensor, weights: Constant) -> tuple[Tensor, Constant]:
     """Where each row's elements lie out of order, the weights are reordered and the data is not."""
     loops = loops_of(x.places)
-    if (loops and (loops.is_whole_words or x.entry.on_host)) or not (found := draft.spread(x)):
+    if (loops and (loops.is_whole_words or x.entry.on_host)) or not (found := spread(x)):
         return x, weights
     runs, columns = found
     return runs, _scattered(weights, columns, runs.shape[-1])
 
 
 def conv(draft: Draft, node: Node, x: Tensor) -> Tensor:
-    images, weights, groups = as_images(x), node.constant(1), node.get("group", 1)
+    images, groups, is_float = as_images(x), node.get("group", 1), node.kind == "Conv"
+    weights = node.constant(1) if is_float else integer_weights(node)
     gaps = dilations_of(node, weights.shape[2:])
     spans = tuple((side - 1) * gap + 1 for side, gap in zip(weights.shape[2:], gaps, strict=True))
     axes, filters, channels = window_axes(node, x.shape[2:], spans), len(weights.values), x.shape[1]
@@ -128,11 +138,24 @@ def conv(draft: Draft, node: Node, x: Tensor) -> Tensor:
             f"weights of {list(weights.shape)} in {groups} groups don't suit {channels} channels"
         )
     weights = weights.rearranged(lambda each: each.reshape(*each.shape[:2], -1, each.shape[-1]))
-    gaps, bias = [1, *gaps][-2:], node.reals(2).reshape(filters).astype(np.float32) if node.has(2) else None
+    bias = node.reals(2).reshape(filters).astype(np.float32) if is_float and node.has(2) else None
+    return as_model(_convolved(draft, images, weights, bias, axes, [1, *gaps][-2:], groups), x)
+
+
+def _convolved(
+    draft: Draft,
+    images: Tensor,
+    weights: Constant,
+    bias: Array | None,
+    axes: list[Axis],
+    gaps: list[int],
+    groups: int,
+) -> Tensor:
+    filters, channels = len(weights.values), images.shape[-1]
     if groups == channels == filters > 1:
         taps = np.zeros((filters, axes[0].window, axes[1].window), np.float32)
         taps[:, :: gaps[0], :: gaps[1]] = _weight_keys(Constant(weights.values), False)["weights"][:, 0]
-        return as_model(per_channel(draft, "depthwise", images, axes, weights=taps, bias=bias), x)
+        return per_channel(draft, "depthwise", images, axes, weights=taps, bias=bias)
     if groups > 1 and (channels % (PAIR * groups) or filters % (PAIR * groups)):
         owners = (
             np.arange(filters)[:, np.newaxis] * groups // filters == np.arange(channels) * groups // channels
@@ -140,7 +163,7 @@ def conv(draft: Draft, node: Node, x: Tensor) -> Tensor:
         weights = weights.rearranged(lambda each: np.tile(each, (1, groups, 1, 1)))
         weights.values[~owners], groups = 0, 1
     if groups == 1:
-        images, weights = _as_stored(draft, images, weights)
+        images, weights = _as_stored(images, weights)
     keys = sliding_keys(axes) | {
         "window": list(weights.shape[2:]),
         "dilation": gaps if max(gaps) > 1 else None,
@@ -148,9 +171,69 @@ def conv(draft: Draft, node: Node, x: Tensor) -> Tensor:
     keys |= _weight_keys(weights, grouped=False) | {"bias": bias, "groups": groups if groups > 1 else None}
     ends = [axis.size + axis.overhang if -axis.overhang >= axis.stride else axis.size for axis in axes]
     read = draft.read(images.at(images.places[:, : ends[0], : ends[1]]))
-    return as_model(
-        draft.add("conv", (x.shape[0], axes[0].outputs, axes[1].outputs, filters), [read], **keys), x
+    return draft.add("conv", (images.shape[0], axes[0].outputs, axes[1].outputs, filters), [read], **keys)
+
+
+def conv_transpose(draft: Draft, node: Node, x: Tensor) -> Tensor:
+    """An ordinary convolution makes a square of pixels for each of the input's, as more filters."""
+    if node.get("output_shape") or node.get("auto_pad", "NOTSET") not in ("", "NOTSET", "VALID"):
+        raise Unsupported("it leaves its padding to be worked out; give it `pads`")
+    images, written, groups, rank = as_images(x), node.reals(1), node.get("group", 1), len(x.shape) - 2
+    gaps, pads = [1, *dilations_of(node, written.shape[2:])][-2:], node.get("pads") or [0] * 2 * rank
+    strides, extras = (
+        [least, least, *node.get(key, [])][-2:] for key, least in (("strides", 1), ("output_padding", 0))
     )
+    written = written.reshape(groups, x.shape[1] // groups, written.shape[1], -1, written.shape[-1])
+    filters, spans = groups * written.shape[2], (np.array(written.shape[3:]) - 1) * gaps + 1
+    taps = -(-(spans + extras) // strides)
+    dense = np.zeros((groups, written.shape[1], round_up(filters, PAIR), *taps * strides))
+    for group, own in enumerate(np.split(np.arange(filters), groups)):
+        dense[group, :, own[0] : own[-1] + 1, : spans[0] : gaps[0], : spans[1] : gaps[1]] = written[group]
+    phases = dense.reshape(x.shape[1], -1, taps[0], strides[0], taps[1], strides[1])[:, :, ::-1, :, ::-1]
+    weights = phases.transpose(3, 5, 1, 0, 2, 4).reshape(-1, x.shape[1], *taps)
+    bias = (
+        np.tile(np.pad(node.reals(2), (0, filters % PAIR)), prod(strides)).astype(np.float32)
+        if node.has(2)
+        else None
+    )
+    axes = [
+        Axis(size, n, 1, n - 1, n - 1, size + n - 1)
+        for size, n in zip(images.shape[1:3], taps.tolist(), strict=True)
+    ]
+    squares = _convolved(draft, images, Constant(weights), bias, axes, [1, 1], 1)
+    batch, rows, cols, _ = squares.shape
+    full = squares.reshaped(batch, rows, cols, *strides, -1).transposed((0, 1, 3, 2, 4, 5))
+    full = full.reshaped(batch, rows * strides[0], cols * strides[1], -1)
+    (top, left), after = [0, *pads[:rank]][-2:], [0, *pads[rank:]][-2:]
+    bottom, right = (np.array(images.shape[1:3]) - 1) * strides + spans + extras - after
+    return as_model(full.cut(full.places[:, top:bottom, left:right, :filters]), x)
+
+
+def einsum(draft: Draft, equation: str, a: Tensor | Constant, b: Tensor | Constant) -> Tensor:
+    """The axes of two operands are sorted into those of a matrix product."""
+    given, arrow, result = equation.replace(" ", "").partition("->")
+    left, right = given.split(",")
+    plain = all(len(set(each)) == len(each) for each in (left, right)) and set(left) ^ set(right) <= set(
+        result
+    )
+    if not (arrow and plain):
+        raise Unsupported(f"its equation `{equation}` is not a matrix product with named axes")
+    sizes = dict(zip(left + right, a.shape + b.shape, strict=True))
+    batch, inner = ([n for n in left if n in right and (n in result) == kept] for kept in (True, False))
+    rows, cols = ([n for n in own if n not in other] for own, other in ((left, right), (right, left)))
+
+    def arranged(x: Tensor | Constant, names: str, *groups: list[str]) -> Tensor | Constant:
+        order = [names.index(n) for group in (batch, *groups) for n in group]
+        shape = *(sizes[n] for n in batch), *(prod(sizes[n] for n in group) for group in groups)
+        if isinstance(x, Constant):
+            return x.rearranged(lambda values: values.transpose(order).reshape(shape))
+        return x.transposed(order).reshaped(*shape)
+
+    product, names = (
+        matmul(draft, arranged(a, left, rows, inner), arranged(b, right, inner, cols)),
+        batch + rows + cols,
+    )
+    return product.reshaped(*(sizes[n] for n in names)).transposed([*map(names.index, result)])
 
 
 def matmul(draft: Draft, a: Tensor | Constant, b: Tensor | Constant) -> Tensor:
@@ -175,7 +258,7 @@ def matmul(draft: Draft, a: Tensor | Constant, b: Tensor | Constant) -> Tensor:
 def _dense(draft: Draft, x: Tensor, weights: Constant) -> Tensor:
     """`weights` are [output, input]. The rows keep the order in which they are stored."""
     order = [*(axis for axis in x.order if axis != len(x.shape) - 1), len(x.shape) - 1]
-    rows, weights = _as_stored(draft, x.transposed(order), weights)
+    rows, weights = _as_stored(x.transposed(order), weights)
     shape = *rows.shape[:-1], len(weights.values)
     return draft.add("matmul", shape, [draft.read(rows)], **_weight_keys(weights, grouped=True)).transposed(
         np.argsort(order)

@@ -15,7 +15,12 @@ from tilesim.mapping.layers.network import PAIR, Shape, Strided, padded_shape, r
 
 Places = NDArray[np.integer[Any]]
 
-_LARGEST_SELECTION = 2**24  # elements of a matrix of ones and zeros that reorders rows
+_LONGEST_SELECTION = 2**12  # the side of a matrix of ones and zeros that reorders rows
+_LARGEST_SELECTION = _LONGEST_SELECTION**2
+_SPARSEST = (
+    16  # a selection reads no more than so many elements for each that it keeps, if there is another way
+)
+_LONGEST_TURN = 128  # elements of a row that are transposed together, if it divides so
 
 
 class Read(NamedTuple):
@@ -43,6 +48,7 @@ class Entry:
 class Tensor:
     entry: Entry
     places: Places
+    uncut: "Tensor | None" = None  # a node picked the elements from this, which may be easier to read
 
     @classmethod
     def of(cls, entry: Entry) -> "Tensor":
@@ -56,7 +62,15 @@ class Tensor:
         return self.places.shape
 
     def at(self, places: Places) -> "Tensor":
-        return Tensor(self.entry, np.asarray(places))
+        return Tensor(self.entry, np.asarray(places), self.uncut)
+
+    def cut(self, places: Places) -> "Tensor":
+        """The places are some of the tensor's own."""
+        return Tensor(self.entry, np.asarray(places), None if loops_of(self.places) else self)
+
+    def within(self, other: "Tensor") -> "Tensor":
+        """The result has the same places in another layer of the same shape."""
+        return Tensor(other.entry, self.places, self.uncut and self.uncut.within(other))
 
     def transposed(self, order: Sequence[int] | NDArray[Any]) -> "Tensor":
         return self.at(self.places.transpose(tuple(order)))
@@ -66,17 +80,26 @@ class Tensor:
 
     @property
     def order(self) -> list[int]:
-        """The axes are stored in this order, the outermost first. One of size 1 is last if no other is dense."""
-        steps = [abs(step) or np.inf for step in _steps(self.places)]
+        """The axes are stored in this order, outermost first. One of size 1 is last if no other runs along a row."""
+        lines = (np.unique(_line(self.places, axis)) for axis in range(len(self.shape)))
+        steps = [np.diff(line).min() if len(line) > 1 else np.inf for line in lines]
         order = sorted(range(len(steps)), key=lambda axis: -steps[axis])
-        if 1 not in steps and 1 in self.shape:
+        if (
+            1 in self.shape
+            and min(steps) > 1
+            and not (min(steps) < self.entry.shape[-1] <= _LONGEST_SELECTION)
+        ):
             order.append(order.pop(max(n for n, axis in enumerate(order) if self.shape[axis] == 1)))
         return order
 
 
+def _line(places: Places, axis: int) -> Places:
+    return np.asarray(np.moveaxis(places, axis, -1)[(0,) * (places.ndim - 1)])
+
+
 def _steps(places: Places) -> list[int]:
     """The first step along each axis moves so far."""
-    lines = (np.moveaxis(places, axis, -1)[(0,) * (places.ndim - 1)] for axis in range(places.ndim))
+    lines = (_line(places, axis) for axis in range(places.ndim))
     return [int(line[1]) - int(line[0]) if len(line) > 1 else 0 for line in lines]
 
 
@@ -91,7 +114,7 @@ def factored(places: Places) -> Places:
     """Each axis is split into as many as it takes for one loop to visit each, if that can be."""
     shape: list[int] = []
     for axis in range(places.ndim):
-        line, sizes = np.moveaxis(places, axis, -1)[(0,) * (places.ndim - 1)], list[int]()
+        line, sizes = _line(places, axis), list[int]()
         while len(line) > 1:
             breaks = np.flatnonzero(np.diff(line) != line[1] - line[0])
             run = int(breaks[0]) + 1 if len(breaks) and len(line) % (breaks[0] + 1) == 0 else len(line)
@@ -99,6 +122,19 @@ def factored(places: Places) -> Places:
             line = line[::run]
         shape += sizes or [1]
     return places.reshape(shape)
+
+
+def spread(tensor: Tensor, sparsest: int = _SPARSEST) -> tuple[Tensor, Places] | None:
+    """Each row may take the same elements from a run of them. The result is those runs, and the elements."""
+    rows = tensor.places.reshape(-1, tensor.shape[-1])
+    firsts = rows.min(1, keepdims=True) // PAIR * PAIR
+    columns = rows[0] - firsts[0]
+    span = int(columns.max()) + 1
+    if span > min(sparsest * round_up(len(columns), PAIR), 4 * MAX_ELEMENTS // len(rows)):
+        return None
+    if not np.array_equal(rows, firsts + columns):
+        return None
+    return tensor.at((firsts + np.arange(span)).reshape(*tensor.shape[:-1], span)), columns
 
 
 class Draft:
@@ -142,44 +178,127 @@ class Draft:
             self._made[key] = self.read(self._reordered(tensor))
         return self._made[key]
 
-    def spread(self, tensor: Tensor) -> tuple[Tensor, Places] | None:
-        """Each row may take the same elements from a run of them. The result is those runs, and the elements."""
-        rows = tensor.places.reshape(-1, tensor.shape[-1])
-        firsts = rows.min(1) // PAIR * PAIR
-        columns = rows[0] - firsts[0]
-        span = int(columns.max()) + 1
-        if not np.array_equal(rows, firsts[:, np.newaxis] + columns) or span > 16 * round_up(
-            len(columns), PAIR
-        ):
-            return None
-        return tensor.at((firsts[:, np.newaxis] + np.arange(span)).reshape(*tensor.shape[:-1], span)), columns
+    def settled(self, tensor: Tensor) -> Tensor:
+        """The result has the same elements, which one loop for each axis visits."""
+        if loops_of(tensor.places):
+            return tensor
+        order = tensor.order
+        entry, loops = self.read(tensor.transposed(order))
+        return Tensor(entry, loops.indices()).transposed(np.argsort(order))
+
+    def mixed(self, x: Tensor, axis: int, matrix: NDArray[Any], stem: str) -> Tensor:
+        """Each line of the tensor along the axis is multiplied by the matrix, which is [output, input]."""
+        order = [each for each in x.order if each != axis]
+        order.insert(len(order) - (axis != x.order[-1]), axis)
+        rows, count = x.transposed(order), len(matrix)
+        if order[-1] == axis:
+            result = self.add(
+                "matmul", (*rows.shape[:-1], count), [self.read(rows)], stem, filters=count, weights=matrix
+            )
+        else:
+            inputs = [self.read(self.constant(matrix)), self.read(rows)]
+            result = self.add("matmul", (*rows.shape[:-2], count, rows.shape[-1]), inputs, stem)
+        return result.transposed(np.argsort(order))
+
+    # Each of these ways gives the same elements in a layout that is nearer to the model's order, or else None.
 
     def _reordered(self, tensor: Tensor) -> Tensor:
-        """The result has the same elements, in a layout that is nearer to the model's order."""
-        width, parts = tensor.shape[-1], factored(tensor.places)
-        loops = loops_of(parts)
-        if (
-            loops
-            and (loops.is_whole_words or tensor.entry.on_host)
-            and (parts.shape[-1] == width or parts.shape[-1] % PAIR == 0)
-        ):
-            return self.add("activation", parts.shape, [Read(tensor.entry, loops)], "copy").reshaped(
-                *tensor.shape
-            )
-        if (found := self.spread(tensor)) and found[0].shape[-1] * width <= _LARGEST_SELECTION:
-            runs, columns = found
-            if loops_of(factored(runs.places)) and not np.array_equal(runs.places, tensor.places):
-                ones = np.eye(runs.shape[-1], dtype=np.float32)[columns]
-                return self.add(
-                    "matmul", tensor.shape, [self.read(runs)], "select", filters=width, weights=ones
-                )
-        if loops and 1 in loops.strides[:-1] and (axis := loops.strides.index(1)) < parts.ndim - 1:
-            size = parts.shape[axis]
-            if size * size <= _LARGEST_SELECTION:
-                rows = tensor.at(np.moveaxis(parts, axis, -1))
-                inputs = [self.read(self.constant(np.eye(size))), self.read(rows)]
-                turned = self.add(
-                    "matmul", (*rows.shape[:-2], size, rows.shape[-2]), inputs, "transpose", transposed=True
-                )
-                return turned.at(np.moveaxis(turned.places, -2, axis).reshape(tensor.shape))
+        ways = (
+            self._copied,
+            self._selected,
+            self._turned,
+            self._recut,
+            self._resettled,
+            self._gathered,
+            self._picked,
+        )
+        for way in ways:
+            if found := way(tensor):
+                return found
         raise Unsupported("the nodes before it leave its elements in an order that no nested loops visit")
+
+    def _copied(self, tensor: Tensor) -> Tensor | None:
+        """More loops than there are axes may visit it."""
+        loops = loops_of(parts := factored(tensor.places))
+        if not loops or not (loops.is_whole_words or tensor.entry.on_host):
+            return None
+        if parts.shape[-1] != tensor.shape[-1] and parts.shape[-1] % PAIR:
+            return None
+        copy = self.add("activation", parts.shape, [Read(tensor.entry, loops)], "copy")
+        return copy.reshaped(*tensor.shape)
+
+    def _selected(self, tensor: Tensor, sparsest: int = _SPARSEST) -> Tensor | None:
+        """A matrix of ones and zeros reorders each row."""
+        if (
+            not (found := spread(tensor, sparsest))
+            or found[0].shape[-1] * tensor.shape[-1] > _LARGEST_SELECTION
+        ):
+            return None
+        runs, columns = found
+        if np.array_equal(runs.places, tensor.places):
+            return None
+        ones = _ones(columns, runs.shape[-1])
+        return self.add("matmul", tensor.shape, [self.read(runs)], "select", filters=len(ones), weights=ones)
+
+    def _turned(self, tensor: Tensor) -> Tensor | None:
+        """An identity matrix times the transpose of the rows is their transpose. Long rows go piece by piece."""
+        loops = loops_of(parts := factored(tensor.places))
+        if not loops or 1 not in loops.strides[:-1]:
+            return None
+        axis = loops.strides.index(1)
+        size = parts.shape[axis]
+        if size > _LONGEST_TURN:
+            size = max((n for n in range(8 * PAIR, _LONGEST_TURN + 1, PAIR) if size % n == 0), default=size)
+        if size * size > _LARGEST_SELECTION:
+            return None
+        pieces = parts.reshape(*parts.shape[:axis], -1, size, *parts.shape[axis + 1 :])
+        rows = tensor.at(np.moveaxis(pieces, axis + 1, -1))
+        inputs = [self.read(self.constant(np.eye(size))), self.read(rows)]
+        shape = *rows.shape[:-2], size, rows.shape[-2]
+        turned = self.add("matmul", shape, inputs, "transpose", transposed=True)
+        return turned.at(np.moveaxis(turned.places, -2, axis + 1).reshape(tensor.shape))
+
+    def _recut(self, tensor: Tensor) -> Tensor | None:
+        """What it was picked from is laid out plainly, and it is picked again."""
+        if not (uncut := tensor.uncut):
+            return None
+        plain, moved = self.settled(uncut), np.full(prod(padded_shape(tensor.entry.shape)), -1)
+        moved[uncut.places] = plain.places
+        places = moved.take(tensor.places, mode="clip")
+        return plain.at(places) if places.min() >= 0 else None
+
+    def _resettled(self, tensor: Tensor) -> Tensor | None:
+        """It is put in order along the axis that is stored last, before it is transposed."""
+        is_stored_so = tensor.order[-1] == len(tensor.shape) - 1
+        return None if is_stored_so or loops_of(tensor.places) else self.settled(tensor)
+
+    def _gathered(self, tensor: Tensor) -> Tensor | None:
+        """A matrix of ones and zeros reorders the rows along one axis."""
+        places = tensor.places
+        for axis in range(places.ndim - 1):
+            line = _line(places, axis) - _line(places, axis).min()
+            if not line.any() or loops_of(factored(line)):
+                continue
+            step, lowest = int(np.gcd.reduce(line)), places.min(axis, keepdims=True)
+            span, along = int(line.max()) // step + 1, [-1 if n == axis else 1 for n in range(places.ndim)]
+            if span * len(line) <= _LARGEST_SELECTION and np.array_equal(
+                places, lowest + line.reshape(along)
+            ):
+                regular = Tensor(tensor.entry, lowest + (np.arange(span) * step).reshape(along))
+                return self.mixed(regular, axis, _ones(line // step, span), "select")
+        return None
+
+    def _picked(self, tensor: Tensor) -> Tensor | None:
+        """Several rows are selected together, from a run that holds them all. At worst that is the whole tensor."""
+        *outer, width = tensor.shape
+        places = np.pad(tensor.places, [(0, 0)] * len(outer) + [(0, width % PAIR)], "edge")
+        for kept in reversed(range(len(outer) + 1)):
+            rows = Tensor(tensor.entry, places.reshape(*outer[:kept], -1))
+            if result := self._selected(rows, sparsest=_LARGEST_SELECTION):
+                return result.at(result.places.reshape(places.shape)[..., :width])
+        return None
+
+
+def _ones(columns: Places, width: int) -> NDArray[np.float32]:
+    """Each row of the matrix has a one in its column."""
+    return np.asarray(columns[:, np.newaxis] == np.arange(width), np.float32)
