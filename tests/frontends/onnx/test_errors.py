@@ -94,6 +94,7 @@ def test_nodes_after_one_of_unknown_shape_are_listed_too(faults):
     ("attributes", "words"),
     [
         ({"auto_pad": "SAME"}, "auto_pad"),
+        ({"auto_pad": "VALID", "pads": [1, 1, 1, 1]}, "has pads"),
         ({"kernel_shape": [2, 2]}, "kernel_shape"),
         ({"dilations": [0, 1]}, "dil"),
     ],
@@ -117,6 +118,23 @@ def test_a_free_first_size_that_a_node_works_along_is_no_batch(form, faults):
         net.op("Softmax", axis=0 if form == "softmax" else 1)
     assert "no batch; give --dim T=N" in faults(net, "refused")[0]["message"]
     assert "did you mean `T`?" in faults(net, "invalid", "--dim", "t=4")[0]["message"]
+
+
+@pytest.mark.parametrize("form", ["joined", "tiled", "counted"])
+def test_a_free_first_size_that_is_joined_or_counted_is_no_batch(form, faults):
+    net = Net(["T", 8])
+    net.op("Relu")
+    data = net.last
+    if form == "joined":
+        net.op("Concat", data, axis=0)
+    elif form == "tiled":
+        net.op("Tile", net.constant([2, 1], np.int64))
+    else:
+        net.op("Shape")
+        net.op("Gather", net.constant(0, np.int64))
+        net.op("Cast", to=onnx.TensorProto.FLOAT)
+        net.op("Div", net.last, of=data)
+    assert "no batch; give --dim T=N" in faults(net, "refused")[0]["message"]
 
 
 def test_weights_with_no_data_are_named_and_can_be_made_up(faults, tmp_path):

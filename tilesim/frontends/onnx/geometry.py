@@ -26,6 +26,8 @@ def window_axes(node: Node, sizes: tuple[int, ...], window: tuple[int, ...]) -> 
     rank, mode = len(sizes), node.get("auto_pad") or "NOTSET"
     if mode not in _AUTO_PADS:
         raise ValueError(f"its auto_pad is `{mode}`, and not one of {', '.join(_AUTO_PADS)}")
+    if mode == "VALID" and any(node.get("pads") or ()):
+        raise ValueError("it has pads, and also the auto_pad `VALID`")
     pads = (mode == "NOTSET" and node.get("pads")) or [0] * 2 * rank
     axes = [Axis(1, 1, 1, 0, 0, 1)] * (2 - rank)
     for size, side, stride, before, after in zip(
