@@ -166,6 +166,8 @@ def test_hexadecimal_is_the_bits_of_each_number(dtype, content, values, tmp_path
         ("4;5\n1 661;62\n", "data-type", 2, "thousands with no mark"),
         ("4\t5\n1 661\t62\n", "data-type", 2, "thousands with no mark"),
         ("1'661\n62\n", "data-type", 1, "thousands with no mark"),
+        ("62\n1.000\n", "data-type", 2, "the point in `1.000` could mark thousands"),
+        ("62\t3\n" * 500 + "7\t1.000\n", "data-type", 501, "the point in `1.000` could mark thousands"),
         ("1;2\n3;-2.000\n", "data-type", 2, "the point in `-2.000` could mark thousands"),
         (TRAFFIC.replace(",", ";").replace("1234", "1.234"), "data-type", 5, "could mark thousands"),
         ("1;2\n3,4\n", "data-type", 2, "keep to one separator"),
@@ -390,7 +392,8 @@ def test_a_stall_row_idles_the_port_for_its_own_clock_cycles(stall, tmp_path):
 def test_stall_rows_need_a_plio(tmp_path):
     (tmp_path / "x.csv").write_text("CMD,D\nSTALL:5\nDATA:8,9\n")
     assert (
-        "need a PLIO" in found(check(tmp_path, through("x.csv", port={"via": "dram"})), "value")[0]["message"]
+        "need one PLIO"
+        in found(check(tmp_path, through("x.csv", port={"via": "dram"})), "value")[0]["message"]
     )
 
 

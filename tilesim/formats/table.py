@@ -27,10 +27,12 @@ class Shape(NamedTuple):
 
 
 class Points:
-    """Spreadsheets that separate values with semicolons mark thousands with a point, so `2.000` may be 2000."""
+    """A point may mark thousands, so that `2.000` is 2000: beside semicolons, or beside integers with no point."""
 
-    def __init__(self) -> None:
-        self.are_decimal = False  # some number shows it, such as `2.5`
+    def __init__(self, dtype: DType) -> None:
+        self._dtype = dtype
+        self._are_decimal = False  # some number shows it, such as `2.5`
+        self._are_optional = False  # some number has none
         self._doubtful: tuple[str, Location] | None = None
 
     def weigh(self, values: list[str], where: Location) -> None:
@@ -38,10 +40,17 @@ class Points:
             if _THOUSANDS_POINT.fullmatch(value):
                 self._doubtful = self._doubtful or (value, where)
             elif "." in value:
-                self.are_decimal = True
+                self._are_decimal = True
+            else:
+                self._are_optional = True
+
+    def may_mark_thousands(self, separator: str | None) -> bool:
+        return not self._are_decimal and (
+            separator == ";" or (self._are_optional and not self._dtype.is_float)
+        )
 
     def check(self, separator: str | None) -> None:
-        if separator == ";" and self._doubtful and not self.are_decimal:
+        if self._doubtful and self.may_mark_thousands(separator):
             value, where = self._doubtful
             fix = "write thousands with no mark or, if it marks decimals, add a fourth digit after it"
             raise invalid("data-type", f"the point in `{value}` could mark thousands; {fix}", where)
@@ -54,7 +63,7 @@ class Table:
         self.separator: str | None = None  # a space stands for any run of spaces and tabs
         self._dtype = dtype
         self._declared = False
-        self._points = Points()
+        self._points = Points(dtype)
         self._shapes: dict[Shape, Location] = {}  # the first row of each
         self._latest: tuple[Shape, Location] | None = None  # the last row of a file may be short
         # A comma may be part of a number: `0,5` and `1,661`. Some row has to show that it is not.
@@ -85,7 +94,7 @@ class Table:
 
     def has_seen(self, width: int, points: bool) -> bool:
         """More rows of `width` values, with no empty cell, can't change what `check` finds."""
-        if points and self.separator == ";" and not self._points.are_decimal:
+        if points and self._points.may_mark_thousands(self.separator):
             return False
         settled = self._commas_separate if self.separator == "," else self.separator or width == 1
         shape = Shape(0, width, width)

@@ -36,7 +36,7 @@ def read_traffic(file: TextIO, header: Header, beats: Beats) -> None:
         if _ROW.match(file.readline()):
             raise invalid("data-type", f"this row is above the header on line {header.line}", beats.at(line))
     rows = _rows(file, header, beats)
-    columns, points = _Columns(*next(rows), beats), Points()
+    columns, points = _Columns(*next(rows), beats), Points(beats.dtype)
     for line, cells in rows:
         word = columns.cell(cells, "CMD").upper()
         if word == "CMD":  # files were joined, or the header is repeated on each page
