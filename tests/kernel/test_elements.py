@@ -150,6 +150,6 @@ def test_cfloat_is_a_type_of_ports_and_no_other_of_amds_is_called_a_misspelling(
     """
     squares = succeeded(run(tmp_path, workload.replace("DTYPE", "cfloat"), "aie1", iterations=1)).outputs["y"]
     assert plain.as_complex(squares[0]).tolist() == [(1.5 - 2.25j) ** 2, (3 + 4j) ** 2]
-    for name in "bfp16", "float16", "cbfloat16":
+    for name in "bfp16", "float16", "cbfloat16", "cint8", "cint64":
         message = str(run(tmp_path, workload.replace("DTYPE", name), "aie1"))
         assert f"no buffers or ports of `{name}`" in message and "did you mean" not in message

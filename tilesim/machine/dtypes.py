@@ -73,9 +73,14 @@ DTYPES = {
 }
 ALIASES = {"bf16": bfloat16, "float": float32, "fp32": float32, "cfloat32": cfloat, "complex64": cfloat}
 
-# AMD's tools have these types too. None is a misspelling of one of ours.
+# AMD's tools and NumPy have these types too. None is a misspelling of one of ours.
 _UNMODELLED = {
-    "cbfloat16": "hold its two parts as `bfloat16` in turn",
+    **{
+        f"c{part}": f"hold its two parts as `{part}` in turn"
+        for part in ("bfloat16", "int8", "uint16", "uint32")
+    },
+    **dict.fromkeys(("cint64", "complex128", "cfloat16"), "convert it to `cint32` or `cfloat` first"),
+    **dict.fromkeys(("int2", "uint2", "bool"), "hold it in `uint8`"),
     **dict.fromkeys(("bfp16", "bfp16ebs8", "bfp16ebs16", "mx4", "mx6", "mx9"), "hold its blocks as `uint8`"),
     **dict.fromkeys(
         ("float16", "fp16", "half", "float8", "bfloat8", "fp8"), "convert it to `bfloat16` first"
