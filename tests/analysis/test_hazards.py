@@ -162,3 +162,45 @@ def test_bounds_on_the_report(path, bounds, status, outcome, tmp_path):
 def test_a_bound_on_nothing_is_an_error(tmp_path):
     result = run(tmp_path, through_buffer(0, 8) | {"expect": {"latency_cycle": {"max": 1}}})
     assert result.status == "invalid" and "did you mean `latency_cycles`?" in str(result)
+
+
+def read_back(*between, read=0, joined=False):
+    """One pair of channels writes the first half of `middle`, and another reads a half of it. Each takes 64 cycles."""
+    half = {"memory": "middle", "sizes": [64]}
+    return {
+        "inputs": {"x": {"dtype": "int32", "size": 64, "data": "ramp", "via": "dram"}},
+        "outputs": {"y": {"dtype": "int32", "size": 64, "via": "dram"}},
+        "memories": {
+            "middle": {"via": "dram", "dtype": "int32", "size": 128, "data": "ramp", "hazards": False}
+        },
+        "channels": {
+            name: {"at": [n // 2, 0], "direction": "s2mm" if n % 2 else "mm2s"}
+            for n, name in enumerate(["send", "store", "fetch", "collect"])
+        },
+        "links": ["send -> collect", "fetch -> store"] if joined else ["send -> store", "fetch -> collect"],
+        "host": {
+            "steps": [
+                {"push": "store", "descriptors": half},
+                {"push": "send", "descriptors": {"memory": "x"}},
+                {"push": "collect", "descriptors": {"memory": "y"}},
+                *between,
+                {"push": "fetch", "descriptors": half | {"offset": read}},
+                {"wait": "collect"},
+            ]
+        },
+    }
+
+
+@pytest.mark.parametrize("between", [(), ({"wait": "send"},), ({"cycles": 100_000},)])
+def test_dram_read_back_with_no_wait_fails_though_the_timing_is_lucky(between, tmp_path):
+    result = run(tmp_path, read_back(*between, read=16), "npu2")
+    assert (result.status, errors(result)) == ("failed", ["unordered"])
+    message = found(result, "unordered")[0]["message"]
+    assert "`fetch` reads elements 16 to 63 of `middle`, which a task of `store`" in message
+
+
+@pytest.mark.parametrize(
+    "workload", [read_back({"wait": "store"}), read_back(read=64), read_back(joined=True)]
+)
+def test_dram_may_be_read_after_a_wait_or_elsewhere_or_to_update_it_in_place(workload, tmp_path):
+    succeeded(run(tmp_path, workload, "npu2"))

@@ -27,5 +27,5 @@ def finish(design: Design, machine: Machine, faults: Faults) -> Design:
     faults.raise_if_failed()
     design = with_feedback_in_order(design)
     design = with_dma_stalls(with_streams(with_ids(design, machine), machine), machine)
-    found = dict.fromkeys([*faults.diagnostics, *remarks(design)])
+    found = dict.fromkeys([*faults.diagnostics, *remarks(design, machine)])
     return replace(design, usage=tuple(ledger.usage()), remarks=tuple(found))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tilesim.design.ledger import Ledger
 from tilesim.design.tables import Design
-from tilesim.design.verify import counts, dma, locks, memories, streams
+from tilesim.design.verify import counts, dma, locks, memories, ordering, streams
 from tilesim.design.verify.resources import account
 from tilesim.design.verify.tiles import misplaced
 from tilesim.design.verify.uses import Uses
@@ -27,7 +27,8 @@ def verify(design: Design, machine: Machine, ledger: Ledger | None = None) -> It
     yield from ledger.overdrafts()
 
 
-def remarks(design: Design) -> Iterator[Diagnostic]:
-    """Yields warnings about the amounts of data that a legal Design moves."""
+def remarks(design: Design, machine: Machine) -> Iterator[Diagnostic]:
+    """Yields what is amiss with the data that a legal Design moves. None of it prevents a run."""
+    yield from ordering.check(design, machine)
     yield from counts.misfilled(design)
     yield from counts.unbalanced(design)
