@@ -166,5 +166,6 @@ def _element(debug: Debug, node: Node) -> str | None:
         family = _NUMBERS.get(node.get("encoding", "").removeprefix("DW_ATE_"), "uint")
         return "bfloat16" if name == "__bf16" else f"{family}{node.get('size', 32)}"
     if name.startswith("complex<"):
-        return f"c{_element(debug, debug.bare(debug[debug.items(node['templateParams'])[0]]['type'])[0])}"
+        part = _element(debug, debug.bare(debug[debug.items(node["templateParams"])[0]]["type"])[0])
+        return "cfloat" if part == "float32" else f"c{part}"
     return name if re.fullmatch(r"c?acc(\d+|float)|u?int4|bfp16ebs8", name) else None

@@ -45,7 +45,7 @@ TILESIM_CONSTRAINT(async_repetition, long long)
 
 struct ratio;
 
-template <class Unit>
+template <class Unit = ratio>
 tilesim::host::constraint<double> runtime(const kernel &subject, here at = {}) {
     return {"runtime", tilesim::host::subject_of(subject), at};
 }
