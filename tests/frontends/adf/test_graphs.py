@@ -26,6 +26,7 @@ def test_the_bundled_graph_gives_the_features_of_conv_pool():
         ("subgraphs", 9 * X),
         ("cascade", 2 * X),
         ("synchronous_parameter", X * np.repeat([1, 2, 3, 4], 16)),
+        ("initial_value", 6 * X),
         ("endless", 3 * X),
     ],
 )

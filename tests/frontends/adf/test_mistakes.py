@@ -22,6 +22,7 @@ from tilesim.frontends.adf import process
         ("off_the_array", "refused", "placement", "(70, 0)"),
         ("ignored_location", "ok", "adf-constraint", "stack"),
         ("no_init", "invalid", "adf-graph", "before its `init`"),
+        ("no_address", "invalid", "adf-graph", "`setAddress`"),
         ("wrong_length", "invalid", "data-length", "gives it 8 bytes"),
         ("too_few_updates", "deadlock", "adf-wait", "3 of the 4 calls of `update`"),
         ("gmio_starved", "deadlock", "adf-wait", "`gx` has been sent 0 of the 64 bytes"),

@@ -25,8 +25,6 @@ from tilesim.machine.model import Machine
 from tilesim.spec.diagnostics import Faults, Invalid, Location, invalid
 from tilesim.spec.names import Budget
 
-_UNMODELLED = "initial_value", "async_repetition"
-
 
 @dataclass(frozen=True, eq=False)
 class Boundary:
@@ -109,8 +107,6 @@ class Application:
     def _check_settings(self, faults: Faults) -> None:
         for (name, _), (value, where) in self.netlist.settings.items():
             with faults.gathering():
-                if name in _UNMODELLED:
-                    raise Invalid(unsupported(f"`{name}`", where))
                 if name in ("repetition_count", "num_buffers", "samples_per_iteration") and value < 1:
                     raise invalid("value", f"`{name}` is at least 1, not {value:,}", where)
         for remark in self.netlist.remarks:

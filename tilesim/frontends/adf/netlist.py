@@ -60,6 +60,10 @@ class PacketSwitch(Node):
     ways: int
 
 
+class Lacking(Node):
+    """tilesim doesn't model this kind of node."""
+
+
 class Connection(NamedTuple):
     number: int
     location: Location
@@ -144,6 +148,10 @@ class Netlist:
 
     def lacking(self, where: Location, what: str) -> None:
         self.remarks.append(unsupported(what, where))
+
+    def lacking_node(self, where: Location, number: int, what: str) -> None:
+        self.nodes[number] = Lacking(number, where)
+        self.lacking(where, what)
 
     def setting(self, name: str, *pins: Pin) -> Setting | None:
         """Returns the constraint on the first of the pins that has one."""

@@ -1,5 +1,6 @@
 """The script follows the calls of `main` that don't wait. Each public method takes one kind of message."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -69,7 +70,18 @@ class Script:
                 f"the graph has no input PLIO `{name}`{suggest(name, known)}",
                 Location("inputs"),
             )
+        self._set_initial_values(graphs.values())
         return graphs
+
+    def _set_initial_values(self, graphs: Iterable[Runs]) -> None:
+        supplies = {pin: supply for runs in graphs for pin, supply in runs.supplies.items()}
+        for (name, port), (values, where) in self.netlist.settings.items():
+            for pin in self.netlist.joined_to(port) if name == "initial_value" else ():
+                if not isinstance(supply := supplies.get(pin), Setting):
+                    raise Invalid(
+                        unsupported("an `initial_value`, except of an asynchronous input parameter", where)
+                    )
+                supply.update(_as_bytes(values, supply.boundary, where), 0)
 
     def runs_of(self, graph: int, where: Location) -> Runs:
         if graph not in self._started or graph in self._ended:
@@ -109,6 +121,9 @@ class Script:
     def run(self, where: Location, graph: int, count: int | None) -> None:
         self.runs_of(graph, where).run(count, where)
 
+    def misuse(self, where: Location, what: str) -> None:
+        raise invalid("adf-graph", what, where)
+
     def resume(self, where: Location, graph: int) -> None:
         self.runs_of(graph, where)
 
@@ -145,8 +160,7 @@ class Script:
         port, runs.pauses = supply.boundary, runs.pauses or runs.awaited > 0
         if not isinstance(supply, Queue) or port.is_input != is_input:
             raise invalid("adf-graph", f"`{port.name}` is not an {'input' if is_input else 'output'}", where)
-        is_buffer = isinstance(self.netlist.nodes[node], Buffer)
-        if nbytes < 0 or nbytes % (unit := port.nbytes if is_buffer else self._machine.dma.word):
+        if nbytes < 0 or nbytes % (unit := self._machine.dma.word):
             message = f"a transfer of `{port.name}` is a multiple of {unit:,} bytes, not {nbytes:,}"
             raise Invalid(Diagnostic("alignment", message, where, unit, nbytes, "bytes"))
         return supply

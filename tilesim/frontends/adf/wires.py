@@ -101,6 +101,8 @@ class _Reader:
         nodes = [self._graph.nodes.get(pin.number) for pin in (net.source, net.target)]
         if any(isinstance(node, netlist.Kernel) and node.number not in self._kernels for node in nodes):
             return None
+        if any(isinstance(node, netlist.Lacking) for node in nodes):
+            return None
         source = self._end(net, sending=True)
         if not net.target.side:
             if source.port and source.port.is_parameter:

@@ -94,6 +94,11 @@ struct Hosted : graph {
         connect(x.out[0], k.in[0]);
         connect(k.out[0], y.in[0]);
     }
+
+    void move(int32 *values) {
+        if (!is("gmio_starved")) x.gm2aie_nb(values, N * sizeof(int32));
+        y.aie2gm(values, N * sizeof(int32));  // gmio_starved
+    }
 };
 
 struct External : graph {
@@ -108,6 +113,14 @@ struct External : graph {
         connect(k.out[0], y.in[0]);
         read_access(x.out[0]) = tiling({.buffer_dimension = {4, 4}, .tiling_dimension = {1, 4}, .offset = {0, 0},
                                         .tile_traversal = {{.dimension = 0, .stride = 1, .wrap = 4}}});
+    }
+
+    void move(int32 *values) {
+        x.setAddress(values);
+        if (!is("no_address")) y.setAddress(values);
+        x.gm2aie_nb(x.out[0]);
+        y.aie2gm_nb(y.in[0]);  // no_address
+        y.wait(y.in[0]);
     }
 };
 
@@ -142,6 +155,9 @@ void Streamed::build() {
         with_parameters(false);
     } else if (is("asynchronous_parameter") || is("race") || is("wrong_length")) {
         with_parameters(true);
+    } else if (is("initial_value")) {
+        with_parameters(true);
+        initial_value(factor) = 6;
     } else if (is("tiling") || is("outside")) {
         auto matrix = through_memory_tile(tripler());
         read_access(matrix.out[0]) = tiling({  // outside
@@ -197,7 +213,8 @@ void Streamed::build() {
         connect(x.out[0], placed(kernel::create(lagged)).in[0]);  // unconnected
     } else if (is("lacking")) {
         kernel k = between(tripler());
-        initial_value(k.in[0]) = 1;  // lacking
+        enable_compression(k.in[0]);  // lacking
+        connect(k.out[0], bypass::create(k).in[0]);  // lacking
         input_plio::create("z", plio_32_bits, "z.bin", 250, true, false);  // lacking
     } else {
         between(tripler());
@@ -247,7 +264,7 @@ int Streamed::drive() {
     return is("fails") ? 3 : 0;
 }
 
-bool is_hosted = is("gmio") || is("gmio_starved") || is("external");
+bool is_external = is("external") || is("no_address"), is_hosted = is("gmio") || is("gmio_starved") || is_external;
 
 struct Top : Streamed {
     Top() {
@@ -255,25 +272,22 @@ struct Top : Streamed {
     }
 } top;
 Hosted hosted(is("gmio") || is("gmio_starved") || is("two_graphs"));
-External external(is("external"));
+External external(is_external);
 
 // The second iteration's input is the first one's output.
-int feed_back(graph &running, const auto &x, const auto &y) {
+int feed_back(auto &running) {
     int32 values[N];
     std::iota(values, values + N, 0);
     running.init();
     running.run(2);
-    for (int n = 0; n < 2; n++) {
-        if (!is("gmio_starved")) x.gm2aie_nb(values, sizeof values);
-        y.aie2gm(values, sizeof values);  // gmio_starved
-    }
+    for (int n = 0; n < 2; n++) running.move(values);
     running.end();
     for (int32 value : values) cout << value << ' ';
     return 0;
 }
 
 int main() {
-    if (is("external")) return feed_back(external, external.x, external.y);
-    if (is_hosted || is("two_graphs")) feed_back(hosted, hosted.x, hosted.y);
+    if (is_external) return feed_back(external);
+    if (is_hosted || is("two_graphs")) feed_back(hosted);
     return is_hosted ? 0 : top.drive();
 }

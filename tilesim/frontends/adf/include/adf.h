@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <iostream>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -17,6 +19,7 @@
 #include "tilesim/adf/constraints.hpp"
 #include "tilesim/adf/locations.hpp"
 #include "tilesim/adf/graph.hpp"
+#include "tilesim/adf/lacking.hpp"
 
 // Designs use these without their namespaces, as AMD's header lets them.
 using adf::inout, adf::input, adf::output, adf::ratio;

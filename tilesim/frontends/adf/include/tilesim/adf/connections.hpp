@@ -25,7 +25,7 @@ struct ports {
 
 namespace adf {
 
-using tilesim::host::here;
+using std::vector, tilesim::host::here;
 
 using input = direction::in;
 using output = direction::out;

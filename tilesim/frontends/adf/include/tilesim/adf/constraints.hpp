@@ -23,6 +23,12 @@ inline any_port subject_of(const connection &net) { return {net.number}; }
 
 namespace adf {
 
+struct any_values : tilesim::host::encoded {
+    any_values(const auto &one) : encoded(tilesim::host::values(&one, 1)) {}
+    template <class T> any_values(const std::vector<T> &all) : encoded(tilesim::host::values(all.data(), all.size())) {}
+    template <class T> any_values(std::initializer_list<T> all) : any_values(std::vector(all)) {}
+};
+
 #define TILESIM_CONSTRAINT(name, ...) \
     tilesim::host::constraint<__VA_ARGS__> name(const auto &subject, here at = {}) { \
         return {#name, tilesim::host::subject_of(subject), at}; \
@@ -39,9 +45,12 @@ TILESIM_CONSTRAINT(num_buffers, long long)
 TILESIM_CONSTRAINT(fifo_depth, long long)
 TILESIM_CONSTRAINT(read_access, access_pattern)
 TILESIM_CONSTRAINT(write_access, access_pattern)
-TILESIM_CONSTRAINT(initial_value, double)
+TILESIM_CONSTRAINT(initial_value, any_values)
 TILESIM_CONSTRAINT(async_repetition, long long)
 #undef TILESIM_CONSTRAINT
+
+// Nothing here depends on this.
+void enable_task_complete_token(const auto &) {}
 
 struct ratio;
 

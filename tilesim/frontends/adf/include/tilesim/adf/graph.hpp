@@ -9,6 +9,7 @@ class graph {
 public:
     // A graph that is a global variable has a name, and one that is part of another has none.
     graph() { tilesim::host::tell("graph", {{}, "", 0}, number, tilesim::host::name_at(this)); }
+    virtual ~graph() = default;  // So this lies at the start of a class with virtual functions of its own.
 
     return_code init(here at = {}) { return told("init", at); }
     return_code run(here at = {}) { return told("run", at, nullptr); }

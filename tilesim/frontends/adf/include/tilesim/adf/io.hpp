@@ -15,7 +15,7 @@ struct PLIO : IoAttr {
     }
     PLIO(std::string name, plio_type bits, std::string file, double megahertz = 0, bool hex = false, here at = {})
         : PLIO(name, bits, file, megahertz, false, hex, at) {}
-    PLIO(std::string name, plio_type bits, double megahertz = 0, here at = {})
+    PLIO(std::string name, plio_type bits = plio_32_bits, double megahertz = 0, here at = {})
         : PLIO(name, bits, "", megahertz, false, at) {}
     PLIO(std::string name, std::string file, here at = {}) : PLIO(name, plio_32_bits, file, 0, false, at) {}
 };
@@ -33,21 +33,29 @@ struct directed_plio : PLIO {
                                 here at = {}) {
         return {name, bits, file, megahertz, hex, at};
     }
-    static directed_plio create(text name, plio_type bits, double megahertz = 0, here at = {}) {
+    static directed_plio create(text name, plio_type bits = plio_32_bits, double megahertz = 0, here at = {}) {
         return {name, bits, megahertz, at};
     }
-    static directed_plio create(plio_type bits, text file, double megahertz = 0, here at = {}) {
-        return {"", bits, file, megahertz, false, at};
+    static directed_plio create(plio_type bits = plio_32_bits, text file = "", double megahertz = 0, bool hex = false,
+                                here at = {}) {
+        return {"", bits, file, megahertz, hex, at};
     }
     static directed_plio create(text name, text file, here at = {}) { return {name, file, at}; }
-    static directed_plio create(text file, here at = {}) { return {"", file, at}; }
+};
+
+struct FileIO : PLIO {
+    FileIO(std::string name, std::string file, here at = {}) : PLIO(name, file, at) {}
+    FileIO(std::string file, here at = {}) : PLIO("", file, at) {}
 };
 
 using input_plio = directed_plio<input>;
 using output_plio = directed_plio<output>;
 
-// `main` moves the data of a GMIO or an external buffer. Sizes are in bytes.
-struct host_memory : IoAttr {
+// `main` moves the data of a GMIO. Sizes are in bytes. The burst length and the bandwidth are for Vitis's NoC compiler.
+struct GMIO : IoAttr {
+    GMIO() = default;
+    GMIO(std::string name, size_t, size_t, here at = {}) { declare("gmio", at, name); }
+
     return_code gm2aie_nb(const void *start, size_t bytes, here at = {}) const {
         tilesim::host::tell("send", at, number, tilesim::host::hex(start, bytes));
         return ok;
@@ -59,12 +67,6 @@ struct host_memory : IoAttr {
     return_code wait(here at = {}) const { return return_code(tilesim::host::ask("wait_port", at, number)); }
     return_code gm2aie(const void *start, size_t bytes, here at = {}) const { return gm2aie_nb(start, bytes, at), wait(at); }
     return_code aie2gm(void *start, size_t bytes, here at = {}) const { return aie2gm_nb(start, bytes, at), wait(at); }
-};
-
-// The burst length and the bandwidth are for Vitis's NoC compiler.
-struct GMIO : host_memory {
-    GMIO() = default;
-    GMIO(std::string name, size_t, size_t, here at = {}) { declare("gmio", at, name); }
 
     static void *malloc(size_t bytes) { return ::calloc(bytes, 1); }
     static void free(void *start) { ::free(start); }

@@ -24,8 +24,8 @@ struct kernel : node {
     tilesim::host::ports<inout_port> inout{"inout"};
     tilesim::host::ports<input_port> param{"param"};
 
-    template <class... Parameters>
-    static kernel create(void (*function)(Parameters...), here at = {}) {
+    template <class Result, class... Parameters>
+    static kernel create(Result (*function)(Parameters...), here at = {}) {
         return made(at, tilesim::host::name_at((const void *)function), nullptr, tilesim::host::list());
     }
 
