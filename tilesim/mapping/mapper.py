@@ -68,7 +68,7 @@ def _attempts(parts: Parts) -> Iterator["_Attempt"]:
         return
     from tilesim.mapping.annealing.placer import Placer  # LLVM is slow to load.
 
-    placer = Placer(parts, Layout(wiring.graph, wiring.taken, wiring.machine, _SPREAD, {}))
+    placer = Placer(parts, Layout(wiring.graph, parts.taken, wiring.machine, _SPREAD, {}))
     if placer.is_hopeless():
         return
     for homes in placer.rounds():
@@ -89,7 +89,7 @@ class _Attempt:
         self.design: Design | None = None
         self._parts, self._wiring = parts, parts.wiring
         self._graph, self._machine = parts.wiring.graph, parts.wiring.machine
-        self._layout = layout = Layout(self._graph, self._wiring.taken, self._machine, packing, homes)
+        self._layout = layout = Layout(self._graph, parts.taken, self._machine, packing, homes)
         self.ledger = layout.ledger
         place_buffers({buffer: group for buffer, group in parts.buffers.items() if not buffer.via}, layout)
         place_kernels(layout, self._wiring.depths)
@@ -120,7 +120,7 @@ class _Attempt:
             if link in self._shared:
                 blocks.append(wire_shared(link, wiring))
             else:
-                ends = [end for end in link.ends if end.role in ("in", "out")]
+                ends = [end for end in link.ends if self._parts.sharing.has_own_blocks(end)]
                 blocks += [wire_by_dma(link, end, self._layout.tiles[end.node], wiring) for end in ends]
         return blocks
 
@@ -134,9 +134,10 @@ class _Attempt:
         place_ports(self._parts.interface_ends, terminals, self._layout, self.faults)
 
     def _design(self) -> Design:
-        wiring, graph, taken = self._wiring, self._graph, self._wiring.taken
+        wiring, graph, taken = self._wiring, self._graph, self._parts.taken
         builder = wiring.new_builder()
         builder.add(*(each for link, each in wiring.connections.items() if link not in self._shared))
+        builder.add(*self._parts.sharing.connections)
         for port in self._parts.ports:
             builder.add(port.array, *map(self._numbered, port.actors.values()))
         builder.add(*taken.memories.values(), *taken.locks.values())
@@ -148,6 +149,7 @@ class _Attempt:
             builder.add(*map(self._placed, group.locks))
             builder.add(*map(self._numbered, group.channels.values()))
         handles = {key: handle for blocks in self._blocks for key, handle in blocks.handles.items()}
+        handles |= self._parts.sharing.handles
         builder.add(*(row for row in taken.kernels.values() if row.name not in graph.nodes))
         for kernel in graph.every(Kernel):
             bindings = {

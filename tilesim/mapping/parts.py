@@ -5,12 +5,15 @@ from tilesim.graph.model import Buffer, End, Input, Link, Output
 from tilesim.mapping.buffers import wire_buffer
 from tilesim.mapping.memory_tiles import homeless, impossible
 from tilesim.mapping.ports import wire_port
+from tilesim.mapping.sharing import share_channels
 from tilesim.mapping.wiring import Group, Wiring, is_rtp
 
 
 class Parts:
     def __init__(self, wiring: Wiring) -> None:
         graph, machine, self.wiring = wiring.graph, wiring.machine, wiring
+        self.sharing = share_channels(wiring)
+        self.taken = self.sharing.added_to(wiring.taken)
         self.buffers: dict[Buffer, Group] = {}
         for buffer in graph.every(Buffer):
             if fault := homeless(buffer, machine):

@@ -58,6 +58,7 @@ class Placer:
         self._tiles = [Tile(c, r) for r in range(layout.machine.rows) for c in range(layout.machine.columns)]
         self._scratch = Ledger(layout.machine)
         self._resources = {resource: number for number, resource in enumerate(ROUTES.values())}
+        self._sharing = parts.sharing
         self._cells: list[Cell] = []
         self._items: dict[Hashable, Item] = {}  # by the key under which the mapper looks for its tile
         self._ends: dict[Endpoint, Item] = {}
@@ -70,6 +71,9 @@ class Placer:
             self._add_port(end.node, actor)
         for terminal in layout.graph.every(Terminal):
             self._add_fixed(terminal.name, layout.tiles[terminal])
+        for channel in parts.sharing.channels:
+            assert channel.tile
+            self._add_fixed(channel.name, channel.tile)
         self._supplies = [
             [self._supply(tile, resource) for tile in self._tiles] for resource in self._resources
         ]
@@ -158,7 +162,7 @@ class Placer:
         for operand in private_operands(kernel, layout.taken):
             self._add_blocks(wire_private(kernel, operand))
         for link, end in layout.graph.attached[kernel]:
-            if end.role in ("in", "out"):
+            if self._sharing.has_own_blocks(end):
                 blocks = wire_by_dma(link, end, layout.tiles[kernel], self._wiring)
                 self._ends[Endpoint(end.name)] = self._add_blocks(blocks)
 
