@@ -138,6 +138,32 @@ def mac_pre_added(
     return _elementwise(acc, acc.dtype, _products(a, b, sign), conjugate, "fast", shared=2)
 
 
+def peak(core: Core, a: DType, b: DType) -> int:
+    """Returns the most products of two types that the core makes in a cycle."""
+    return _plan(core, a, b, commutes=True).peak
+
+
+def mac_terms(
+    acc: Value,
+    factors: Sequence[Value],
+    terms: Sequence[Term],
+    macs: int,
+    conjugated: tuple[bool, bool] = (False, False),
+) -> Value:
+    """Returns `acc` plus products whose lanes the multiplier picks for itself, at its peak rate.
+
+    `factors` are in pairs. The terms count a complex element as one lane.
+    """
+    recorder, (a, b) = acc._recorder, (each.dtype for each in factors[:2])
+    rate, are_complex = peak(recorder.core, a, b), (a.is_complex, b.is_complex)
+    if any(are_complex):
+        terms = [part for term in terms for part in _complex(term, are_complex, conjugated)]
+    instructions = ("mac_float" if acc.dtype.is_float else "mac",) * -(-macs // rate)
+    recorder.work[rate] += macs * recorder.region.runs
+    inputs, kind = tuple(value._read() for value in (*factors, acc)), (acc.dtype, acc.lanes, False)
+    return Value(recorder, recorder.compute("products", inputs, kind, instructions, tuple(terms), macs))
+
+
 def mmul(acc: Value | None, a: Value, b: Value, shape: Shape, *, accuracy: Accuracy = "fast") -> Value:
     """`acc + a @ b` for row-major tiles in a native `shape`: rows, inner, columns. `acc` may be None."""
     plan = _plan(recorder_of(a).core, a.dtype, b.dtype, accuracy)
@@ -342,7 +368,7 @@ def _terms(
     ]
     if not any(are_complex):
         return tuple(terms)
-    return tuple(part for term in terms for part in _complex(term, are_complex, conjugate))
+    return tuple(part for term in terms for part in _complex(term, are_complex, (False, conjugate)))
 
 
 def _meetings(form: Layout, shape: tuple[int, ...]) -> list[tuple[Sequence[int], Sequence[int]]]:
@@ -360,21 +386,21 @@ def _meetings(form: Layout, shape: tuple[int, ...]) -> list[tuple[Sequence[int],
     ]
 
 
-def _complex(term: Term, are_complex: tuple[bool, bool], conjugate: bool) -> tuple[Term, ...]:
+def _complex(term: Term, are_complex: tuple[bool, bool], conjugated: tuple[bool, bool]) -> tuple[Term, ...]:
     """(p + qj)(r + sj) is p * (r, s) + q * (-s, r)."""
 
     def parts(lanes: tuple[int, ...], first: int, second: int) -> tuple[int, ...]:
         return tuple(2 * lane + part for lane in lanes for part in (first, second))
 
     (sign,) = term.signs
-    sign_of_s = -sign if conjugate and are_complex[1] else sign
+    q, s = (-1 if all(both) else 1 for both in zip(are_complex, conjugated, strict=True))  # their signs
     if not all(are_complex):
         a_lanes, b_lanes = (
             parts(lanes, 0, 1) if is_complex else tuple(lane for lane in lanes for _ in range(2))
             for lanes, is_complex in zip((term.a_lanes, term.b_lanes), are_complex, strict=True)
         )
-        return (Term(term.a, a_lanes, term.b, b_lanes, (sign, sign_of_s)),)
+        return (Term(term.a, a_lanes, term.b, b_lanes, (sign, sign * q * s)),)
     return (
-        Term(term.a, parts(term.a_lanes, 0, 0), term.b, parts(term.b_lanes, 0, 1), (sign, sign_of_s)),
-        Term(term.a, parts(term.a_lanes, 1, 1), term.b, parts(term.b_lanes, 1, 0), (-sign_of_s, sign)),
+        Term(term.a, parts(term.a_lanes, 0, 0), term.b, parts(term.b_lanes, 0, 1), (sign, sign * s)),
+        Term(term.a, parts(term.a_lanes, 1, 1), term.b, parts(term.b_lanes, 1, 0), (-sign * q * s, sign * q)),
     )

@@ -21,7 +21,10 @@ _OF_INTEGERS: dict[str, Kinds] = {
     "trailing_zeros": ("scalar",) * 4,  # the leading zeros of the lowest set bit
     "count_ones": ("scalar",) * 11 + ("scalar_multiply",),  # sums of ever wider fields
 }
-_FUNCTIONS = "exp", "exp2", "log", "log2", "log10", "tanh", "sin", "cos", "erf", "power", "remainder"
+C_FUNCTIONS = (
+    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "erf", "erfc"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+)
 _OF_FLOATS: dict[str, Kinds] = {
     **dict.fromkeys(("add", "subtract"), ("float_add",)),
     **{name: (f"float_{name}",) for name in ("multiply", "divide", "sqrt", "inverse", "inverse_sqrt")},
@@ -30,7 +33,7 @@ _OF_FLOATS: dict[str, Kinds] = {
     **dict.fromkeys(("floor", "ceil", "trunc", "round", "round_even"), ("float_convert",) * 2),
     **dict.fromkeys(("negate", "absolute"), ("scalar",)),
     "copysign": ("scalar",) * 3,
-    **dict.fromkeys(_FUNCTIONS, ("float_function",)),
+    **dict.fromkeys((*C_FUNCTIONS, "power", "atan2", "remainder"), ("float_function",)),
 }
 
 

@@ -33,7 +33,7 @@ def saved(text):
 class CppBench(Bench):
     """`source` is a path or the text of a file. Each argument is a number or a `port`, by its parameter's name."""
 
-    def __init__(self, source, function="kernel", on="aie", /, defines=(), constructor="", **arguments):
+    def __init__(self, source, function="kernel", on="aie", /, defines=(), constructor=(), **arguments):
         self.core = core(on)
         sources = cpp.Sources(
             (source if isinstance(source, Path) else saved(source),), defines=tuple(defines)

@@ -1,4 +1,4 @@
-"""Each operation of the AIE API, and each intrinsic, against NumPy. One kernel evaluates a whole table."""
+"""Each operation of the AIE API against NumPy."""
 
 import numpy as np
 import pytest
@@ -7,57 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.kernel import plain
 from tests.kernel.bench import random
 from tests.kernel.cpp.bench import CppBench, port
-from tests.kernel.validator import validate
+from tests.kernel.cpp.tables import bits, check, in_parts, slid
 from tilesim.dsl import bfloat16, cint16, cint32, float32, int8, int16, int32, uint8, uint16, uint32
 from tilesim.kernel.elements import MODES
-
-SLOT = 256  # bytes for each result
-KERNEL = """
-#include <aie_api/operators.hpp>
-using namespace aie::operators;
-
-template <class R> void put(uint8 *y, const R &result) {{
-    if constexpr (aie::Vector<R>) aie::store_v((typename R::value_type *)y, result);
-    else *(R *)y = result;
-}}
-
-void kernel(const {T} *left, const {T} *right, const int *three, uint8 *__restrict y) {{
-    using T = {T};
-    constexpr unsigned N = {N};
-    const aie::vector<T, N> a = aie::load_v<N>(left), b = aie::load_v<N>(right);
-    const int n = *three;
-    {statements}
-}}
-"""
-
-
-def check(machine, dtype, a, b, table):
-    """Each row is C++, and the first lanes of its result: as integers of its own type, or with a type and a tolerance.
-
-    What comes before a semicolon runs first.
-    """
-    parts = [row.rpartition(";") for row in table]
-    statements = "\n".join(
-        f"{{ {first}; put(y + {SLOT * n}, {last}); }}" for n, (first, _, last) in enumerate(parts)
-    )
-    text = KERNEL.format(T=dtype.name.replace("float32", "float"), N=len(a), statements=statements)
-    vector, results = port("in", dtype, len(a)), port("out", uint8, SLOT * len(table))
-    bench = CppBench(
-        text, "kernel", machine, left=vector, right=vector, three=port("in", int32, 1), y=results
-    )
-    validate(bench)
-    for (row, expected), stored in zip(table.items(), bench(a, b, [3]).reshape(-1, SLOT), strict=True):
-        kind, wanted, *tolerance = expected if isinstance(expected, tuple) else (dtype, expected)
-        wanted = np.asarray(wanted)
-        got = kind.unpack(stored).ravel()[: wanted.size]
-        if kind.is_float:
-            assert_allclose(got, wanted.ravel(), rtol=[*tolerance, 0][0], err_msg=row)
-        else:
-            assert_array_equal(got, wanted.ravel().astype(kind.array), err_msg=row)
-
-
-def bits(flags):
-    return uint32, sum(int(flag) << lane for lane, flag in enumerate(flags[:32]))
 
 
 def chunks(size, *vectors):
@@ -138,6 +90,17 @@ def test_moving_lanes(machine, dtype, lanes):
         "a.cast_to<uint32>()": (uint32, a.view(np.uint32)),
         "aie::load_unaligned_v<N / 2>(left + n)": a[3 : 3 + half],
         "aie::load_floor_v<N / 2>(left + N / 2 + n)": a[half:],
+        "auto i = aie::cbegin_unaligned_vector<N / 4>(left + 1); *++i": a[1 + half // 2 : 1 + half],
+        "auto i = aie::cbegin_pattern<2>(left, n, -1); i++, i++, ++i; *i": a[5],
+        "aie::const_circular_iterator<T, 4> i(left); i += n + 2; *i": a[1],
+        "aie::vector_input_buffer_stream<T, N / 2> s(left); s.pop(); s.pop()": a[half:],
+        "auto s = aie::make_tensor_buffer_stream(left, aie::make_tensor_descriptor<T, N / 2>(aie::tensor_dim(2u, 0),"
+        "aie::tensor_dim(2u, 1), aie::tensor_dim(1u, 0), aie::tensor_dim(2u, 0))); s.pop(); auto t = s.pop();"
+        "t.pop(); auto u = t.pop(); aie::concat(u, s.pop().pop())": np.roll(a, half),
+        "int sum = 0; aie::pipelined_loop<2>(n, [&](unsigned i) { sum += left[i]; }); sum": (
+            int32,
+            a[:3].sum(),
+        ),
         "auto i = aie::cbegin_vector<N / 2>(left); i++; *i": a[half:],
         "auto i = aie::cbegin_vector_circular<N / 2, N>(left); i += n; *i": a[half:],
     }
@@ -166,14 +129,6 @@ def test_conversions_follow_the_cores_modes(machine):
         "aie::to_fixed(aie::to_float(left[1], n), 4)": a[1] * 2,
     }
     check(machine, int32, a, a, table)
-
-
-def slid(taps, data, lanes, points, first_tap=0, first=0, tap_step=1, x_step=1, y_step=1):
-    lane = np.arange(lanes) * y_step
-    return sum(
-        taps[(first_tap + point * tap_step) % len(taps)] * data[(first + lane + point * x_step) % len(data)]
-        for point in range(points)
-    )
 
 
 def matrices(a, b, *shapes):
@@ -209,6 +164,7 @@ def test_integer_products(machine):
         for name, sign in ("sym", 1), ("antisym", -1):
             taps = np.concatenate([b[:4], sign * b[3::-1]])
             products[f"aie::sliding_mul_{name}<16, 8>(b, 0, a, 1)"] = slid(taps, a, 16, 8, 0, 1)
+        products["aie::sliding_mul_sym<8, 5>(b, 0, a, 1)"] = slid(b[[0, 1, 2, 1, 0]], a, 8, 5, 0, 1)
     table = {f"{row}.to_vector<int32>()": (int32, expected) for row, expected in products.items()}
     check(machine, int16, a, b, table | matrices(a, b, (4, 4, 4), (2, 4, 8), (4, 2, 8), (8, 4, 8), (4, 8, 4)))
 
@@ -223,6 +179,15 @@ def test_products_of_bytes_and_nibbles():
         "aie::mul(a.extract<32>(0).cast_to<uint8>(), b.extract<32>(1)).to_vector<int32>()": (
             int32,
             a[:32] % 256 * b[32:64],
+        ),
+        "aie::sliding_mul_ch<4, 8, 8>(b, 1, a, n).to_vector<int32>()": (
+            int32,
+            sum(b.reshape(-1, 8)[1 + point] * a.reshape(-1, 8)[3 + point : 7 + point] for point in range(8)),
+        ),
+        "a.extract<64>(0).unpack_sign(n < 0)": (int16, a[:64] % 256),
+        "aie::accum<acc32, 32> c; c.from_vector_sign(a.extract<32>(0), false, 1); c.to_vector<int16>()": (
+            int16,
+            a[:32] % 256 * 2,
         ),
         "aie::sliding_mul<32, 8>(b.extract<32>(0), 8, a.extract<64>(0), 1).to_vector<int32>()": (
             int32,
@@ -257,11 +222,11 @@ def test_complex_numbers(machine):
             a[:8].reshape(2, 4) @ b.reshape(4, 4),
         ),
     }
-    pairs = {
-        row: (kind, np.stack([np.real(z), np.imag(z)], -1).astype(int)) for row, (kind, z) in table.items()
-    }
     check(
-        machine, cint16, *parts, pairs | {"aie::abs_square(a)": (int32, (parts[0].astype(int) ** 2).sum(1))}
+        machine,
+        cint16,
+        *parts,
+        in_parts(table) | {"aie::abs_square(a)": (int32, (parts[0].astype(int) ** 2).sum(1))},
     )
 
 
@@ -278,6 +243,7 @@ def test_floats(machine, dtype):
         "aie::reduce_max(a)": a.max(),
         "aie::reduce_add(a)": (dtype, a.sum(), step),
         "aie::mac(aie::mul(a, b), a, T(n)).to_vector<float>()": (float32, a * b + 3 * a, 2**-20),
+        "aie::invsqrt(aie::sqrt(a))": (dtype, a**-0.25, step),
         "aie::inv(a.extract<8>(0))": (dtype, 1 / a[:8], step),
         "aie::invsqrt(float(a[1])) + aie::sqrt(float(b[1]))": (float32, a[1] ** -0.5 + b[1] ** 0.5, 2**-20),
         "aie::mmul<4, 8, 4, T> c; c.mul(a, b); c.to_vector<float>()": (
@@ -287,6 +253,10 @@ def test_floats(machine, dtype):
         ),
         "aie::to_fixed(a, 6)": (int32, (np.floor if dtype == bfloat16 else np.rint)(a * 64)),
     }
+    if machine == "aie":
+        step = 2.0 ** (np.floor(np.log2(a[0] / 3)) - 7)
+        table["T(a[0] / float(n))"] = np.floor(a[0] / 3 / step) * step
+        table["set_rnd(rnd_ceil); T(a[0] / float(-n))"] = np.ceil(a[0] / -3 / step) * step
     if machine == "npu2":
         table |= {f"aie::{name}(a)": (bfloat16, getattr(np, name)(a), 2**-8) for name in ("tanh", "exp2")}
     check(machine, dtype, a, b, table)
@@ -308,6 +278,10 @@ def test_the_intrinsics_of_aie_ml():
         "lsrs(lups(a.extract<16>(0), 4), 2, 1)": (int32, a[:16] * 4),
         "lsrs(mac_elem_16_2(a, b, mul_elem_16_2(a, a)), 0)": (int32, (a * b + a * a).reshape(2, 16).sum(0)),
         "v32int16(a) ^ v32int16(b)": a ^ b,
+        "sel(neg(a), abs(v32int16(b)), ::lt(a, b))": np.where(a < b, abs(b), -a),
+        "lsrs(mul_conv_16x4(a, b), 0)": (int32, slid(b, a, 16, 4)),
+        "aie::max(a, b, false)": np.maximum(a % 2**16, b % 2**16),
+        "aie::vector_cast<int16>(aie::vector_cast<acc32>(a))": a,
         "auto d = dims_3d_from_steps(2, 1, n, 4, 16); auto v = a; auto *p = left;"
         "for (int i = 0; i < 8; i++, p = add_3d_ptr(p, d)) v[i] = *p; v": a[[0, 1, 4, 5, 8, 9, 16, 17]],
         "lsrs(mul_4x4_4x4(a, b), 0)": (int32, a[:16].reshape(4, 4) @ b[:16].reshape(4, 4)),

@@ -26,6 +26,7 @@ _OPTIMISER = (
 )
 _DEFINITION = re.compile(rf"^(?:define [^@\n]*(@{NAME})\((?:.*\n)*?}}|(@{NAME}) = .*)$", re.MULTILINE)
 _LINKAGE = r"(?:(?:internal|private|linkonce_odr|weak_odr|weak|available_externally|dso_local|hidden) )*"
+_IN_RUNTIME = re.compile(r"@(memcmp|memchr|strlen|div|(hypot|fdim|modf|scalbn|frexp)f?|_ZNSt3__16__sortI\w+)")
 _COMDAT = re.compile(r",? comdat(\([^)]*\))?")
 
 
@@ -132,8 +133,10 @@ def _passed(parameter: Parameter, operand: Operand, address: str) -> str:
 def optimised(unit: Unit, entry: str, hiding: bool = False) -> str:
     """LLVM IR in which the entry calls only the core's operations, unless the kernel is recursive."""
     text = unit.compiled(entry)
-    if unit.others and _lacks_definitions(text):
-        text = unit.compiled(entry, link=True)
+    linked = tuple(unit.others) if _undefined(text) else ()
+    text = unit.compiled(entry, linked)
+    if any(map(_IN_RUNTIME.fullmatch, _undefined(text))):
+        text = unit.compiled(entry, (*linked, unit.runtime))
     text = _closed(text)
     text = _set(_HIDES, text) if hiding else text
     result = _optimise(unit, _set(_STARTED, text))
@@ -182,10 +185,12 @@ def _reached(references: dict[str, set[str]], roots: Iterable[str]) -> set[str]:
     return reached
 
 
-def _lacks_definitions(text: str) -> bool:
+def _undefined(text: str) -> list[str]:
     declared = re.findall(rf"^(?:declare [^@\n]*|(?=\S+ = external))(@{NAME})", text, re.MULTILINE)
     needed = _reached(_references(text), [f"@{ENTRY}"]).intersection(declared)
-    return any(not name.startswith(("@llvm.", "@_ZN7tilesim", "@tilesim", "@__ubsan")) for name in needed)
+    return [
+        name for name in needed if not name.startswith(("@llvm.", "@_ZN7tilesim", "@tilesim", "@__ubsan"))
+    ]
 
 
 def _closed(text: str) -> str:

@@ -6,20 +6,21 @@ from tilesim.dsl.recorder import Mistake
 from tilesim.spec.diagnostics import Diagnostic, Location
 
 _API = r"""
-    sin|cos|sincos\w*|tanh|exp2|contains|reduce_mul|add_reduce\w*|filter|\w+_mode|interleave_\w+|op_sign|op_transpose
-    |\w*sparse_vector\w*|\w*block_vector\w*|\w*_buffer_stream|\w*tensor_\w+|dim_[23]d|\w*sliding_\w+|fft_dit\w*
-    |c?begin_\w+|c?end|\w*iterator|print\w*|pipelined_loops?|unroll_\w+|locate_in_register|mmul_fn|mmac_fn
-    |\w*mutex|\w*lock|sync|\w*mdspan|detail|utils|arch|cfr|\w+_sign|to_vector_zip
+    sin|cos|sincos\w*|tanh|exp2|mul_reduce|filter|\w+_mode|interleave_\w+|op_sign|unroll_\w+|pipelined_loops|cfr|sync
+    |\w*sparse_vector\w*|\w*(block|bfp)_vector\w*|\w*tensor_\w+|\w*sliding_\w+|fft_dit\w*|c?begin_\w+|\w*iterator
+    |\w*mutex|\w*lock|\w+_sem|\w*span\w*|buffered_\w+|\w*vector_\w*ref|is_\w+|\w+OrOp|(Real|Complex)Elem
 """
 _INTRINSICS = r"""
-    v\d+c?(u?int\d+|b?float\d*|acc\w+|bfp\w+)\w*|cbfloat16|bfp16\w+|\w+_v\d+\w+|T\d+_\d+x\d+\w*
+    v\d+c?(u?int\d+|b?float\d*|acc\w+|bfp\w+)\w*|cbfloat16|bfp16\w+|\w+_v\d+\w+|(shuffle_)?T\d+_\d+x\d+\w*|D?INTLV\w+
     |l?(neg|add|sub)?(mul|mac|msc)(\d+|_\d|_elem|_conv)\w*|fp(neg|abs|add|sub|mul|mac|msc|max|min|lt|ge|select|shuffle)\w*
-    |(select|shuffle|add|sub|abs|max|min|maxdiff|lt|ge|le|gt)\d+|(ext|upd|xset|wset|yset)_\w+|[ubls]*(srs|ups)
-    |(get|put|getc|getf|getl)_\w*(ss|ms|scd|mcd)\w*|(get|put)_\w*(cycles|coreid)|(un)?pack|cyclic_add
-    |load_lut\w+|fifo_\w+|(acquire|release)(_\w+)?|done|float2fix\w*|fix2float\w*|chess_\w+|shft_elem|shiftx
+    |(select|shuffle|add|sub|abs|max|min|maxdiff|maxcmp|mincmp|lt|ge|le|gt|clr)\d+|(ext|upd|xset|wset|yset)_\w+
+    |[ubls]*(srs|ups)(_\w+)?|(get|put)[a-z]*_\w*(ss|ms|scd|mcd)\w*|cyclic_add|upack
+    |load_lut\w+|fifo_\w+|(acquire|release)(_\w+)?|done|float2fix\w*|fix2float\w*|chess_\w+|shft_elem|shiftx|sincos
+    |(half_)?butterfly_\w+|fft_(data|twiddle)_incr|max_lt|min_ge|sub_(lt|ge)|abs_gtz|neg_gtz|(add|sub|neg)\w*_conf
     |(in|out)(put|out)_(pktstream|async_circular_buffer|buffer_\dd)|(get|write)Packet\w+|writeHeader
 """
 _UNKNOWN = (
+    (re.compile(r"no \w+ named '(\w+)' in namespace 'aie::detail"), re.compile(r"\w+"), "aie::detail::"),
     (re.compile(r"no \w+ named '(\w+)' in (?:namespace )?'aie\b"), re.compile(_API, re.VERBOSE), "aie::"),
     (
         re.compile(r"(?:undeclared identifier|unknown type name|no \w+ named) '(\w+)'"),

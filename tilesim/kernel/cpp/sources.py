@@ -30,8 +30,9 @@ _FRONT_END = (
     *("-Xclang", "-disable-llvm-passes"),  # entry.py has work to do first
     *("-Xclang", "-no-enable-noundef-analysis"),  # kernels do pass vectors that are partly undefined
     *("-fno-finite-loops", "-fno-strict-aliasing", "-fno-strict-return", "-ffp-contract=off"),
+    "-fcomplex-arithmetic=improved",  # and so no call of the library
     *(f"-fsanitize={_CHECKS}", f"-fno-sanitize-recover={_CHECKS}", "-fno-sanitize-merge"),
-    *("-fno-threadsafe-statics", "-fno-c++-static-destructors", "-fno-stack-protector"),
+    *("-fno-threadsafe-statics", "-fno-c++-static-destructors", "-fno-stack-protector", "-fdeclspec"),
     *("-Wno-c++11-narrowing", "-Wno-register", "-Wno-missing-template-arg-list-after-template-kw"),
 )
 _LINE_MARKER = re.compile(rb'^# \d+ "((?:\\.|[^"\\])*)"', re.MULTILINE)
@@ -53,7 +54,7 @@ class Unit:
     def __init__(self, sources: Sources, core: Core, where: Location) -> None:
         self.file, self.where = sources.files[0], where
         self._sources, self._core = sources, core
-        self._texts: dict[tuple[str, bool], str] = {}
+        self._texts: dict[tuple[str, tuple[Unit, ...]], str] = {}
         if not self.file.is_file():
             raise invalid("file", f"there is no file `{self.file}`", where)
 
@@ -62,16 +63,20 @@ class Unit:
         files = [file for file in self._sources.files if file.resolve() != self.file.resolve()]
         return [Unit(replace(self._sources, files=(file,)), self._core, self.where) for file in files]
 
-    def compiled(self, appended: str = "", link: bool = False) -> str:
-        """Unoptimised LLVM IR of the file, with some C++ after it."""
+    @cached_property
+    def runtime(self) -> "Unit":
+        return Unit(Sources((clang.HEADERS / "tilesim/runtime.hpp",)), self._core, self.where)
+
+    def compiled(self, appended: str = "", link: tuple["Unit", ...] = ()) -> str:
+        """Returns unoptimised LLVM IR of the file, with some C++ after it, and what it needs of other units."""
         if (appended, link) not in self._texts:
             self._texts[appended, link] = self._compile(appended, link)
         return self._texts[appended, link]
 
-    def _compile(self, appended: str, link: bool) -> str:
+    def _compile(self, appended: str, link: tuple["Unit", ...]) -> str:
         with TemporaryDirectory() as scratch:
             flags = ["-S"]
-            for number, other in enumerate(self.others if link else ()):
+            for number, other in enumerate(link):
                 bitcode = Path(scratch, f"{number}.bc")
                 bitcode.write_bytes(other._front_end("", ["-c"]))
                 flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(bitcode)]
@@ -112,19 +117,33 @@ class Unit:
 
     @cached_property
     def flags(self) -> list[str]:
-        macros = "__AIENGINE__", "__AIECC__", *_MACROS[self._core.architecture], *self._sources.defines
+        return [*(f"-D{macro}" for macro in self._sources.defines), *self._flags_but_macros]
+
+    @property
+    def _flags_but_macros(self) -> list[str]:
         file = str(self.file)
         return [
-            *(f"-D{macro}" for macro in macros),
+            *(f"-D{macro}" for macro in ("__AIENGINE__", "__AIECC__", *_MACROS[self._core.architecture])),
             *(f"-I{folder}" for folder in self._sources.includes),
             *("-x", "c++", f"./{file}" if file.startswith(("-", "@")) else file),
         ]
 
     @cached_property
     def _preprocessed(self) -> bytes:
-        # Only with Microsoft's extensions does clang expand the macros in a pragma that it prints.
-        flags = ["-E", "-fms-extensions", *_LANGUAGE, "-include", "tilesim/prelude.hpp"]
-        return clang.run([*flags, *clang.library_flags(self.where), *self.flags], self.where)
+        """The user's macros come after our headers, so that one called `N` or `T` leaves those alone."""
+        macros = (macro.partition("\n")[0].partition("=") for macro in self._sources.defines)
+        lines = [f"#define {name} {value if equals else 1}\n" for name, equals, value in macros]
+        with TemporaryDirectory() as scratch:
+            defines = Path(scratch, "defines.h")
+            defines.write_text("\n".join(['#line 1 "<command line>"', *lines]), encoding="utf-8")
+            # Only with Microsoft's extensions does clang expand the macros in a pragma that it prints.
+            flags = ["-E", "-fms-extensions", *_LANGUAGE, *clang.library_flags(self.where)]
+            for header in "tilesim/prelude.hpp", str(defines), "tilesim/options.hpp":
+                flags += "-include", header
+            text = clang.run([*flags, *self._flags_but_macros], self.where)
+        return re.sub(
+            rb'(?m)^(# 1 )".*%b.*"' % re.escape(Path(scratch).name.encode()), rb'\1"<command line>"', text
+        )
 
     def _front_end(self, appended: str, flags: list[str]) -> bytes:
         text = hints.rewritten(self._preprocessed.decode("latin-1")).encode("latin-1")

@@ -62,6 +62,9 @@ class Arithmetic(Conversions):
     def _power(self, a: Lanes, b: Lanes) -> Llvm:
         return self._from_c_library("pow", a, b)
 
+    def _atan2(self, a: Lanes, b: Lanes) -> Llvm:
+        return self._from_c_library("atan2", a, b)
+
     def _unary(self, a: Lanes) -> Llvm:
         b, name = self._b, self._detail
         if name == "negate":

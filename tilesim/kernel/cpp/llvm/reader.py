@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
-from tilesim.kernel.cpp.llvm.model import BIT, POINTER, VOID, Function, Global, Instruction, Type, Use
+from tilesim.kernel.cpp.llvm.model import BIT, POINTER, VOID, WORD, Function, Global, Instruction, Type, Use
 
 Item = TypeVar("Item")
 
@@ -157,8 +157,9 @@ class _Line:
 
     def _expression(self, opcode: str, of: Type) -> Instruction:
         expression = Instruction(opcode, type=of)
-        while self._take() != "(":
-            pass
+        while (word := self._take()) != "(":
+            if word == "inrange" and self._skip("("):
+                self._skip_group()
         if opcode == "getelementptr":
             expression.source, _ = self.type(), self._take()
         if opcode in CASTS:
@@ -224,6 +225,11 @@ class _Line:
             instruction.words, instruction.source, _ = self.words(), self.type(), self._take()
             instruction.operands = self._uses() if self._at_type else ()
             instruction.type = instruction.source if opcode == "load" else POINTER
+        elif opcode == "extractvalue":
+            instruction.operands = self._uses()
+            instruction.operands += (Use(WORD, field := int(self._take())),)
+            whole = instruction.operands[0].type
+            instruction.type = whole.members[field] if whole.kind == "struct" else whole.element
         elif opcode in _LISTS:
             instruction.words, instruction.operands = self.words(), self._uses()
             instruction.type = _result_type(opcode, instruction.operands)
@@ -265,3 +271,13 @@ def unescaped(text: str) -> bytes:
     return re.sub(
         rb"\\(\\|[0-9A-F]{2})", lambda m: bytes.fromhex(m[1].replace(b"\\", b"5C").decode()), text.encode()
     )
+
+
+def spelled(symbol: str) -> str:
+    """Returns a function's name without its parameters, as far as its symbol spells that out."""
+    symbol, names = symbol.removeprefix("@"), list[str]()
+    place = len(found[0]) if (found := re.match("_Z(N)?K?L?(St)?", symbol)) else len(symbol)
+    while found and (length := re.match(r"\d+", symbol[place:])) and (found[1] or not names):
+        place += length.end() + int(length[0])
+        names.append(symbol[place - int(length[0]) : place])
+    return "::".join(names).replace("__1::", "std::") or symbol

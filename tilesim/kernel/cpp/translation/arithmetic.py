@@ -1,12 +1,15 @@
 """LLVM's own arithmetic, which is what plain C++ on scalars becomes."""
 
-from tilesim.dsl import convert, lanewise, scalars
+from collections.abc import Callable
+
+from tilesim.dsl import convert, lanewise, scalars, shuffle
 from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.llvm.model import Instruction, Type, Use
+from tilesim.kernel.cpp.translation.lanes import picked
 from tilesim.kernel.cpp.translation.values import Kind, Values, kind_of, unsigned
 from tilesim.kernel.elements import float64, int64, limits
 from tilesim.kernel.ir import Register, Shifting
-from tilesim.machine.dtypes import int32
+from tilesim.machine.dtypes import bfloat16, float32, int8, int32
 
 _OPCODES = {
     **dict.fromkeys(("add", "fadd"), "add"),
@@ -17,13 +20,12 @@ _OPCODES = {
     **dict.fromkeys(("lshr", "ashr"), "shift_right"),
     **dict.fromkeys(("umax", "smax", "maxnum", "fmax"), "maximum"),
     **dict.fromkeys(("umin", "smin", "minnum", "fmin"), "minimum"),
-    **{name: name for name in ("and", "or", "xor", "copysign")},
+    **{name: name for name in ("and", "or", "xor", "copysign", "atan2")},
     "shl": "shift_left",
     "pow": "power",
 }
 _UNARY = {
-    **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "round", "sin", "cos", "tanh", "erf")},
-    **{name: name for name in ("exp", "exp2", "log", "log2", "log10")},
+    **{name: name for name in ("sqrt", "floor", "ceil", "trunc", "round", *scalars.C_FUNCTIONS)},
     **dict.fromkeys(("rint", "nearbyint", "roundeven"), "round_even"),
     **dict.fromkeys(("abs", "fabs"), "absolute"),
     "fneg": "negate",
@@ -38,8 +40,8 @@ _OPPOSITES = {"eq": "ne", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 
 
 class Arithmetic:
-    def __init__(self, values: Values) -> None:
-        self._values, self._rec = values, values.rec
+    def __init__(self, values: Values, to_bfloat16: Callable[[Register], Register]) -> None:
+        self._values, self._rec, self._to_bfloat16 = values, values.rec, to_bfloat16
 
     def _operand(self, use: Use, opcode: str) -> Register:
         """The operand with the sign that the operation takes it to have."""
@@ -63,8 +65,15 @@ class Arithmetic:
     def binary(self, opcode: str, first: Use, second: Use) -> Register:
         a, b = self._operand(first, opcode), self._operand(second, opcode)
         name = _OPCODES[opcode]
+        if first.type.bits > 64 and opcode in ("shl", "lshr") and isinstance(second.value, int):
+            return self._bytes_from(a, second.value * (1 if opcode == "lshr" else -1), first.type)
+        if a.dtype == bfloat16 and shuffle.is_scalar(a) and opcode in ("fadd", "fsub", "fmul", "fdiv"):
+            return self._to_bfloat16(
+                self._with(name, *(scalars.convert(self._rec, x, float32) for x in (a, b)))
+            )
         if a.file != "scalar":
-            if name not in ("add", "subtract", "and", "or", "xor", "maximum", "minimum") or a.dtype.is_float:
+            sums = ("add", "subtract", "maximum", "minimum") if first.type.kind == "vector" else ()
+            if name not in ("and", "or", "xor", *sums) or a.dtype.is_float:
                 raise unmodelled(f"`{opcode}` of the compiler's own vectors")
             return lanewise.binary(self._rec, name, a, b)
         result = scalars.binary(self._rec, name, a, b)
@@ -73,9 +82,25 @@ class Arithmetic:
             result = scalars.select(self._rec, is_nan, a, result)
         return result if opcode in ("and", "or", "xor", *_UNSIGNED) else self._cut(result, first.type)
 
+    def _bytes_from(self, source: Register, first_bit: int, to: Type) -> Register:
+        """LLVM takes a vector apart, and joins one, as an integer of over 64 bits. It has zeros beyond its ends."""
+        rec, kind = self._rec, kind_of(to)
+        if first_bit % 8 or to.bits % 8:
+            raise unmodelled("arithmetic on an integer of over 64 bits")
+        if shuffle.is_scalar(source):
+            source = shuffle.broadcast(rec, source, 2)
+            length = source.dtype.bytes
+        else:
+            length = source.bits // 8
+        data = convert.view(rec, source, int8)
+        places = [n + first_bit // 8 if 8 * n < to.bits else -1 for n in range(to.size)]
+        table = [place if 0 <= place < length else data.lanes for place in places]
+        moved = picked(rec, [data, convert.constant(rec, 0, int8, data.lanes)], table)
+        return rec.compute("view", (moved,), kind, ("shuffle",) * kind.scalar)
+
     def compare(self, instruction: Instruction) -> Register:
         predicate, (first, second) = instruction.words[-1], instruction.operands
-        if first.type.kind == "vector":
+        if not kind_of(first.type).scalar:
             raise unmodelled("a comparison of the compiler's own vectors")
         if instruction.opcode == "icmp":
             like = {"s": "smax", "u": "umax"}.get(predicate[0], "")
@@ -100,11 +125,15 @@ class Arithmetic:
             if (source.file == "scalar") == to.scalar:
                 return source if source.file != "scalar" else convert.view(rec, source, to.dtype)
             return rec.compute("view", (source,), to, ("shuffle",))
+        if max(instruction.type.bits, instruction.operands[0].type.bits) > 64 and opcode in ("trunc", "zext"):
+            return self._bytes_from(source, 0, instruction.type)
         dtype = unsigned(to.dtype) if opcode == "fptoui" else to.dtype
         if source.file != "scalar" or not to.scalar:
             if source.lanes != to.lanes:
                 raise unmodelled(f"`{opcode}` of an integer of over 64 bits")
             return convert.cast(rec, source, dtype)
+        if dtype == bfloat16:
+            return self._to_bfloat16(scalars.convert(rec, source, float32))
         if source.dtype.is_float or dtype.is_float:
             return self._cut(scalars.convert(rec, source, dtype), instruction.type)
         if source.dtype.bits != dtype.bits:
@@ -188,6 +217,15 @@ class Arithmetic:
         return convert.resize(
             self._rec, self._with("minimum", self._with("maximum", total, low), high), narrow[0].dtype
         )
+
+    def with_overflow(self, name: str, a: Use, b: Use) -> tuple[Register, Register]:
+        """Returns a sum or a product, and whether it overflows. `name` is as `sadd` or `umul`."""
+        if a.type.bits > 32:
+            raise unmodelled("a test of 64 bits for overflow")
+        left, right = (self._operand(use, f"{name[0]}max") for use in (a, b))
+        exact = self._with(_OPCODES[name[1:]], *(convert.resize(self._rec, x, int64) for x in (left, right)))
+        result = convert.resize(self._rec, exact, left.dtype)
+        return result, self._with("!=", convert.resize(self._rec, result, int64), exact)
 
     def _sadd_sat_of(self, a: Use, b: Use) -> Register:
         return self._saturated("add", "smax", a, b)

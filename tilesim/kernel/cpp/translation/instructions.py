@@ -11,11 +11,11 @@ from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.llvm.flow import Flow
 from tilesim.kernel.cpp.llvm.induction import summands
 from tilesim.kernel.cpp.llvm.model import Instruction, Use
-from tilesim.kernel.cpp.llvm.reader import BINARY, CASTS, Module
+from tilesim.kernel.cpp.llvm.reader import BINARY, CASTS, Module, spelled
 from tilesim.kernel.cpp.translation import lanes
 from tilesim.kernel.cpp.translation.arithmetic import Arithmetic
 from tilesim.kernel.cpp.translation.memory import Memory
-from tilesim.kernel.cpp.translation.operations import Operations
+from tilesim.kernel.cpp.translation.operations import PRINTING, Operations
 from tilesim.kernel.cpp.translation.values import Held, Kind, Linear, kind_of
 from tilesim.kernel.elements import ACCUMULATORS, REGISTER_TYPES, acc64, int64, limits
 from tilesim.kernel.ir import JUNK, Affine, Register
@@ -24,6 +24,7 @@ from tilesim.spec.diagnostics import Diagnostic, Location
 
 _OURS = "@_ZN7tilesim"
 _IGNORED = "lifetime", "assume", "experimental.noalias", "invariant", "stacksave", "stackrestore", "prefetch"
+_HEAP = re.compile(r"malloc|calloc|realloc|aligned_alloc|free|_Z(n[aw]|d[al])\w+")
 _PRINTS = "@printf", "@puts", "@putchar", "@fprintf", "@fflush", "@fputs", "@fwrite", "@fputc"
 
 
@@ -33,9 +34,10 @@ class Instructions:
     def __init__(self, module: Module, flow: Flow, memory: Memory) -> None:
         self._module, self._memory = module, memory
         self._values, self._rec = memory.values, memory.values.rec
-        self._arithmetic = Arithmetic(self._values)
         in_loops = (each for block in flow.loop_of for each in flow.blocks[block])
         self.operations = Operations(memory, any(self.operation(each) == "set_mode" for each in in_loops))
+        self._arithmetic = Arithmetic(self._values, self.operations.to_bfloat16)
+        self._pairs: dict[object, tuple[Register, Register]] = {}  # results that have two fields
         self.faults: list[Diagnostic] = []
         self._find_accumulators(flow)
 
@@ -49,6 +51,8 @@ class Instructions:
                 and name in REGISTER_TYPES
             ):
                 known[each.name] = REGISTER_TYPES[name]
+            elif self.operation(each) == "sums_as_floats":
+                known[each.name] = REGISTER_TYPES[self.text(each.operands[3]) or ""]
         phis = [phi for block in flow.order for phi in flow.phis(block)]
         while found := {
             phi.name: known[use.value]
@@ -107,6 +111,11 @@ class Instructions:
     def _freeze(self, _: Instruction, value: Use) -> Held:
         return self._values.get(value)
 
+    def _extractvalue(self, _: Instruction, pair: Use, field: Use) -> Held:
+        if pair.value not in self._pairs:
+            raise unmodelled("a structure that is held whole in registers")
+        return self._pairs[pair.value][bool(field.value)]
+
     def _fneg(self, instruction: Instruction, value: Use) -> Held | None:
         return self._arithmetic.function("fneg", (value,), instruction.type)
 
@@ -133,7 +142,7 @@ class Instructions:
     def _as_lanes(self, vector: Use) -> tuple[Register, int]:
         """A vector, and how many of its lanes make one of LLVM's elements."""
         kind = kind_of(vector.type)
-        register = self._values.read(vector, acc64 if kind.dtype.name in ACCUMULATORS else None)
+        register = self._values.read(vector, acc64 if kind.dtype.name in ACCUMULATORS else kind.dtype)
         return register, register.lanes // vector.type.length
 
     def _lane(self, index: Use, lanes_each: int) -> lanes.Number:
@@ -174,12 +183,14 @@ class Instructions:
         if name := self.operation(instruction):
             return self._operation(name, instruction, operands[1:])
         if symbol in _PRINTS:
-            self._rec.notes["what the kernel prints is left out, with the cycles that printing takes"] = None
+            self._rec.notes[PRINTING] = None
             return None
         if not symbol.startswith("@"):
             raise unmodelled("a call through a pointer that is known only at run time")
         if self._module.function(symbol):
-            raise unmodelled("recursion, or a function with a variable number of arguments")
+            raise unmodelled(
+                f"`{spelled(symbol)}`, which is recursive, or has an array or arguments of a varying number"
+            )
         name = re.sub(r"(\.(v\d+)?[a-z]+\d+)*$", "", symbol[1:].removeprefix("llvm."))
         if name.startswith(_IGNORED):
             return None
@@ -193,12 +204,17 @@ class Instructions:
             else:
                 self._memory.copy(target, source, length, may_overlap=name == "memmove")
             return None
+        if name.endswith(".with.overflow"):
+            self._pairs[instruction.name] = self._arithmetic.with_overflow(name[:4], *operands)
+            return None
         if name in ("scmp", "ucmp"):
             return self._arithmetic.three_way(f"{name[0]}max", operands[0], operands[1], instruction.type)
         for spelling in (name, name.removesuffix("f")):
             if result := self._arithmetic.function(spelling, operands, instruction.type):
                 return result
-        raise unmodelled(f"a call of `{name}`, which no source here defines")
+        if _HEAP.fullmatch(name):
+            raise unmodelled("memory from the heap")
+        raise unmodelled(f"a call of `{spelled(name)}`, which no source here defines")
 
     def text(self, use: Use) -> str | None:
         """The text that a pointer to a literal points at."""

@@ -66,6 +66,14 @@ def window(rec: Recorder, result: Kind, start: Number, *sources: Register) -> Re
     return picked(rec, sources, range(start, start + result.lanes))
 
 
+def rotated(rec: Recorder, vector: Register, start: Number, is_free: bool = False) -> tuple[Register, int]:
+    """Returns a vector and a constant start, which stand for these. AIE1 takes a start from a register for free."""
+    if isinstance(start, int):
+        return vector, start
+    kind, places = Kind(vector.dtype, vector.lanes, False), _counting(rec, vector.lanes, start)
+    return rec.compute("gather", (vector, places), kind, () if is_free else ("shuffle",)), 0
+
+
 def grow(rec: Recorder, result: Kind, piece: Register, start: Number) -> Register:
     return window(rec, result, -constant(start, "a place to grow a vector at"), piece)
 

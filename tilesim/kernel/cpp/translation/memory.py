@@ -12,7 +12,7 @@ from tilesim.kernel.cpp.llvm.flow import Flow
 from tilesim.kernel.cpp.llvm.model import WORD, Function, Type, Use
 from tilesim.kernel.cpp.llvm.origins import Origins
 from tilesim.kernel.cpp.llvm.reader import Module
-from tilesim.kernel.cpp.translation.values import Held, Kind, Linear, Slot, Values, kind_of
+from tilesim.kernel.cpp.translation.values import Held, Kind, Linear, Slot, Values, kind_of, unsigned
 from tilesim.kernel.elements import bfp16, stored_bytes
 from tilesim.kernel.ir import Access, Affine, Operand, Register, Role
 from tilesim.machine.dtypes import DTYPES, int8, uint8, uint32
@@ -20,6 +20,12 @@ from tilesim.machine.dtypes import DTYPES, int8, uint8, uint32
 SPACING = 2**22  # between the made-up addresses of regions
 _MOST_HELD = 32  # elements of a local array that a compiler would try to keep in registers
 _MOST_UNROLLED = 8  # pieces of a copy that are moved with no loop
+
+
+def _odd_pieces(of: Type) -> list[tuple[int, Type]]:
+    """An integer of 3, 5, 6 or 7 bytes is moved in pieces, each at its offset. Any other type has none."""
+    count = of.bits // 8 if of.kind == "int" and of.bits in (24, 40, 48, 56) else 0
+    return [(count & -2 * size, Type("int", 8 * size)) for size in (4, 2, 1) if count & size]
 
 
 class Memory:
@@ -76,6 +82,15 @@ class Memory:
             fit = convert.resize if of.bits == 1 else convert.view
             return fit(self._rec, stored, kind_of(of).dtype)
 
+        if pieces := _odd_pieces(of):
+            whole = kind_of(of).dtype
+            joined = self.values.number(0, whole)
+            for start, piece in pieces:
+                part = self.values.register(self.load(pointer, piece, 1, Linear.of(start)))
+                part = convert.resize(self._rec, convert.view(self._rec, part, unsigned(part.dtype)), whole)
+                part = scalars.binary(self._rec, "shift_left", part, self.values.number(8 * start))
+                joined = scalars.binary(self._rec, "or", joined, part)
+            return joined
         if len(regions := self.origins.of(pointer)) == 1:
             return read(*self._access(min(regions), self._start(pointer, offset), of, alignment))
         loaded = Slot(self.values, kind_of(of))
@@ -85,6 +100,13 @@ class Memory:
     def store(
         self, pointer: Use, of: Type, alignment: int, data: Register, offset: Linear | None = None
     ) -> None:
+        if pieces := _odd_pieces(of):
+            for start, piece in pieces:
+                part = scalars.binary(self._rec, "shift_right", data, self.values.number(8 * start))
+                self.store(
+                    pointer, piece, 1, convert.resize(self._rec, part, kind_of(piece).dtype), Linear.of(start)
+                )
+            return
         if data.file == "accumulator":
             data = convert.view(self._rec, data, uint32)
         elif of.bits == 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from math import pi
 from typing import Any
 
 from tilesim.dsl import control, convert, functions, lanewise, scalars, shuffle
@@ -10,14 +11,16 @@ from tilesim.dsl.recorder import Mistake, Region
 from tilesim.dsl.value import Value
 from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.llvm.model import Use
-from tilesim.kernel.cpp.translation import lanes, products
+from tilesim.kernel.cpp.translation import lanes, offsets, products
 from tilesim.kernel.cpp.translation.lanes import Number
 from tilesim.kernel.cpp.translation.memory import Memory
 from tilesim.kernel.cpp.translation.values import INTEGERS, Kind, register_of, unsigned
-from tilesim.kernel.elements import MODES, Mode, accfloat, bfp16, is_unsigned, mask, real_part
-from tilesim.kernel.ir import UNBOUNDED, Operand, Register, Role
+from tilesim.kernel.elements import MODES, Mode, accfloat, bfp16, float64, is_unsigned, mask, real_part
+from tilesim.kernel.ir import UNBOUNDED, Operand, Register, Role, Shifting
 from tilesim.machine.dtypes import DType, bfloat16, float32, int32, uint32
 from tilesim.spec.diagnostics import Location
+
+PRINTING = "what the kernel prints is left out, with the cycles that printing takes"
 
 _LANEWISE = "add", "subtract", "maximum", "minimum", "and", "or", "xor"
 _PLAIN = (
@@ -25,6 +28,7 @@ _PLAIN = (
     *(lanes.stretch, lanes.swap, products.multiply_two, products.symmetric_multiply),
     *(products.multiply, products.paired_multiply, products.weighted_sum, products.sliding_multiply),
     *(products.matrix_multiply, products.block_multiply, products.to_tiles, products.from_tiles),
+    *(offsets.choose, offsets.offset_multiply, products.channel_multiply),
 )
 _CORE_PORTS: dict[str, Role] = {
     role: role for role in ("stream_in", "stream_out", "cascade_in", "cascade_out")
@@ -39,6 +43,7 @@ class Operations:
         self._sets_modes_in_loops = sets_modes_in_loops
         self._modes: dict[Mode, tuple[str, Region]] = {}  # the last that was set, and where
         self.streams: dict[str, Stream] = {}
+        self.unknowns: dict[Register | None, str] = {}  # values that nothing may depend on, and what each is
 
     def named(self, name: str) -> Callable[..., Register | None]:
         if name in _LANEWISE:
@@ -154,6 +159,19 @@ class Operations:
         )
         return convert.narrow(self._rec, acc, result.dtype, shift, rounding, saturation)
 
+    def to_bfloat16(self, number: Register) -> Register:
+        """Peano takes even a scalar through the vector unit, so it is rounded in the core's mode."""
+        if "narrow_float" not in self._rec.core.instructions:
+            return scalars.convert(self._rec, number, bfloat16)
+        rounding = self._mode("rounding")
+        inputs = (number,) if rounding else (number, convert.get_mode(self._rec, "rounding"))
+        instructions = "shuffle", "narrow_float", "shuffle"
+        return self._rec.compute("narrow", inputs, Kind(bfloat16), instructions, Shifting(0, rounding))
+
+    def _sums_as_floats(self, _: Kind, acc: Register) -> Register:
+        """AIE1 sums floats in its vector registers, so they stay where they are."""
+        return acc
+
     def _unpack(self, result: Kind, source: Register) -> Register:
         return convert.resize(self._rec, source, result.dtype)
 
@@ -189,8 +207,40 @@ class Operations:
         exact = convert.to_float(rec, source) if is_short else convert.cast(rec, source, float32)
         return convert.view(rec, self._scaled(exact, scale), accfloat)
 
+    def _scalar_to_float(self, _: Kind, number: Number, scale: Register) -> Register:
+        return self._scaled(scalars.convert(self._rec, self._register(number), float32), scale)
+
     def _function(self, result: Kind, name: str, source: Register) -> Register:
         return functions.function(self._rec, name, source, result.dtype)
+
+    def _timed_function(self, result: Kind, name: str, source: Register, timing: Register) -> Register:
+        """Returns the function's exact value, at the time when `timing` is ready."""
+        self._rec.notes[
+            f"a vector's `{name}` is rounded from its exact value here; the API's own is an approximation"
+        ] = None
+        exact = self._free("unary", source, detail=name)
+        never = self._rec.compute("constant", (), Kind(int32), (), (0,))
+        return self._rec.compute("select", (never, timing, exact), result, ())
+
+    def _sincos(self, result: Kind, phase: Number) -> Register:
+        """The phase is in units of pi / 2**31, of which the upper 20 bits count. The result is in Q.15."""
+        self._rec.notes[
+            "`sincos` is rounded from its exact value here; the chip's own comes from a table"
+        ] = None
+        upper = self._free("and", self._register(phase), self._values.number(-(2**12)))
+        angle = self._free("convert", upper, dtype=float64)
+        angle = self._free(
+            "multiply", angle, convert.constant(self._rec, pi / 2**31, float64, 1, scalar=True)
+        )
+        one, parts = convert.constant(self._rec, 2**15, float64, 1, scalar=True), []
+        for name in "cos", "sin":
+            scaled = self._free("multiply", self._free("unary", angle, detail=name), one)
+            word = self._free("convert", self._free("unary", scaled, detail="round_even"), dtype=int32)
+            parts.append(self._free("minimum", word, self._values.number(2**15 - 1)))
+        low = self._free("and", parts[0], self._values.number(2**16 - 1))
+        high = self._free("shift_left", parts[1], self._values.number(16))
+        both = self._rec.compute("or", (low, high), Kind(int32), ("float_sqrt",))
+        return convert.view(self._rec, both, result.dtype)
 
     # Memory and ports
 
@@ -228,9 +278,14 @@ class Operations:
                 return start
         return self._free("remainder", self._free("add", self._free("remainder", start, size), size), size)
 
-    def _stream(self, port: str | Use, dtype: DType) -> Stream:
+    def _stream(self, port: str | Use, dtype: DType, number: Number) -> Stream:
+        """An intrinsic names a stream by its role, and by its number among the kernel's streams of that role."""
         if isinstance(port, str):
-            declared = Operand(port, _CORE_PORTS[port], dtype, 0, 0)
+            place, role = lanes.constant(number, "a stream's number"), _CORE_PORTS[port]
+            given = [each for each in self._memory.given.values() if each.role == role]
+            if place < 0 or 0 < len(given) <= place:
+                raise Mistake("kernel-port", f"the kernel has no {port.replace('_', ' ')}put {place}")
+            declared = given[place] if given else Operand(f"{port}{place or ''}", role, dtype, 0, 0)
         elif len(regions := self._memory.origins.of(port)) == 1:
             declared = self._memory.given[next(iter(regions))]
         else:
@@ -239,21 +294,38 @@ class Operations:
             raise Mistake("kernel-port", f"`{declared.name}` is a buffer, and is used as a stream")
         return self.streams.setdefault(declared.name, Stream(self._rec, declared))
 
-    def _get(self, result: Kind, port: str | Use) -> Register:
-        stream = self._stream(port, result.dtype)
-        count = None if result.scalar else result.lanes * result.dtype.bits // stream.dtype.bits
-        return convert.view(self._rec, register_of(stream.get(count)), result.dtype)
+    def _get(self, result: Kind, port: str | Use, number: Number = 0) -> Register:
+        stream = self._stream(port, result.dtype, number)
+        count = result.lanes * result.dtype.bits // stream.dtype.bits
+        data = register_of(stream.get(None if result.scalar and count == 1 else count))
+        return self._as_kind(data, result)
 
-    def _put(self, _: None, port: str | Use, number: Number) -> None:
-        stream = self._stream(port, number.dtype if isinstance(number, Register) else int32)
-        stream.put(
-            Value(self._rec, convert.view(self._rec, self._register(number, stream.dtype), stream.dtype))
-        )
+    def _put(self, _: None, port: str | Use, value: Number, number: Number = 0) -> None:
+        data = self._register(value)
+        stream = self._stream(port, data.dtype, number)
+        count = data.bits // stream.dtype.bits
+        kind = Kind(stream.dtype, count, shuffle.is_scalar(data) and count == 1)
+        stream.put(Value(self._rec, self._as_kind(data, kind)))
+
+    def _as_kind(self, data: Register, kind: Kind) -> Register:
+        """A word of a stream may hold several elements."""
+        if shuffle.is_scalar(data) == kind.scalar:
+            return convert.view(self._rec, data, kind.dtype)
+        return self._rec.compute("view", (data,), kind, ())
 
     # Checks and events
 
     def _event(self, _: None, number: int) -> None:
         control.event(self._rec, number)
+
+    def _print(self, _: None) -> None:
+        self._rec.notes[PRINTING] = None
+
+    def _unknown(self, result: Kind, what: str) -> Register:
+        register = self._rec.register(*result)
+        self.unknowns[register] = what
+        self._rec.record("undefined", register, ())
+        return register
 
     def _lacking(self, _: object, what: str) -> None:
         raise unmodelled(what)

@@ -11,10 +11,10 @@ from tilesim.dsl import convert, multiplier
 from tilesim.dsl.recorder import Mistake, Recorder
 from tilesim.dsl.value import Value
 from tilesim.kernel.cpp.lacking import unmodelled
-from tilesim.kernel.cpp.translation.lanes import Number, constant, picked, window
+from tilesim.kernel.cpp.translation.lanes import Number, constant, picked, rotated
 from tilesim.kernel.cpp.translation.values import Kind, register_of
-from tilesim.kernel.elements import REGISTER_TYPES, int4, uint4
-from tilesim.kernel.ir import JUNK, Register
+from tilesim.kernel.elements import REGISTER_TYPES, acc32, acc64, int4, uint4
+from tilesim.kernel.ir import JUNK, Register, Term
 from tilesim.machine.core import Core, Form
 from tilesim.machine.dtypes import DType, cint16, cint32, int8, int16, int32, uint8, uint16
 
@@ -98,10 +98,20 @@ def weighted_sum(
 
 
 def _rotated(rec: Recorder, vector: Register, start: Number) -> tuple[Register, int]:
-    """A vector and a constant start, which stand for these."""
-    if isinstance(start, int):
-        return vector, start
-    return window(rec, Kind(vector.dtype, vector.lanes, False), start, vector), 0
+    return rotated(rec, vector, start, is_free=vector.bits <= rec.core.operand_select_bits)
+
+
+def _in_wide_lanes(rec: Recorder, acc: Register, change: Callable[[Register], Register]) -> Register:
+    """Returns what `change` makes of an acc32 in lanes of 64 bits, as the API does where the core has only those."""
+    if _is_clear(rec, acc):
+        wide = convert.constant(rec, 0, acc64, acc.lanes)
+    else:
+        wide = convert.widen(rec, convert.view(rec, acc, int32), acc64)
+    return convert.view(rec, convert.narrow(rec, change(wide), int32, 0, "floor", "none"), acc32)
+
+
+def _is_clear(rec: Recorder, acc: Register) -> bool:
+    return getattr(rec.producer.get(acc), "instructions", ()) == ("clear",)
 
 
 def sliding_multiply(
@@ -112,16 +122,28 @@ def sliding_multiply(
     points, tap_step, x_step, y_step = (constant(number, "a step") for number in numbers[4:])
     tap_lanes = [(first_tap + point * tap_step) % taps.lanes for point in range(points)]
     *types, shapes = _modes(rec.core, "sliding", data.dtype, taps.dtype, acc.dtype)
-    done = 0
-    if shapes and (sign, x_step, y_step) == (1, 1, 1) and not any(conjugated):
+    done, is_plain = 0, (sign, x_step, y_step) == (1, 1, 1) and not any(conjugated)
+    if is_plain and not shapes and acc.dtype == acc32 and data.dtype.bits == taps.dtype.bits == 16:
+        numbers = 0, 0, first_tap, first, *numbers[4:]
+        return _in_wide_lanes(
+            rec, acc, lambda wide: sliding_multiply(rec, _, wide, sign, taps, data, *numbers)
+        )
+    if shapes and is_plain:
         (width, length), sums = shapes[0], []
-        done = points // length * length
+        if points % length and not acc.dtype.is_float:  # Zeros make up the last group of taps.
+            tap_lanes += [taps.lanes] * (-points % length)
+        zeros = convert.constant(rec, 0, taps.dtype, taps.lanes)
+        done = len(tap_lanes) // length * length
         for start in range(0, acc.lanes, width):
             total = Value(rec, picked(rec, [acc], range(start, start + width)))
             for point in range(0, done, length):
                 span = [(first + start + point + n) % data.lanes for n in range(width + length - 1)]
                 span += [JUNK] * (2 * width - len(span))
-                factors = picked(rec, [data], span), picked(rec, [taps], tap_lanes[point : point + length])
+                group = tap_lanes[point : point + length]
+                factors = (
+                    picked(rec, [data], span),
+                    picked(rec, [taps, zeros][: 1 + (taps.lanes in group)], group),
+                )
                 left, right = (_factor(rec, *each) for each in zip(factors, types, strict=True))
                 total = multiplier.sliding_mac(total, left, right, width)
             sums.append(register_of(total))
@@ -134,6 +156,36 @@ def sliding_multiply(
         for point in range(done, points)
     ]
     return gathered(rec, acc, sign, taps, data, meetings, conjugated)
+
+
+def channel_multiply(
+    rec: Recorder, _: Kind, acc: Register, sign: int, taps: Register, data: Register, *numbers: Number
+) -> Register:
+    """A sliding multiply of several channels, whose lanes lie side by side. The multiplier has it for bytes."""
+    channels, points, step = (constant(number, "a step") for number in numbers[2:])
+    (taps, first_tap), (data, first) = _rotated(rec, taps, numbers[0]), _rotated(rec, data, numbers[1])
+    meetings = [
+        (
+            tuple(
+                (first_tap + point * step * channels + n % channels) % taps.lanes for n in range(acc.lanes)
+            ),
+            tuple((first + point * channels + n) % data.lanes for n in range(acc.lanes)),
+        )
+        for point in range(points)
+    ]
+    if (taps.dtype.bits, data.dtype.bits) != (8, 8):
+        return gathered(rec, acc, sign, taps, data, meetings)
+    total, together = Value(rec, acc), max(1, multiplier.peak(rec.core, data.dtype, taps.dtype) // acc.lanes)
+    for start in range(0, points, together):
+        group, lead = meetings[start : start + together], first + start * channels
+        moved = picked(rec, [data], [(lead + n) % data.lanes for n in range(data.lanes)])
+        terms = [
+            Term(0, left, 1, tuple((n - lead) % data.lanes for n in right), (sign,)) for left, right in group
+        ]
+        total = multiplier.mac_terms(
+            total, [Value(rec, taps), Value(rec, moved)], terms, len(group) * acc.lanes
+        )
+    return register_of(total)
 
 
 def symmetric_multiply(
@@ -158,7 +210,11 @@ def symmetric_multiply(
             pairs.append(
                 (tap, picked(rec, [data], [(start + n * y_step) % data.lanes for n in range(acc.lanes)]))
             )
-    return _sum(rec, acc, [sign, sign * mirror] * (points // 2), pairs, mac=multiplier.mac_pre_added)
+    if points % 2:  # The centre tap meets one sample, as if the other were zero.
+        tap = picked(rec, [taps], [(first_tap + points // 2 * tap_step) % taps.lanes] * acc.lanes)
+        centre = [(rising + points // 2 * x_step + n * y_step) % left.lanes for n in range(acc.lanes)]
+        pairs += (tap, picked(rec, [left], centre)), (tap, convert.constant(rec, 0, left.dtype, acc.lanes))
+    return _sum(rec, acc, [sign, sign * mirror] * (len(pairs) // 2), pairs, mac=multiplier.mac_pre_added)
 
 
 def _tiling(core: Core, a: DType, b: DType, into: DType, shape: Shape) -> tuple[DType, DType, Shape | None]:
@@ -190,8 +246,7 @@ def _tile_order(native: Shape | None, rows: int, columns: int) -> list[int]:
 
 def to_tiles(rec: Recorder, _: Kind, acc: Register, a: str, b: str, *shape: int) -> Register:
     native = _tiling(rec.core, REGISTER_TYPES[a], REGISTER_TYPES[b], acc.dtype, shape)[2]
-    is_clear = getattr(rec.producer.get(acc), "instructions", ()) == ("clear",)
-    return acc if is_clear else picked(rec, [acc], _tile_order(native, shape[0], shape[2]))
+    return acc if _is_clear(rec, acc) else picked(rec, [acc], _tile_order(native, shape[0], shape[2]))
 
 
 def from_tiles(rec: Recorder, _: Kind, acc: Register, a: str, b: str, *shape: int) -> Register:

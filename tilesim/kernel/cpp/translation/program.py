@@ -13,7 +13,7 @@ from tilesim.kernel.cpp.translation.hoisting import hoisted
 from tilesim.kernel.cpp.translation.instructions import Instructions
 from tilesim.kernel.cpp.translation.memory import Memory
 from tilesim.kernel.cpp.translation.structure import Structure
-from tilesim.kernel.ir import Operand, Program
+from tilesim.kernel.ir import Operand, Program, operations
 from tilesim.machine.core import Core
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location
 
@@ -51,6 +51,14 @@ def translated(
     operands = {operand.name: operand for operand in memory.operands()}
     operands |= {port: stream._operand for port, stream in instructions.operations.streams.items()}
     program = rec.program(name, operands.values())
+    unknowns = instructions.operations.unknowns
+    faults = instructions.faults + [
+        lacking.diagnostic(
+            lacking.unmodelled(f"{unknowns[op.result]}, unless it is only printed"), op.location
+        )
+        for op in operations(program.body)
+        if op.result in unknowns
+    ]
     latches = [
         loop.latches[0]
         for counter, loop in structure.loops.items()
@@ -59,5 +67,5 @@ def translated(
         and "llvm.loop.unroll.disable" not in memory.debug.properties(node_of(flow, loop))
     ]
     return Translation(
-        replace(program, body=hoisted(program.body), compiled=True), instructions.faults, latches
+        replace(program, body=hoisted(program.body), compiled=True), list(dict.fromkeys(faults)), latches
     )

@@ -40,7 +40,7 @@ def kind_of(held: Type) -> Kind:
         return Kind(acc32, held.length * 2, False)
     if held.kind == "vector" and element == Type("float", 16):
         return Kind(bfp16, held.length * 2, False)
-    if element.kind == "int" and element.bits % 128 == 0:
+    if element.kind == "int" and element.bits > 64:
         return Kind(int32, held.size // int32.bytes, False)
     if held.kind in ("int", "pointer") and held.bits <= 64:
         return Kind(INTEGERS.get(held.bits, int32 if held.bits < 32 else int64))

@@ -53,7 +53,27 @@ public:
     void from_vector(const vector<T, Elems> &v, int shift = 0) { *this = tilesim::convert<accum>("widen", v, shift); }
 
     template <class T = float, class V = std::conditional_t<tilesim::Element<T>, vector<T, Elems>, block_vector<T, Elems>>>
-    V to_vector(int shift = 0) const { return tilesim::convert<V>("narrow", *this, shift); }
+    V to_vector(int shift = 0) const {
+        if constexpr (tilesim::first_generation && traits::is_float) return tilesim::compute<V>("sums_as_floats", *this);
+        else return tilesim::convert<V>("narrow", *this, shift);
+    }
+
+    // The lanes of the two halves come by turns.
+    template <class T>
+    vector<T, Elems> to_vector_zip(int shift = 0) const {
+        return tilesim::compute<vector<T, Elems>>("transpose", 2, Elems / 2, 1, 0, to_vector<T>(shift));
+    }
+
+    // These take the sign as an argument, whatever the type says.
+    template <class T>
+    vector<T, Elems> to_vector_sign(bool is_signed, int shift = 0) const {
+        return tilesim::with_sign<T>(is_signed, [&]<class As> { return to_vector<As>(shift).template cast_to<T>(); });
+    }
+
+    template <class T>
+    void from_vector_sign(const vector<T, Elems> &v, bool is_signed, int shift = 0) {
+        *this = tilesim::with_sign<T>(is_signed, [&]<class As> { return accum(v.template cast_to<As>(), shift); });
+    }
 
     template <class Other>
     auto cast_to() const {
@@ -85,7 +105,7 @@ public:
     void upd_all(const Accum auto &...pieces) { *this = tilesim::compute<accum>("concat", pieces...); }
 };
 
-template <tilesim::Tag Tag, unsigned Elems>
+template <tilesim::Tag Tag, unsigned Elems = 1024 / tilesim::accumulator<Tag>::bits>
 accum<Tag, Elems> zeros() { return {}; }
 
 template <class T>

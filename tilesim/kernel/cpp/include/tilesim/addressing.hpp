@@ -4,6 +4,9 @@
 
 using addr_t = int;
 
+template <class T>
+T *byte_incr(T *pointer, int bytes) { return (T *)((const char *)pointer + bytes); }
+
 struct dims_2d_t {
     unsigned num1;
     int inc1, inc2;

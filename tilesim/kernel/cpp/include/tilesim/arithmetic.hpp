@@ -83,6 +83,16 @@ TILESIM_LANEWISE(equal, compare("==", a, b).full())
 TILESIM_LANEWISE(not_equal, compare("==", a, b).full() == false)
 #undef TILESIM_LANEWISE
 
+#define TILESIM_WITH_SIGN(function) \
+    template <class A, class B, class V = tilesim::common_vector<A, B>, class T = typename V::value_type> \
+    V function(const A &a, const B &b, bool is_signed) { \
+        return tilesim::with_sign<T>(is_signed, [&]<class As> { \
+            return vector_cast<T>(function(vector_cast<As>(tilesim::spread<V>(a)), vector_cast<As>(tilesim::spread<V>(b)))); \
+        }); \
+    }
+TILESIM_WITH_SIGN(max) TILESIM_WITH_SIGN(min) TILESIM_WITH_SIGN(maxdiff)
+#undef TILESIM_WITH_SIGN
+
 template <Accum A, class B, class Sum = tilesim::accum_of<A>>
 Sum add(const A &a, const B &b) { return tilesim::compute<Sum>("add", a, tilesim::summand<Sum>(b)); }
 template <Accum A, class B, class Sum = tilesim::accum_of<A>>
@@ -118,6 +128,7 @@ auto select(const A &a, const B &b, const mask<N> &chosen) {
     }
 }
 
+bool contains(const auto &value, const Vector auto &v) { return !eq(v, value).empty(); }
 auto clamp(const Vector auto &v, const auto &low, const auto &high) { return min(max(v, low), high); }
 auto max_cmp(const Vector auto &a, const Vector auto &b) { return std::tuple(max(a, b), lt(a, b)); }
 auto min_cmp(const Vector auto &a, const Vector auto &b) { return std::tuple(min(a, b), ge(a, b)); }
@@ -172,6 +183,13 @@ T reduce_add(const vector<T, N> &v) {
     }
 }
 
+// Each step multiplies the two halves, and narrows the products again.
+template <class T, unsigned N>
+T reduce_mul(vector<T, N> v) {
+    tilesim::repeat<__builtin_ctz(N)>([&](unsigned step) { v = mul(v, shuffle_down_rotate(v, N / 2 >> step)); });
+    return v.get(0);
+}
+
 // The first lanes of the result hold the sum of each vector.
 template <class T, unsigned N>
 vector<T, N> reduce_add_v(const vector<T, N> &first, const Vector auto &...rest) {
@@ -181,6 +199,12 @@ vector<T, N> reduce_add_v(const vector<T, N> &first, const Vector auto &...rest)
     (sums.set(reduce_add(rest), ++lane), ...);
     return sums;
 }
+
+// These are older names.
+auto max_reduce(const Vector auto &v) { return reduce_max(v); }
+auto min_reduce(const Vector auto &v) { return reduce_min(v); }
+auto add_reduce(const Vector auto &v) { return reduce_add(v); }
+auto add_reduce_v(const Vector auto &...vectors) { return reduce_add_v(vectors...); }
 
 // The same names serve for scalars.
 template <tilesim::Element T> constexpr T add(T a, T b) { return a + b; }

@@ -6,11 +6,7 @@
 #define __aie_noinline
 
 // hints.py reads these attributes, and moves each to its loop.
-#ifdef TILESIM_IGNORE_CHESS_COUNTS  // as Peano does
-#define chess_loop_range(...)
-#else
 #define chess_loop_range(least, ...) [[chess::min_loop_count(least), chess::max_loop_count(__VA_ARGS__)]]
-#endif
 #define chess_loop_count(count) chess_loop_range(count, count)
 #define chess_unroll_loop(...) [[chess::unroll_loop(__VA_ARGS__)]]
 #define chess_flatten_loop [[chess::unroll_loop()]]
@@ -33,6 +29,8 @@
 #define chess_separator_scheduler_local(...) ((void)0)
 #define chess_separator() ((void)0)
 #define chess_memory_fence() ((void)0)
+#define chess_alignof(type) alignof(type)
+#define chess_protect_access
 #define chess_report(value) ((void)(value))
 #define chess_copy(value) (value)
 #define chess_dont_care(type) type()
@@ -45,6 +43,12 @@
 #define __aie_dm_resource_b
 #define __aie_dm_resource_c
 #define __aie_dm_resource_d
+#define __aie_dm_resource_ab
+#define __aie_dm_resource_ac
+#define __aie_dm_resource_ad
+#define __aie_dm_resource_bc
+#define __aie_dm_resource_bd
+#define __aie_dm_resource_cd
 #define __aie_dm_resource_stack
 
 enum class aie_dm_resource { none, a, b, c, d, ab, ac, ad, bc, bd, cd, stack };

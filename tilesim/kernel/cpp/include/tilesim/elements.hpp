@@ -47,6 +47,7 @@ struct alignas(4) complex {
 
 using cint16 = tilesim::complex<int16>;
 using cint32 = tilesim::complex<int32>;
+using cint64 = tilesim::complex<int64>;
 using cfloat = tilesim::complex<float>;
 using cint16_t = cint16;
 using cint32_t = cint32;

@@ -13,7 +13,7 @@ TILESIM_BINARY(bor, bit_or)
 TILESIM_BINARY(bxor, bit_xor)
 #undef TILESIM_BINARY
 
-using aie::concat;
+using aie::concat, aie::pack, aie::unpack;
 auto bneg(const aie::Vector auto &v) { return aie::bit_not(v); }
 auto ext_elem(const aie::Vector auto &v, int lane) { return v.get(lane); }
 auto extract_elem(const aie::Vector auto &v, int lane) { return v.get(lane); }
@@ -31,8 +31,9 @@ Whole insert(Whole whole, int index, const Piece &piece) {
     return whole;
 }
 
-template <class T>
-T *byte_incr(T *pointer, int bytes) { return (T *)((const char *)pointer + bytes); }
+using aie::inv, aie::invsqrt;
+auto fix2float(const auto &value, int shift = 0) { return aie::to_float(value, shift); }
+auto float2fix(const auto &value, int shift = 0) { return aie::to_fixed(value, shift); }
 
 void put_mcd(const tilesim::Register auto &value) { tilesim::effect("put", "cascade_out", value); }
 

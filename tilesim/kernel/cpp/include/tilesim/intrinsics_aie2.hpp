@@ -1,18 +1,23 @@
 // The intrinsics of AIE-ML and AIE2P.
 #pragma once
 
-#include "addressing.hpp"
-
 namespace tilesim {
 
 // A mode of the shuffle unit. It transposes a matrix of `bits`-wide entries, and gives one 512-bit half.
 struct shuffle_mode { unsigned bits, rows, columns, half; };
 
+// An intrinsic compares into a word. It is a mask too, for a kernel that has the API's names in scope.
+template <unsigned N>
+struct mask_word : aie::mask<N> {
+    operator typename aie::mask<N>::word() const { return this->to_word(); }
+};
+
 }  // namespace tilesim
 
-#define TILESIM_TRANSPOSE(bits, rows, columns) constexpr tilesim::shuffle_mode T##bits##_##rows##x##columns{bits, rows, columns, 0};
+#define TILESIM_MODE(name, ...) constexpr tilesim::shuffle_mode name{__VA_ARGS__}, shuffle_##name = name;
+#define TILESIM_TRANSPOSE(bits, rows, columns) TILESIM_MODE(T##bits##_##rows##x##columns, bits, rows, columns, 0)
 #define TILESIM_HALVES(name, bits, rows, columns) \
-    constexpr tilesim::shuffle_mode name##_lo{bits, rows, columns, 0}, name##_hi{bits, rows, columns, 1};
+    TILESIM_MODE(name##_lo, bits, rows, columns, 0) TILESIM_MODE(name##_hi, bits, rows, columns, 1)
 #define TILESIM_WIDE(bits, rows, columns) TILESIM_HALVES(T##bits##_##rows##x##columns, bits, rows, columns)
 #define TILESIM_INTERLEAVE(bits, twice, count) \
     constexpr tilesim::shuffle_mode INTLV_lo_##bits##o##twice{bits, 2, count, 0}, INTLV_hi_##bits##o##twice{bits, 2, count, 1}, \
@@ -32,6 +37,7 @@ TILESIM_TRANSPOSE(32, 8, 2) TILESIM_TRANSPOSE(64, 2, 4) TILESIM_TRANSPOSE(64, 4,
 #undef TILESIM_WIDE
 #undef TILESIM_HALVES
 #undef TILESIM_TRANSPOSE
+#undef TILESIM_MODE
 
 template <class T, unsigned N>
 aie::vector<T, N> shuffle(const aie::vector<T, N> &a, const aie::vector<T, N> &b, tilesim::shuffle_mode mode) {
@@ -54,6 +60,16 @@ template <class T, unsigned N>
 aie::vector<T, N> sel(const aie::vector<T, N> &a, const aie::vector<T, N> &b, uint64 chosen) {
     return aie::select(a, b, aie::mask<N>::from_word(chosen));
 }
+
+#define TILESIM_COMPARISON(name) \
+    template <class T, unsigned N> \
+    auto name(const aie::vector<T, N> &a, const aie::vector<T, N> &b) { return tilesim::mask_word<N>{aie::name(a, b)}; }
+TILESIM_COMPARISON(lt) TILESIM_COMPARISON(le) TILESIM_COMPARISON(gt) TILESIM_COMPARISON(ge) TILESIM_COMPARISON(eq)
+#undef TILESIM_COMPARISON
+
+using aie::neg;
+template <class T, unsigned N>
+aie::vector<T, N> abs(const tilesim::native<aie::vector<T, N>> &v) { return aie::abs(v); }
 
 template <aie::Vector V>
 auto broadcast_elem(const V &v, int lane) { return aie::broadcast<typename V::value_type, V::size()>(v.get(lane)); }
@@ -109,20 +125,20 @@ TILESIM_LOOKUP(int8, 2) TILESIM_LOOKUP(int16, 4) TILESIM_LOOKUP(int32, 8) TILESI
     auto msc_elem_##N(const auto &a, const auto &b, const auto &acc) { return aie::msc(acc, a, b); } \
     auto mac_elem_##N##_2(const auto &a, const auto &b, const auto &acc) { return tilesim::paired(acc, 1, a, b); } \
     auto msc_elem_##N##_2(const auto &a, const auto &b, const auto &acc) { return tilesim::paired(acc, -1, a, b); } \
-    auto mul_elem_##N##_2(const auto &a, const auto &b) { return tilesim::paired(tilesim::no_pairs<N>(a, b), 1, a, b); }
+    auto mul_elem_##N##_2(const auto &a, const auto &b) { return tilesim::paired(tilesim::no_pairs<N>(a, b), 1, a, b); } \
+    auto negmul_elem_##N##_2(const auto &a, const auto &b) { return tilesim::paired(tilesim::no_pairs<N>(a, b), -1, a, b); }
 #define TILESIM_MATRIX(M, K, N) \
     template <aie::Vector A, aie::Vector B> \
     auto mul_##M##x##K##_##K##x##N(const A &a, const B &b) { \
-        aie::mmul<M, K, N, typename A::value_type, typename B::value_type> product; \
-        product.mul(a.template extract<M * K>(0), b.template extract<K * N>(0)); \
-        return product.to_accum(); \
+        return aie::mmul_fn<M, K, N>(a.template extract<M * K>(0), b.template extract<K * N>(0)); \
     } \
     template <aie::Vector A, aie::Vector B, aie::Accum Acc> \
     auto mac_##M##x##K##_##K##x##N(const A &a, const B &b, const Acc &acc) { \
-        aie::mmul<M, K, N, typename A::value_type, typename B::value_type, typename Acc::accum_tag> product(acc); \
-        product.mac(a.template extract<M * K>(0), b.template extract<K * N>(0)); \
-        return product.to_accum(); \
+        return aie::mmac_fn<M, K, N>(acc, a.template extract<M * K>(0), b.template extract<K * N>(0)); \
     }
+#define TILESIM_CONVOLUTION(N, P, Tag) \
+    auto mac_conv_##N##x##P(const auto &data, const auto &taps, const auto &acc) { return aie::sliding_mac<N, P>(acc, taps, 0, data, 0); } \
+    auto mul_conv_##N##x##P(const auto &data, const auto &taps) { return mac_conv_##N##x##P(data, taps, aie::zeros<Tag, N>()); }
 
 namespace tilesim {
 
@@ -140,8 +156,17 @@ auto no_pairs(const A &, const B &) {
 }  // namespace tilesim
 
 TILESIM_ELEMENTWISE(8) TILESIM_ELEMENTWISE(16) TILESIM_ELEMENTWISE(32) TILESIM_ELEMENTWISE(64)
+
+// Words come as two vectors for each factor.
+auto mac_elem_16_2(const auto &a0, const auto &a1, const auto &b0, const auto &b1, const auto &acc) {
+    return aie::mac(aie::mac(acc, a0, b0), a1, b1);
+}
+auto mul_elem_16_2(const auto &a0, const auto &a1, const auto &b0, const auto &b1) { return aie::mac(aie::mul(a0, b0), a1, b1); }
+
 TILESIM_MATRIX(4, 8, 8) TILESIM_MATRIX(4, 16, 8) TILESIM_MATRIX(4, 4, 8) TILESIM_MATRIX(4, 2, 8) TILESIM_MATRIX(4, 4, 4)
 TILESIM_MATRIX(2, 4, 8) TILESIM_MATRIX(4, 8, 4) TILESIM_MATRIX(4, 2, 4) TILESIM_MATRIX(8, 8, 8)
+TILESIM_CONVOLUTION(32, 8, acc32) TILESIM_CONVOLUTION(16, 4, acc64)
+#undef TILESIM_CONVOLUTION
 #undef TILESIM_MATRIX
 #undef TILESIM_ELEMENTWISE
 

@@ -52,6 +52,44 @@ unsigned circle_of(const Source &source, unsigned size) {
 template <class Item>
 circular<Item> circle(Item *start, unsigned size) { return {start, size}; }
 
+// The API's named circular iterators, which are made from a pointer to elements.
+template <class Item, unsigned Lanes, size_t Size>
+struct circle_over : circular<Item> {
+    circle_over(const circular<Item> &other) : circular<Item>(other) {}
+    circle_over(const void *start, size_t size = Size) : circular<Item>{(Item *)start, size / Lanes} {}
+};
+
+// It takes each of its steps in turn, and then starts them again.
+template <class T, unsigned Count>
+struct patterned {
+    T *place;
+    int steps[Count];
+    int taken = 0;
+
+    T &operator*() const { return *place; }
+    T *operator->() const { return place; }
+    patterned &operator++() { return place += steps[wrapped(taken++, Count)], *this; }
+    patterned operator++(int) { return std::exchange(*this, ++patterned(*this)); }
+    bool operator==(const patterned &other) const { return place == other.place; }
+};
+
+// It steps over vectors that may start anywhere.
+template <class T, unsigned Lanes>
+struct unaligned {
+    T *place;
+
+    struct reference : loaded<Lanes, T> {
+        T *place;
+        void operator=(const loaded<Lanes, T> &v) const { v.store_unaligned(place); }
+    };
+
+    reference operator*() const { return {aie::load_unaligned_v<Lanes>(place), place}; }
+    unaligned operator+(int steps) const { return {place + steps * int(Lanes)}; }
+    unaligned &operator++() { return *this = *this + 1; }
+    unaligned operator++(int) { return ++*this + -1; }
+    bool operator==(const unaligned &) const = default;
+};
+
 }  // namespace tilesim
 
 namespace aie {
@@ -62,6 +100,34 @@ template <class T, unsigned Lanes, aie_dm_resource = aie_dm_resource::none>
 using const_vector_iterator = tilesim::vector_pointer<Lanes, const T>;
 template <class T, unsigned Lanes, aie_dm_resource = aie_dm_resource::none>
 using restrict_vector_iterator = tilesim::vector_pointer<Lanes, T>;
+template <class T, unsigned Lanes, aie_dm_resource = aie_dm_resource::none>
+using const_restrict_vector_iterator = tilesim::vector_pointer<Lanes, const T>;
+
+constexpr size_t dynamic_extent = 0;
+
+#define TILESIM_CIRCULAR(name, qualifier) \
+    template <class T, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none> \
+    using name = tilesim::circle_over<qualifier T, 1, Size>;
+TILESIM_CIRCULAR(circular_iterator, ) TILESIM_CIRCULAR(random_circular_iterator, )
+TILESIM_CIRCULAR(const_circular_iterator, const) TILESIM_CIRCULAR(const_random_circular_iterator, const)
+#undef TILESIM_CIRCULAR
+
+#define TILESIM_CIRCULAR(name, qualifier) \
+    template <class T, unsigned Lanes, size_t Size = dynamic_extent, aie_dm_resource = aie_dm_resource::none> \
+    using name = tilesim::circle_over<__remove_pointer(tilesim::vector_pointer<Lanes, qualifier T>), Lanes, Size>;
+TILESIM_CIRCULAR(vector_circular_iterator, ) TILESIM_CIRCULAR(vector_random_circular_iterator, )
+TILESIM_CIRCULAR(const_vector_circular_iterator, const) TILESIM_CIRCULAR(const_vector_random_circular_iterator, const)
+#undef TILESIM_CIRCULAR
+
+template <unsigned Count, class T>
+tilesim::patterned<T, Count> begin_pattern(T *start, auto... steps) { return {start, {int(steps)...}}; }
+template <unsigned Count, class T>
+auto cbegin_pattern(const T *start, auto... steps) { return begin_pattern<Count>(start, steps...); }
+
+template <unsigned Lanes, aie_dm_resource = aie_dm_resource::none, class T>
+tilesim::unaligned<T, Lanes> begin_unaligned_vector(T *start) { return {start}; }
+template <unsigned Lanes, aie_dm_resource = aie_dm_resource::none, class T>
+tilesim::unaligned<const T, Lanes> cbegin_unaligned_vector(const T *start) { return {start}; }
 
 template <aie_dm_resource = aie_dm_resource::none>
 auto begin(const tilesim::Buffer auto &port) { return port.data(); }
@@ -80,6 +146,8 @@ TILESIM_ITERATOR begin_vector(auto &&source) {
 TILESIM_ITERATOR cbegin_vector(auto &&source) { return tilesim::constant(begin_vector<Lanes>(source)); }
 TILESIM_ITERATOR begin_restrict_vector(auto &&source) { return tilesim::restricted(begin_vector<Lanes>(source)); }
 TILESIM_ITERATOR cbegin_restrict_vector(auto &&source) { return tilesim::restricted(cbegin_vector<Lanes>(source)); }
+TILESIM_ITERATOR begin_vectors(auto &&...sources) { return std::tuple(begin_vector<Lanes>(sources)...); }
+TILESIM_ITERATOR cbegin_vectors(auto &&...sources) { return std::tuple(cbegin_vector<Lanes>(sources)...); }
 #undef TILESIM_ITERATOR
 
 #define TILESIM_CIRCULAR(name, start) \

@@ -57,9 +57,15 @@ struct tile {
     void set_saturation(saturation_mode mode) const { aie::set_saturation(mode); }
     rounding_mode get_rounding() const { return aie::get_rounding(); }
     saturation_mode get_saturation() const { return aie::get_saturation(); }
-    uint64 cycles() const { return tilesim::lacking<uint64>("the tile's cycle counter"); }
-    tile_id id() const { return {0, tilesim::lacking<uint16>("the tile's position")}; }
+    uint64 cycles() const { return tilesim::unknown<uint64>("the tile's cycle counter"); }
+    tile_id id() const { return {place(), place()}; }
     tile_id global_id() const { return id(); }
+
+private:
+    static uint16 place() { return tilesim::unknown<uint16>("the tile's position"); }
 };
 
 }  // namespace aie
+
+inline uint64 get_cycles() { return aie::tile().cycles(); }
+inline int get_coreid() { return aie::tile().id().row; }

@@ -6,8 +6,13 @@ namespace tilesim {
 // Marks on an operand, which the multiplier applies at no cost.
 template <class V>
 struct conjugated { V value; };
+template <class V>
+struct transposition { V value; };
 template <class A>
 struct subtracted_from { A value; };
+
+// aie.hpp makes this true of bfloat16 if a macro asks for speed at the price of 8-bit mantissas.
+template <class T> constexpr bool prefers_blocks = false;
 
 template <class T> constexpr bool is_conjugated = false;
 template <class V> constexpr bool is_conjugated<conjugated<V>> = true;
@@ -64,6 +69,7 @@ template <class T> T op_none(const T &operand) { return operand; }
 template <Accum A> A op_add(const A &acc) { return acc; }
 template <Accum A> tilesim::subtracted_from<A> op_sub(const A &acc) { return {acc}; }
 template <class T> tilesim::conjugated<T> op_conj(const T &operand) { return {operand}; }
+template <class T> tilesim::transposition<T> op_transpose(const T &operand) { return {operand}; }
 auto op_abs(const auto &operand) { return abs(operand); }
 auto op_add(const Vector auto &a, const Vector auto &b) { return add(a, b); }
 auto op_sub(const Vector auto &a, const Vector auto &b) { return sub(a, b); }
@@ -106,6 +112,9 @@ auto abs_square(const vector<tilesim::complex<Part>, N> &v, int shift = 0) {
         return mac_square(mul_square<acc48>(real(v)), imag(v)).template to_vector<Result>(shift);
 }
 
+template <class Part>
+auto abs_square(tilesim::complex<Part> z) { return z.real * z.real + z.imag * z.imag; }
+
 template <unsigned Lanes, class Acc> requires Accum<tilesim::unmarked_t<Acc>>
 auto accumulate(const Acc &acc, const Vector auto &coeff, unsigned start, const Vector auto &...data) {
     return tilesim::weighted_sum(tilesim::unmarked(acc), tilesim::sign_of<Acc>, coeff, start, data...);
@@ -117,6 +126,16 @@ auto accumulate(const Coeff &coeff, unsigned start, const Data &first, const Vec
     return tilesim::weighted_sum(Acc(), 1, coeff, start, first, rest...);
 }
 
+template <unsigned Lanes, class V, size_t Count>
+auto accumulate(const auto &acc, const Vector auto &coeff, unsigned start, const std::array<V, Count> &data) {
+    return std::apply([&](const auto &...each) { return accumulate<Lanes>(acc, coeff, start, each...); }, data);
+}
+
+template <unsigned Lanes, class Tag = accauto, class V, size_t Count>
+auto accumulate(const Vector auto &coeff, unsigned start, const std::array<V, Count> &data) {
+    return std::apply([&](const auto &...each) { return accumulate<Lanes, Tag>(coeff, start, each...); }, data);
+}
+
 // An M x K matrix times a K x N one, all in rows.
 template <unsigned M_, unsigned K_, unsigned N_, class TypeA, class TypeB = TypeA, class Tag = accauto>
 class mmul {
@@ -124,12 +143,17 @@ public:
     static constexpr unsigned M = M_, K = K_, N = N_, size_A = M * K, size_B = K * N, size_C = M * N;
 
 private:
+    // A product of blocks is summed and laid out as one of bfloat16 numbers.
+    using A = std::conditional_t<tilesim::Element<TypeA>, TypeA, bfloat16>;
+    using B = std::conditional_t<tilesim::Element<TypeB>, TypeB, bfloat16>;
     // Two 16-bit factors go into 32 bits only in the shapes whose inner size is 2.
     static constexpr bool is_wide = !tilesim::first_generation && __is_same(Tag, accauto) && K > 2 &&
                                     tilesim::one_of<TypeA, int16, uint16> && tilesim::one_of<TypeB, int16, uint16>;
+    static constexpr bool through_blocks = __AIE_ARCH__ == 21 && tilesim::prefers_blocks<TypeA> &&
+                                           __is_same(TypeB, bfloat16) && M == 8 && K == 8 && N == 8;
 
 public:
-    using accum_type = accum<std::conditional_t<is_wide, acc64, tilesim::tag_for<Tag, TypeA, TypeB>>, size_C>;
+    using accum_type = accum<std::conditional_t<is_wide, acc64, tilesim::tag_for<Tag, A, B>>, size_C>;
 
     mmul() : sums() {}
     template <class Other>
@@ -143,19 +167,22 @@ public:
     template <class T>
     auto to_vector(int shift = 0) const { return to_accum().template to_vector<T>(shift); }
 
-    template <class A, class B>
-    void mac(const vector<A, size_A> &a, const vector<B, size_B> &b) {
-#ifdef AIE_API_EMULATE_BFLOAT16_MMUL_WITH_BFP16
-        // A user asks for this macro's speed at the price of 8-bit mantissas.
-        if constexpr (__AIE_ARCH__ == 21 && __is_same(A, bfloat16) && __is_same(B, bfloat16) && M == 8 && K == 8 && N == 8) {
+    template <class Left, class Right>
+    void mac(const vector<Left, size_A> &a, const vector<Right, size_B> &b) {
+        if constexpr (through_blocks) {
             using Blocks = block_vector<bfp16ebs8, size_A>;
             const auto left = tilesim::convert<Blocks>("narrow", accum<accfloat, size_A>(a), 0);
             const auto right = tilesim::convert<Blocks>("narrow", accum<accfloat, size_B>(transpose(b, K, N)), 0);
             sums = tilesim::compute<accum_type>("block_multiply", sums, left, right, M, K, N);
-            return;
+        } else {
+            sums = tilesim::compute<accum_type>("matrix_multiply", sums, a, b, M, K, N);
         }
-#endif
-        sums = tilesim::compute<accum_type>("matrix_multiply", sums, a, b, M, K, N);
+    }
+
+    // Blocks run along the inner axis, so the second factor must come transposed.
+    template <class T>
+    void mac(const block_vector<T, size_A> &a, const tilesim::transposition<block_vector<T, size_B>> &b) {
+        sums = tilesim::compute<accum_type>("block_multiply", sums, a, b.value, M, K, N);
     }
 
     void mul(const auto &a, const auto &b) {
@@ -168,8 +195,21 @@ private:
     accum_type sums;
 
     static accum_type reordered(const char *direction, const accum_type &acc) {
-        return tilesim::compute<accum_type>(direction, acc, tilesim::ir_name<TypeA>, tilesim::ir_name<TypeB>, M, K, N);
+        if constexpr (through_blocks || !tilesim::Element<TypeA>) return acc;
+        else return tilesim::compute<accum_type>(direction, acc, tilesim::ir_name<A>, tilesim::ir_name<B>, M, K, N);
     }
 };
+
+template <unsigned M, unsigned K, unsigned N, Accum Acc, Vector A, Vector B>
+auto mmac_fn(const Acc &acc, const A &a, const B &b) {
+    mmul<M, K, N, typename A::value_type, typename B::value_type, typename Acc::accum_tag> product(acc);
+    product.mac(a, b);
+    return product.to_accum();
+}
+
+template <unsigned M, unsigned K, unsigned N, class Tag = accauto, Vector A, Vector B>
+auto mmul_fn(const A &a, const B &b) {
+    return mmac_fn<M, K, N>(typename mmul<M, K, N, typename A::value_type, typename B::value_type, Tag>::accum_type(), a, b);
+}
 
 }  // namespace aie

@@ -20,13 +20,11 @@ struct native : Base {
     }
 };
 
-// In Peano these types are the compiler's own vectors, and so have its operators.
-#define TILESIM_OPERATOR(sign, function) \
-    template <aie::Vector V> \
-    native<V> operator sign(const native<V> &a, const native<V> &b) { return aie::function(a, b); }
-TILESIM_OPERATOR(+, add) TILESIM_OPERATOR(-, sub)
-TILESIM_OPERATOR(&, bit_and) TILESIM_OPERATOR(|, bit_or) TILESIM_OPERATOR(^, bit_xor)
-#undef TILESIM_OPERATOR
+template <Register R>
+auto as_sums(const R &value) {
+    if constexpr (aie::Accum<R>) return value;
+    else return accum_for<R>(value);
+}
 
 template <class T>
 T undefined() {
@@ -35,6 +33,18 @@ T undefined() {
 }
 
 }  // namespace tilesim
+
+// These types are the compiler's own vectors, and so have its operators. The API's vectors convert to them.
+#define TILESIM_OPERATOR(sign, function) \
+    template <class T, unsigned N> \
+    tilesim::native<aie::vector<T, N>> operator sign(const aie::vector<T, N> &a, const aie::vector<T, N> &b) { \
+        return aie::function(a, b); \
+    } \
+    template <aie::Vector V> \
+    tilesim::native<V> &operator sign##=(tilesim::native<V> &a, const tilesim::native<V> &b) { return a = aie::function(a, b); }
+TILESIM_OPERATOR(+, add) TILESIM_OPERATOR(-, sub)
+TILESIM_OPERATOR(&, bit_and) TILESIM_OPERATOR(|, bit_or) TILESIM_OPERATOR(^, bit_xor)
+#undef TILESIM_OPERATOR
 
 #define TILESIM_NATIVE(kind, N, T) \
     using v##N##T = tilesim::native<aie::kind<T, N>>; \
@@ -47,7 +57,7 @@ T undefined() {
     template <class V = v##N##T> V broadcast_one_to_v##N##T() { return broadcast_to_v##N##T<V>(typename V::value_type(1)); } \
     template <class V = v##N##T> V extract_v##N##T(const auto &whole, int index) { return whole.template extract<N>(index); } \
     template <class V = v##N##T> V set_v##N##T(int index, const auto &piece) { return piece.template grow<N>(index); } \
-    template <class V = v##N##T> V to_v##N##T(const auto &acc) { return acc.template to_vector<T>(); } \
+    template <class V = v##N##T> V to_v##N##T(const auto &acc) { return tilesim::as_sums(acc).template to_vector<T>(); } \
     template <class V = v##N##T> V srs_to_v##N##T(const auto &acc, int shift) { return acc.template to_vector<T>(shift); } \
     template <class V = v##N##T> V as_v##N##T(const auto &other) { return V(other); } \
     template <class V = v##N##T> V get_scd_v##N##T() { return tilesim::effect<V>("get", "cascade_in"); } \

@@ -96,6 +96,10 @@ inline void require(bool holds, const char *condition) { effect("assert", holds,
 template <class Result = void>
 Result lacking(const char *what) { return effect<Result>("lacking", what); }
 
+// Stands for a value that tilesim doesn't model. A kernel may print it or drop it.
+template <class Result>
+Result unknown(const char *what) { return effect<Result>("unknown", what); }
+
 // hints.py puts one of these round each loop that has a hint of its count.
 struct passes {
     unsigned least, most, line, made = 0;
@@ -118,21 +122,3 @@ constexpr void repeat(auto &&body) {
 
 inline void event0() { tilesim::effect("event", 0); }
 inline void event1() { tilesim::effect("event", 1); }
-
-namespace aie {
-
-template <unsigned Count>
-constexpr void unroll_times(auto &&body) {
-    tilesim::repeat<Count>([&](auto index) {
-        if constexpr (requires { body(index); }) body(index);
-        else body();
-    });
-}
-
-template <class T, T Start, T End, T Step = 1>
-constexpr void unroll_for(auto &&body) {
-    constexpr unsigned count = (End - Start + Step - (Step > 0 ? 1 : -1)) / Step;
-    tilesim::repeat<count>([&](auto index) { body(std::integral_constant<T, T(Start + index() * Step)>()); });
-}
-
-}  // namespace aie

@@ -32,6 +32,9 @@ struct lease {
     }
 };
 
+// A place in something circular of `size`. The address generators wrap at no cost.
+inline unsigned wrapped(int place, unsigned size) { return compute<unsigned>("wrap", place, size); }
+
 // `Size` and `Margin` count elements; a size of 0 is left to the graph.
 template <port_kind Kind, bool Input, class T, unsigned Size = 0, unsigned Margin = 0, bool Async = false>
 struct port : port_state {
@@ -40,12 +43,17 @@ struct port : port_state {
     T *data() const requires(Kind == buffer_port) { return (T *)start; }
     T *base() const { return data(); }
     unsigned size() const { return bytes / sizeof(T) - Margin; }
+
+    // Old kernels reach into a window for its place.
+    char *place() const { return start + wrapped(position, bytes); }
+    void move(const void *to) { position = (const char *)to - start; }
+    __declspec(property(get = place, put = move)) char *ptr;
+    char *first() const { return start; }
+    __declspec(property(get = first)) char *head;
+
     void acquire() { count(acquired); }
     void release() { count(released); }
 };
-
-// A place in something circular of `size`. The address generators wrap at no cost.
-inline unsigned wrapped(int place, unsigned size) { return compute<unsigned>("wrap", place, size); }
 
 template <class... Options>
 constexpr unsigned size_in = (0 + ... + Options::size);
@@ -135,6 +143,12 @@ auto readincr_v(tilesim::port<Kind, true, T> *from) {
     return tilesim::effect<tilesim::register_of<T, N>>("get", from->start);
 }
 
+template <tilesim::port_kind Kind, class T>
+T readincr(tilesim::port<Kind, true, T> *from, bool &is_last) {
+    is_last = tilesim::unknown<uint8>("the flag of a packet's last word");
+    return readincr(from);
+}
+
 // The flag marks a packet's last word, which nothing here reads.
 template <aie_stream_resource_out = aie_stream_resource_out::none, tilesim::port_kind Kind, class T, class Value>
     requires tilesim::Streaming<Kind>
@@ -170,7 +184,7 @@ template <bool Input, class T>
 using window = port<window_port, Input, T>;
 
 template <bool Input, class T>
-T *current(window<Input, T> *w) { return (T *)(w->start + wrapped(w->position, w->bytes)); }
+T *current(window<Input, T> *w) { return (T *)w->place(); }
 
 }  // namespace tilesim
 
@@ -179,6 +193,8 @@ T *current(window<Input, T> *w) { return (T *)(w->start + wrapped(w->position, w
 template <bool Input, class T>
 void window_incr(tilesim::window<Input, T> *w, int count) { w->position += count * sizeof(T); }
 void window_decr(auto *w, int count) { window_incr(w, -count); }
+unsigned window_size(const auto *w) { return w->size(); }
+void window_copy(auto *to, const auto *from) { *to = *from; }
 void window_acquire(auto *w) { w->acquire(); }
 void window_release(auto *w) { w->release(); }
 
@@ -230,6 +246,12 @@ template <unsigned N, aie_dm_resource = aie_dm_resource::none>
 auto window_readincr_v(auto *w) { return tilesim::stepped(w, 1, window_read_v<N>(w)); }
 template <unsigned N, aie_dm_resource = aie_dm_resource::none>
 auto window_readdecr_v(auto *w) { return tilesim::stepped(w, -1, window_read_v<N>(w)); }
+
+template <unsigned N> void window_read_v(auto *w, aie::Vector auto &v) { v = window_read_v<N>(w); }
+template <unsigned N> void window_readincr_v(auto *w, aie::Vector auto &v) { v = window_readincr_v<N>(w); }
+template <unsigned N> void window_readdecr_v(auto *w, aie::Vector auto &v) { v = window_readdecr_v<N>(w); }
+template <unsigned N> void window_incr_v(auto *w, int count) { window_incr(w, N * count); }
+template <unsigned N> void window_decr_v(auto *w, int count) { window_decr(w, N * count); }
 
 // The older spellings have the number of lanes in their names.
 #define TILESIM_LANES(N) \

@@ -26,8 +26,8 @@ auto concat(const A &first, const Rest &...rest) {
     return tilesim::compute<Whole>("concat", first, tilesim::accum_of<A>(rest)...);
 }
 
-template <Vector V>
-auto concat(const std::pair<V, V> &pair) { return concat(pair.first, pair.second); }
+template <class Tuple> requires requires { std::tuple_size<Tuple>::value; }
+auto concat(const Tuple &pieces) { return std::apply([](const auto &...each) { return concat(each...); }, pieces); }
 
 template <class T, unsigned N>
 vector<T, N> shuffle_down_fill(const vector<T, N> &v, const vector<T, N> &fill, unsigned n) {

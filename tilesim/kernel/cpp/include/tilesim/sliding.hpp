@@ -52,7 +52,40 @@ auto sliding_mac(const auto &acc, const Coeff &coeff, unsigned coeff_start, cons
     return Ops::mac(acc, coeff, coeff_start, data, data_start);
 }
 
-#if __AIE_ARCH__ == 10
+#if __AIE_ARCH__ != 10
+
+// The same for several channels at once, whose lanes lie side by side. A start counts whole groups of channels.
+template <unsigned Outputs, unsigned Channels, unsigned Points, int CoeffStep, int DataStepX, int DataStepY, class CoeffType,
+          class DataType, class Tag = accauto>
+struct sliding_mul_ch_ops {
+    using accum_type = accum<tilesim::tag_for<Tag, CoeffType, DataType>, Outputs * Channels>;
+
+    template <class Acc>
+    static auto mac(const Acc &acc, const Vector auto &coeff, unsigned coeff_start, const Vector auto &data, unsigned data_start) {
+        using namespace tilesim;
+        if (DataStepX != 1 || DataStepY != 1) lacking("`aie::sliding_mul_ch` with a step through its data");
+        return compute<unmarked_t<Acc>>("channel_multiply", unmarked(acc), sign_of<Acc>, coeff, data, coeff_start * Channels,
+                                        data_start * Channels, Channels, Points, CoeffStep);
+    }
+
+    static accum_type mul(const auto &...operands) { return mac(accum_type(), operands...); }
+    static accum_type negmul(const auto &...operands) { return mac(op_sub(accum_type()), operands...); }
+};
+
+#define TILESIM_SLIDING \
+    template <unsigned Outputs, unsigned Channels, unsigned Points, int CoeffStep = 1, int DataStepX = 1, \
+              int DataStepY = DataStepX, class Tag = accauto, Vector Coeff, Vector Data, \
+              class Ops = sliding_mul_ch_ops<Outputs, Channels, Points, CoeffStep, DataStepX, DataStepY, \
+                                             typename Coeff::value_type, typename Data::value_type, Tag>>
+TILESIM_SLIDING auto sliding_mul_ch(const Coeff &coeff, unsigned coeff_start, const Data &data, unsigned data_start) {
+    return Ops::mul(coeff, coeff_start, data, data_start);
+}
+TILESIM_SLIDING auto sliding_mac_ch(const auto &acc, const Coeff &coeff, unsigned coeff_start, const Data &data, unsigned data_start) {
+    return Ops::mac(acc, coeff, coeff_start, data, data_start);
+}
+#undef TILESIM_SLIDING
+
+#else
 
 // AIE1 adds two samples before it multiplies, so a symmetric filter takes half the products. An antisymmetric one
 // subtracts the later sample. Each function takes, after the coefficients and their start, one of

@@ -11,6 +11,13 @@ template <class T, unsigned Bits>
 using resized = __type_pack_element<2 * (__builtin_ctz(Bits) - 2) + one_of<T, uint4, uint8, uint16, uint32>,
                                     int4, uint4, int8, uint8, int16, uint16, int32, uint32>;
 
+// Calls `body` with the signed or the unsigned integer that is as wide as T.
+template <class T>
+auto with_sign(bool is_signed, const auto &body) {
+    if (is_signed) return body.template operator()<resized<int8, element<T>::bits>>();
+    return body.template operator()<resized<uint8, element<T>::bits>>();
+}
+
 }  // namespace tilesim
 
 namespace aie {
@@ -43,6 +50,8 @@ struct vector_elem_ref {
     vector_elem_ref &operator=(const vector_elem_ref &other) { return *this = other.get(); }
     vector_elem_ref &operator+=(T value) { return *this = get() + value; }
     vector_elem_ref &operator-=(T value) { return *this = get() - value; }
+    vector_elem_ref &operator|=(T value) { return *this = get() | value; }
+    vector_elem_ref &operator&=(T value) { return *this = get() & value; }
     vector_elem_ref &operator*=(T value) { return *this = get() * value; }
 };
 
@@ -100,6 +109,7 @@ public:
     T operator[](unsigned index) const { return get(index); }
     vector_elem_ref<T, Elems> operator[](unsigned index) { return {*this, index}; }
     vector_elem_ref<T, Elems> elem_ref(unsigned index) { return {*this, index}; }
+    T elem_const_ref(unsigned index) const { return get(index); }
 
     // Moves every lane up by one, and puts `value` first.
     vector &push(T value) {
@@ -145,7 +155,8 @@ public:
     // The same numbers in twice the bits.
     template <class Wide = void>
     auto unpack() const {
-        using To = std::conditional_t<__is_same(Wide, void), tilesim::resized<T, 2 * traits::bits>, Wide>;
+        using Sign = std::conditional_t<tilesim::first_generation, int8, T>;  // AIE1 has only bytes without a sign
+        using To = std::conditional_t<__is_same(Wide, void), tilesim::resized<Sign, 2 * traits::bits>, Wide>;
         return tilesim::compute<vector<To, Elems>>("unpack", *this);
     }
 
@@ -154,6 +165,21 @@ public:
     auto pack() const {
         using To = std::conditional_t<__is_same(Narrow, void), tilesim::resized<T, traits::bits / 2>, Narrow>;
         return tilesim::convert<vector<To, Elems>>("pack", *this);
+    }
+
+    // These take the sign as an argument, whatever the type says.
+    template <class Wide = void>
+    auto unpack_sign(bool is_signed) const {
+        using To = typename decltype(unpack<Wide>())::value_type;
+        return tilesim::with_sign<T>(is_signed, [&]<class As> { return cast_to<As>().template unpack<To>(); });
+    }
+
+    template <class Narrow = void>
+    auto pack_sign(bool is_signed) const {
+        using To = typename decltype(pack<Narrow>())::value_type;
+        return tilesim::with_sign<To>(is_signed, [&]<class As> {
+            return cast_to<tilesim::resized<As, traits::bits>>().template pack<As>().template cast_to<To>();
+        });
     }
 
     template <aie_dm_resource = aie_dm_resource::none>
@@ -183,8 +209,16 @@ template <class T, unsigned Elems = tilesim::native_lanes<T>>
     requires tilesim::Element<T>
 vector<T, Elems> broadcast(T value) { return tilesim::compute<vector<T, Elems>>("repeat", value); }
 
-template <class T>
-auto vector_cast(const auto &value) { return value.template cast_to<T>(); }
+template <unsigned Elems = 0, class T, unsigned N>
+auto broadcast(vector_elem_ref<T, N> lane) { return broadcast<T, Elems ? Elems : tilesim::native_lanes<T>>(lane.get()); }
+
+// Between a vector and an accumulator, this keeps the bits too.
+template <class T, tilesim::Register From>
+auto vector_cast(const From &value) {
+    if constexpr (tilesim::Tag<T>) return tilesim::compute<accum<T, 8 * sizeof(From) / tilesim::accumulator<T>::bits>>("view", value);
+    else return tilesim::compute<vector<T, 8 * sizeof(From) / tilesim::element<T>::bits>>("view", value);
+}
+
 template <class T = void>
 auto unpack(const Vector auto &v) { return v.template unpack<T>(); }
 template <class T = void>
