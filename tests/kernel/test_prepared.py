@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from tests.helpers import run, succeeded
 from tests.kernel.bench import Bench, random
 from tests.kernel.plain import tiled
-from tilesim.dsl import bfloat16, float32
+from tilesim.dsl import bfloat16, float32, int8, int32, uint8
 
 
 def summed_in_turn(a, b):
@@ -20,10 +20,18 @@ def summed_in_turn(a, b):
 
 def test_an_input_is_prepared_again_in_each_call():
     bench = Bench("matmul", m=32, k=24, n=12, dtype=bfloat16, dtype_out=float32)
-    assert list(bench.compiled.source.floats) == ["b"]
+    assert list(bench.compiled.source.copies) == ["b"]
     for seed in range(2):
         a, b = random(bfloat16, 32, 24, seed=seed), random(bfloat16, 24, 12, seed=seed)
         assert_array_equal(bench(tiled(a, 4, 8), tiled(b, 8, 4)), tiled(summed_in_turn(a, b), 4, 4).ravel())
+
+
+@pytest.mark.parametrize(("left", "right"), [(int8, int8), (uint8, int8), (int8, uint8)])
+def test_bytes_are_prepared_in_pairs_with_their_own_signs(left, right):
+    bench = Bench("matmul", m=32, k=24, n=64, dtype=left, dtype_b=right, dtype_out=int32)
+    assert set(bench.compiled.source.copies) == {"a", "b"}
+    a, b = random(left, 32, 24), random(right, 24, 64)
+    assert_array_equal(bench(tiled(a, 4, 8), tiled(b, 8, 8)), tiled(a.astype(np.int32) @ b, 4, 8).ravel())
 
 
 @pytest.mark.parametrize("engine", ["simpy", "compiled"])

@@ -86,7 +86,16 @@ def _vector_units() -> bytes:
     package = Path(__file__).parents[2]
     files = [
         f"kernel/vector/{name}.py"
-        for name in ("registers", "conversions", "arithmetic", "lanes", "products", "host", "intrinsics")
+        for name in (
+            "registers",
+            "conversions",
+            "arithmetic",
+            "lanes",
+            "pairs",
+            "products",
+            "host",
+            "intrinsics",
+        )
     ]
     files += ["kernel/elements.py", "kernel/ir.py", "machine/dtypes.py"]
     return b"".join((package / file).read_bytes() for file in files)

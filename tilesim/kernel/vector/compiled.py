@@ -1,13 +1,14 @@
 """A compiled kernel is native code, which runs on the simulator's own memories."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.kernel.ir import Program
 from tilesim.kernel.vector.cache import native
-from tilesim.kernel.vector.prepared import floats_of
+from tilesim.kernel.vector.prepared import copy_of
 from tilesim.kernel.vector.source import BAD_INDEX, CORE, CORE_WORDS, DONE, HOME, Source
 from tilesim.spec.diagnostics import Invalid
 
@@ -35,10 +36,10 @@ class Compiled:
     ) -> "Frame":
         """`regions` has one for each memory operand. Those that `fixed` names will never change."""
         frame = Frame(self.program, self.source, regions, core)
-        for operand in self.program.operands:
-            if operand.name in self.source.floats and operand.name in fixed:
-                frame.floats.append(floats_of(frame.data[operand.name][: operand.reach].tobytes()))
-                frame.words[self.source.floats[operand.name]] = frame.floats[-1].ctypes.data
+        for operand, layout in self.source.prepared.operands.items():
+            if operand.name in fixed:
+                frame.copies.append(copy_of(frame.data[operand.name][: operand.reach].tobytes(), layout))
+                frame.words[self.source.copies[operand.name]] = frame.copies[-1].ctypes.data
         return frame
 
     def bind(self, memories: Sequence[Bytes], core: CoreState | None = None) -> Callable[[], Counts]:
@@ -62,7 +63,7 @@ class Frame:
         self, program: Program, source: Source, regions: Mapping[str, Bytes | memoryview], core: CoreState
     ) -> None:
         self.source, self.core = source, core
-        self.floats: list[NDArray[np.float32]] = []  # of the operands that are prepared once for all calls
+        self.copies: list[NDArray[Any]] = []  # of the operands that are prepared once for all calls
         self.words = np.zeros(source.frame_words, np.int64)
         self.words[HOME] = self.address = self.words.ctypes.data
         self.words[CORE] = core.words.ctypes.data

@@ -11,9 +11,14 @@ REGISTERS = 32 if _IS_WIDE else 16
 CACHE_LINE = 64  # bytes
 
 
-def period(lanes: Sequence[int]) -> int | None:
-    """Returns how many neighbouring lanes each host register repeats, if that is all that it holds."""
+def is_run(lanes: Sequence[int]) -> bool:
+    """Says whether each host register holds only a run of neighbouring lanes, once or repeated. A load gives that."""
     registers = [lanes[start : start + LANES] for start in range(0, len(lanes), LANES)]
-    period = len(set(registers[0]))
-    repeats = all(lane == each[0] + n % period for each in registers for n, lane in enumerate(each))
-    return period if repeats and period.bit_count() == 1 and period < len(registers[0]) else None
+    length = len(set(registers[0]))
+    repeats = all(lane == each[0] + n % length for each in registers for n, lane in enumerate(each))
+    return repeats and length.bit_count() == 1
+
+
+def is_repeat(lanes: Sequence[int]) -> bool:
+    """Says whether that run is shorter than the register."""
+    return is_run(lanes) and len(set(lanes[:LANES])) < len(lanes[:LANES])

@@ -21,7 +21,7 @@ from tilesim.kernel.vector.registers import (
     full,
     like,
 )
-from tilesim.machine.dtypes import bfloat16, float32
+from tilesim.machine.dtypes import DTYPES, bfloat16, float32, int16
 
 
 class Emitter(Arithmetic):
@@ -175,9 +175,15 @@ class Emitter(Arithmetic):
         return self._b.ptrtoint(self._on_stack(ir.ArrayType(BYTE, self._detail)), LONG)
 
     def _prepare(self, target: Llvm, source: Llvm) -> None:
-        """Copies `detail` bytes of bfloat16 numbers as float32."""
-        shorts = self._read(source, ir.VectorType(SHORT, self._detail // bfloat16.bytes))
-        self._save(target, Lanes(self._real(Lanes(shorts, bfloat16)), float32))
+        """Copies so many elements at twice their width, with each group of them in an order."""
+        name, count, order = self._detail
+        dtype = DTYPES[name]
+        lanes = [start + lane for start in range(0, count, len(order)) for lane in order]
+        narrow = self._shuffled(self._read(source, ir.VectorType(ir.IntType(dtype.bits), count)), lanes)
+        if dtype == bfloat16:
+            self._save(target, Lanes(self._real(Lanes(narrow, dtype)), float32))
+        else:
+            self._save(target, Lanes(self._resized(narrow, SHORT, is_unsigned(dtype)), int16))
 
     def _lookup(self, table: Llvm, indices: Lanes) -> Llvm:
         element = ir.IntType(self._dtype.bits)

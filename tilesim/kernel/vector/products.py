@@ -11,9 +11,10 @@ from typing import Any
 
 from llvmlite import ir
 
-from tilesim.kernel.elements import acc32, is_unsigned, limits
+from tilesim.kernel.elements import is_unsigned
 from tilesim.kernel.ir import Term
 from tilesim.kernel.vector import host
+from tilesim.kernel.vector.pairs import Side, pairs_of, sides, takes_two
 from tilesim.kernel.vector.registers import FLOAT, SHORT, WORD, Kind, Lanes, Llvm, Writer, full
 from tilesim.machine.dtypes import bfloat16
 
@@ -35,6 +36,7 @@ class Multiplier(Writer):
         nothing = full(self._type, -0.0 if self._dtype.is_float else 0)
         totals = [group[-1].value if size % 2 else nothing for group in groups]
         together, add = (2, self._add_two) if self._takes_two(inputs[:2]) else (1, self._add_one)
+        self._clobber()  # Or LLVM would share loads with other batches, and run out of registers.
         for place in range(0, len(self._terms), together):
             totals = [add(total, group, place) for total, group in zip(totals, groups, strict=True)]
         return totals
@@ -69,15 +71,13 @@ class Multiplier(Writer):
     def _factor(self, source: Lanes | Llvm, lanes: Sequence[int]) -> Llvm:
         """A source that is no register is the address of floats that have been prepared."""
         if not isinstance(source, Lanes):
-            return self._repeated(
-                self._once(id(source), lambda: self._b.inttoptr(source, FLOAT.as_pointer())), lanes
-            )
+            return self._prepared(source, FLOAT, lanes)
         if not source.dtype.is_float:
             return self._shuffled(
                 self._resized(source.value, self._type.element, is_unsigned(source.dtype)), lanes
             )
         words = self._once(id(source.value), lambda: self._real(source))
-        if source.dtype == bfloat16 and not host.period(lanes):
+        if source.dtype == bfloat16 and not host.is_repeat(lanes):
             return self._widened_by_quads(source.value, lanes) or self._shuffled(words, lanes)
         return self._picked(words, lanes)
 
@@ -96,44 +96,37 @@ class Multiplier(Writer):
         on_top = [half for n, lane in enumerate(lanes) for half in (zero, n // _QUAD * span + lane % span)]
         return self._b.bitcast(self._shuffled(quads, on_top, full(quads.type, 0)), self._type)
 
-    # Two terms at a time, which hosts have one instruction for (x86's pmaddwd or vpdpwssd)
+    # Two terms at a time
 
-    def _takes_two(self, factors: Sequence[Lanes]) -> bool:
-        fit_shorts = (
-            self._dtype == acc32
-            and not self._dtype.precision
-            and all(limits(each.dtype)[1] < 2**15 for each in factors)
-        )
-        return fit_shorts and len(self._terms) % 2 == 0 and all(term.signs == (1,) for term in self._terms)
+    def _takes_two(self, factors: Sequence[Lanes | Llvm]) -> bool:
+        return takes_two(self._dtype, [f.dtype for f in factors if isinstance(f, Lanes)], self._terms)
 
     def _add_two(self, total: Llvm, inputs: Sequence[Lanes], place: int) -> Llvm:
-        left = self._pairs(inputs, [(term.a, term.a_lanes) for term in self._terms], place)
-        right = self._pairs(inputs, [(term.b, term.b_lanes) for term in self._terms], place)
+        left, right = (self._pairs(inputs, side, place) for side in sides(self._terms))
         products = self._b.mul(self._resized(left, WORD), self._resized(right, WORD))
         even, odd = (self._shuffled(products, range(start, products.type.count, 2)) for start in (0, 1))
         return self._add_integers(total, self._b.add(even, odd))
 
-    def _pairs(self, inputs: Sequence[Lanes], side: Sequence[tuple[int, Sequence[int]]], place: int) -> Llvm:
-        """Returns one side's shorts of the terms at `place` and after it, by turns.
-
-        `side` has each term's input and lanes.
-        """
+    def _pairs(self, inputs: Sequence[Lanes | Llvm], side: Side, place: int) -> Llvm:
+        """Returns one side's shorts of the terms at `place` and after it, by turns."""
         (one, firsts), (other, seconds) = side[place : place + 2]
         if one != other:
             left, right = self._shorts(inputs[one], firsts), self._shorts(inputs[other], seconds)
             return self._shuffled(
                 left, [n + half * len(firsts) for n in range(len(firsts)) for half in (0, 1)], right
             )
-        twos = zip(side[::2], side[1::2], strict=True)
-        pairs = sorted({pair for (i, x), (j, y) in twos if i == j == one for pair in zip(x, y, strict=True)})
-        order = tuple(lane for pair in pairs for lane in pair)
-        words = self._once(
-            (id(inputs[one].value), order),
-            lambda: self._fenced(
-                self._b.bitcast(self._shorts(inputs[one], order), ir.VectorType(WORD, len(pairs)))
-            ),
-        )
-        picked = self._picked(words, [pairs.index(pair) for pair in zip(firsts, seconds, strict=True)])
+        source, pairs = inputs[one], pairs_of(side, one)
+        lanes = [pairs.index(pair) for pair in zip(firsts, seconds, strict=True)]
+        if isinstance(source, Lanes):
+            order = tuple(lane for pair in pairs for lane in pair)
+            row = ir.VectorType(WORD, len(pairs))
+            words = self._once(
+                (id(source.value), order),
+                lambda: self._fenced(self._b.bitcast(self._shorts(source, order), row)),
+            )
+            picked = self._picked(words, lanes)
+        else:
+            picked = self._prepared(source, WORD, lanes)
         return self._b.bitcast(self._fenced(picked), ir.VectorType(SHORT, 2 * len(firsts)))
 
     def _shorts(self, source: Lanes, lanes: Sequence[int]) -> Llvm:
@@ -142,17 +135,22 @@ class Multiplier(Writer):
     # Words for one term
 
     def _picked(self, words: Llvm, lanes: Sequence[int]) -> Llvm:
-        if not host.period(lanes):
+        if not host.is_repeat(lanes):
             return self._shuffled(words, lanes)
         return self._repeated(self._once(("stored", id(words)), lambda: self._stored(words)), lanes)
 
+    def _prepared(self, address: Llvm, word: Llvm, lanes: Sequence[int]) -> Llvm:
+        row = self._once(id(address), lambda: self._b.inttoptr(address, word.as_pointer()))
+        return self._repeated(row, lanes)
+
     def _repeated(self, row: Llvm, lanes: Sequence[int]) -> Llvm:
-        b, period = self._b, host.period(lanes) or 1
+        """Loads each host register, which holds a run of the row's words, once or repeated."""
+        b, period = self._b, len(set(lanes[: host.LANES]))
         group, repeated = ir.VectorType(row.type.pointee, period), [n % period for n in range(host.LANES)]
 
         def loaded(start: int) -> Llvm:
             place = b.bitcast(b.gep(row, [WORD(start)]), group.as_pointer())
-            return self._shuffled(b.load(place, align=4), repeated)
+            return self._shuffled(b.load(place, align=2), repeated)
 
         registers = [
             self._once((id(row), start, period), partial(loaded, start)) for start in lanes[:: host.LANES]
@@ -162,6 +160,10 @@ class Multiplier(Writer):
     def _stored(self, words: Llvm) -> Llvm:
         b, place = self._b, self._on_stack(words.type)
         b.store(words, place)
-        # Assembly of no instructions, which may have changed the memory for all that LLVM knows.
-        b.asm(ir.FunctionType(ir.VoidType(), [place.type]), "", "r,~{memory}", [place], side_effect=True)
+        self._clobber(place)
         return b.bitcast(place, words.type.element.as_pointer())
+
+    def _clobber(self, *places: Llvm) -> None:
+        """Writes assembly of no instructions, which may have changed any memory for all that LLVM knows."""
+        signature = ir.FunctionType(ir.VoidType(), [place.type for place in places])
+        self._b.asm(signature, "", "r," * len(places) + "~{memory}", places, side_effect=True)

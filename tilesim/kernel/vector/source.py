@@ -8,6 +8,7 @@ from collections import Counter as Tally
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from math import lcm
 from typing import Any
 
 from tilesim.kernel.elements import MODES, lane_bits
@@ -29,7 +30,7 @@ from tilesim.kernel.ir import (
 )
 from tilesim.kernel.vector import faults
 from tilesim.kernel.vector.batches import Batch, batched
-from tilesim.kernel.vector.prepared import prepared_loads
+from tilesim.kernel.vector.prepared import Layout, prepare
 from tilesim.kernel.vector.steps import Step, registers_of, steps_of
 from tilesim.spec.diagnostics import Invalid
 
@@ -59,8 +60,8 @@ class Source:
         self._memory = {o.name: f"m{place}" for place, o in enumerate(program.operands) if o.in_memory}
         for name, variable in self._memory.items():
             self._line(f"{variable} = frame[{self.address[name]}]")
-        self._prepared = prepared_loads(program)
-        self.floats = {operand.name: self._word() for operand in dict.fromkeys(self._prepared.values())}
+        self.prepared = prepare(program)
+        self.copies = {operand.name: self._word() for operand in self.prepared.operands}
         self._prologue()
         if len(self._memory) < len(program.operands):
             self._resumable(steps_of(program.body))
@@ -86,24 +87,24 @@ class Source:
         }.values():
             self._line(self._call("restore", op.result, _mode_address(op.detail)))
             self._line(f"{op.detail} = {_name(op.result)}")
-        for operand in dict.fromkeys(self._prepared.values()):
-            self._prepare(operand)
+        for operand, layout in self.prepared.operands.items():
+            self._prepare(operand, layout)
         if any(isinstance(statement, Loop) for statement in self._program.counts):
             self._line("work = 0")
 
-    def _prepare(self, operand: Operand) -> None:
-        """A call widens the operand on its stack, unless the frame has the address of floats that stay right."""
-        memory, (whole, rest) = self._memory[operand.name], divmod(operand.reach, _CHUNK)
-        floats = f"{memory}_floats"
-        self._line(f"{floats} = frame[{self.floats[operand.name]}]")
-        with self._under(f"if {floats} == 0:"):
-            self._line(f"{floats} = {self._call('stack', None, detail=2 * operand.reach)}")
-            for start, stop, step in (0, whole * _CHUNK, _CHUNK), (whole * _CHUNK, operand.reach, rest):
+    def _prepare(self, operand: Operand, layout: Layout) -> None:
+        """A call widens the operand on its stack, unless the frame has the address of a copy that stays right."""
+        memory, chunk = self._memory[operand.name], lcm(_CHUNK, layout.group)
+        copy, whole = f"{memory}_copy", operand.reach - operand.reach % chunk
+        self._line(f"{copy} = frame[{self.copies[operand.name]}]")
+        with self._under(f"if {copy} == 0:"):
+            self._line(f"{copy} = {self._call('stack', None, detail=2 * operand.reach)}")
+            for start, stop, step in (0, whole, chunk), (whole, operand.reach, operand.reach - whole):
                 if start < stop:
+                    places = f"{copy} + 2 * at", f"{memory} + at"
                     with self._under(f"for at in range({start}, {stop}, {step}):"):
-                        self._line(
-                            self._call("prepare", None, f"{floats} + 2 * at", f"{memory} + at", detail=step)
-                        )
+                        detail = layout.dtype.name, step // layout.dtype.bytes, layout.order
+                        self._line(self._call("prepare", None, *places, detail=detail))
 
     def _word(self, count: int = 1) -> int:
         self._words += count
@@ -255,11 +256,11 @@ class Source:
             )
 
     def _move(self, op: Op, place: str, inputs: list[str]) -> None:
-        """A prepared factor is not loaded: its register holds the address of its floats."""
+        """A prepared factor is not loaded: its register holds the address of its copy."""
         assert op.access
-        if op.result in self._prepared:
+        if op.result in self.prepared.loads:
             memory = self._memory[op.access.operand]
-            self._line(f"{_name(op.result)} = {memory}_floats + 2 * ({place} - {memory})")
+            self._line(f"{_name(op.result)} = {memory}_copy + 2 * ({place} - {memory})")
         else:
             scale = op.access.scale if op.opcode == "lookup" else None
             self._line(self._call(op.opcode, op.result, place, *inputs, detail=scale))
