@@ -244,6 +244,16 @@ def test_a_long_run_shows_a_bar_on_a_terminal_and_ctrl_c_loses_nothing(tilesim, 
     assert contents(tmp_path / "out") == before
 
 
+def test_a_terminal_is_told_of_the_engines_first_compilation(tmp_path):
+    ours, theirs = os.openpty()
+    cold = os.environ | {"TILESIM_CACHE": str(tmp_path)}
+    process = start("run", "aie", "sketch", "--engine", "compiled", stderr=theirs, env=cold)
+    os.close(theirs)
+    shown = read_terminal(ours)
+    os.close(ours)
+    assert finish(process)[0] == 0 and "Compiling a part of tilesim" in shown
+
+
 def test_no_bar_goes_to_a_file(tilesim, monkeypatch):
     monkeypatch.setattr(common, "_QUIET_SECONDS", -1)
     monkeypatch.setenv("FORCE_COLOR", "1")

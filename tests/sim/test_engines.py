@@ -13,7 +13,7 @@ from tests.sim.wild_designs import wild_design
 from tilesim.analysis.recording import Recording
 from tilesim.search.candidate import prepare
 from tilesim.sim import forward
-from tilesim.sim.compiled.engine import CompiledEngine
+from tilesim.sim.compiled import CompiledEngine
 from tilesim.sim.engine import ENGINES, simulate
 from tilesim.sim.reference import SimPyEngine
 from tilesim.spec.diagnostics import Invalid, invalid

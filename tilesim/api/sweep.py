@@ -9,7 +9,7 @@ from tilesim.analysis.findings import Findings
 from tilesim.api.result import Result
 from tilesim.formats.files import replacing
 from tilesim.frontends.source import Options
-from tilesim.kernel.vector.cache import folder as cache_folder
+from tilesim.native.cache import folder as cache_folder
 from tilesim.search.candidate import Candidate, Settings
 from tilesim.search.evaluate import asked_values
 from tilesim.search.sweep import running, tables

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from tilesim.design import tables
 from tilesim.design.ops import Op
+from tilesim.native.structs import Cycle, Exact, Total
 from tilesim.sim.run import Account
-from tilesim.sim.state import LONG_AGO, NEVER, Cycle, Exact, Period, Record, Total
+from tilesim.sim.state import LONG_AGO, NEVER, Period, Record
 
 if TYPE_CHECKING:
     from tilesim.sim.trace import Track

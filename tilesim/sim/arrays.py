@@ -10,18 +10,9 @@ import numpy as np
 
 from tilesim.design.tables import Design, HostArray
 from tilesim.formats.spool import Spool
-from tilesim.sim.primitives import Bytes, address_of
-from tilesim.sim.state import (
-    NEVER,
-    Cycle,
-    Exact,
-    Other,
-    Period,
-    Record,
-    Total,
-    interpreted,
-    laps_before_multiple,
-)
+from tilesim.native.primitives import Bytes, address_of
+from tilesim.native.structs import Cycle, Exact, Other, Total, interpreted
+from tilesim.sim.state import NEVER, Period, Record, laps_before_multiple
 
 NOT_YET = -1
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from tilesim.design.ops import Op, Register, Scalar
+from tilesim.native.primitives import wrapped
 from tilesim.sim.actor import Actor, Instruction
-from tilesim.sim.primitives import wrapped
 
 Rule = Callable[[Any, "Assembler"], Instruction | None]
 R = TypeVar("R", bound=Rule)

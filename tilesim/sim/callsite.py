@@ -9,21 +9,11 @@ from tilesim.design import tables
 from tilesim.design.ops import Binding, Call, Copy, Register, Store, Transfer
 from tilesim.kernel.schedule import Cost
 from tilesim.kernel.schedule.code import STACK
+from tilesim.native.primitives import WORD, address_of, memmove, peek, poke, words, zero_words
+from tilesim.native.structs import Exact, Other, Routine, Total, Words, interpreted
 from tilesim.sim.actor import Actor
 from tilesim.sim.assembler import Assembler
-from tilesim.sim.primitives import WORD, address_of, memmove, peek, poke, words, zero_words
-from tilesim.sim.state import (
-    NEVER,
-    Exact,
-    Other,
-    Period,
-    Record,
-    Routine,
-    Total,
-    Words,
-    interpreted,
-    laps_before_multiple,
-)
+from tilesim.sim.state import NEVER, Period, Record, laps_before_multiple
 from tilesim.spec.diagnostics import invalid
 
 if TYPE_CHECKING:

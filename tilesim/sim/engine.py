@@ -95,7 +95,7 @@ def check_engine(name: str) -> None:
 def _engine(name: str, world: World) -> Engine:
     if name == "simpy":
         return SimPyEngine(world)
-    from tilesim.sim.compiled.engine import CompiledEngine  # LLVM is slow to load.
+    from tilesim.sim.compiled import CompiledEngine  # LLVM is slow to load.
 
     return CompiledEngine(world)
 

@@ -15,7 +15,8 @@ from math import lcm
 from typing import NamedTuple, Self
 
 from tilesim.design.tables import StreamEnd
-from tilesim.sim.state import NEVER, Other, Period, Record, Total
+from tilesim.native.structs import Other, Total
+from tilesim.sim.state import NEVER, Period, Record
 
 _KEPT = 16  # descriptors remembered before old ones are looked over
 

@@ -15,9 +15,10 @@ from tilesim.design import ops
 from tilesim.design.addresses import touched, window
 from tilesim.design.ops import Access, Binding, Transfer, contiguous
 from tilesim.design.tables import Design, Memory
+from tilesim.native.structs import interpreted
 from tilesim.sim.actor import Actor
 from tilesim.sim.run import Hazard
-from tilesim.sim.state import NOBODY, Period, Record, interpreted
+from tilesim.sim.state import NOBODY, Period, Record
 
 _TURNS_KEPT = 8
 _WORDS_IN_AN_EVENT = 50  # whose fingerprint takes as long as one event

@@ -3,9 +3,10 @@
 from typing import Self
 
 from tilesim.design import tables
+from tilesim.native.structs import Cycle, Exact, Other, Total
 from tilesim.sim.actor import Actor
 from tilesim.sim.run import LockRecord
-from tilesim.sim.state import LONG_AGO, NEVER, NOBODY, Cycle, Exact, Other, Period, Record, Total
+from tilesim.sim.state import LONG_AGO, NEVER, NOBODY, Period, Record
 from tilesim.sim.trace import Log
 
 

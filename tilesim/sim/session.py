@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from tilesim.design.ops import Acquire, Call, Descriptor, Loop, Op, Task, Transfer, contiguous, rewrite
 from tilesim.design.tables import Actor, Design, Lock
+from tilesim.native.primitives import Bytes
 from tilesim.sim.actor import WORDS
 from tilesim.sim.callsite import Kernel
 from tilesim.sim.engine import assemble
-from tilesim.sim.primitives import Bytes
 from tilesim.sim.reference import SimPyEngine
 from tilesim.sim.run import Run
 from tilesim.sim.state import NEVER

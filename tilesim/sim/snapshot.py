@@ -7,11 +7,13 @@ annotation says. The run then does the same again, lap after lap, until a count 
 from collections.abc import Sequence
 from typing import Any
 
-from tilesim.sim.state import NEVER, Change, Field, Period, Record, fields, item_of, per_class, records
+from tilesim.native.structs import Change, Field, fields, item_of, per_class, reachable
+from tilesim.sim.state import NEVER, Period, Record
 
 
 def changing_records(root: Record) -> list[Record]:
-    return [record for record in records(root) if _compared(type(record)) or _has_fingerprint(record)]
+    records = [each for each in reachable(root) if isinstance(each, Record)]
+    return [record for record in records if _compared(type(record)) or _has_fingerprint(record)]
 
 
 @per_class

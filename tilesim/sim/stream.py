@@ -5,10 +5,11 @@ from bisect import bisect_left
 import numpy as np
 
 from tilesim.design import tables
+from tilesim.native.primitives import address_of, memmove
+from tilesim.native.structs import Exact, Other
 from tilesim.sim.actor import Actor, Event
 from tilesim.sim.flow import Flow, flow
-from tilesim.sim.primitives import address_of, memmove
-from tilesim.sim.state import NOBODY, Exact, Other, Record
+from tilesim.sim.state import NOBODY, Record
 from tilesim.sim.trace import Track
 
 _LEAST_CAPACITY = 4096  # bytes

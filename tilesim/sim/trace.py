@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 from tilesim.design.ops import Move, Op, Transfer
+from tilesim.native.primitives import zero_words
+from tilesim.native.structs import Other, Words, interpreted
 from tilesim.sim.actor import REASONS, ROW, Actor
-from tilesim.sim.primitives import zero_words
-from tilesim.sim.state import NOBODY, Other, Record, Words, interpreted
+from tilesim.sim.state import NOBODY, Record
 
 PAGE = 256  # rows that gather before they go to the sink
 INTERVAL_WIDTH, LOCK_EVENT_WIDTH, CALL_WIDTH = 8, 3, 4

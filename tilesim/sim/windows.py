@@ -5,8 +5,9 @@ from functools import cache
 from typing import NamedTuple
 
 from tilesim.design.ops import Transfer
-from tilesim.sim.primitives import WORD, address_of, memmove, peek, words
-from tilesim.sim.state import Record, Routine
+from tilesim.native.primitives import WORD, address_of, memmove, peek, words
+from tilesim.native.structs import Routine
+from tilesim.sim.state import Record
 
 _AXIS_BYTES = 3 * WORD
 _COMMON_RUN = 4  # bytes; a run of a known length is a single move on the host
@@ -38,7 +39,7 @@ def strided_copy(target: int, source: int, axes: int) -> None:
 
 @cache
 def _native_copy() -> Routine:
-    from tilesim.sim.compiled.routines import routine  # Only values need LLVM.
+    from tilesim.native.routines import routine  # Only values need LLVM.
 
     return routine(strided_copy)
 

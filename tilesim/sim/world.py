@@ -12,13 +12,14 @@ import numpy as np
 from tilesim.design import tables
 from tilesim.design.ops import Call, Copy, Load, Transfer
 from tilesim.design.tables import Design
+from tilesim.native.primitives import Bytes
+from tilesim.native.structs import Other, Total, Words
 from tilesim.sim.actor import Actor
 from tilesim.sim.arrays import Inputs, Outputs
 from tilesim.sim.hazards import HazardChecker
 from tilesim.sim.lock import Claim, Lock
-from tilesim.sim.primitives import Bytes
 from tilesim.sim.run import Notices
-from tilesim.sim.state import NEVER, Other, Period, Record, Total, Words
+from tilesim.sim.state import NEVER, Period, Record
 from tilesim.sim.stream import Stream
 from tilesim.sim.trace import LOCK_EVENT_WIDTH, PAGE, Log, Sink
 

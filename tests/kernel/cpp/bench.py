@@ -11,7 +11,7 @@ from tests.kernel.bench import USED_AT, Bench, core
 from tilesim.kernel import cpp
 from tilesim.kernel.cpp import clang
 from tilesim.kernel.ir import Loop, Operand, walk
-from tilesim.kernel.vector.cache import SYMBOL, linked
+from tilesim.native.cache import SYMBOL, linked
 
 
 def port(role, dtype, size=0):

@@ -11,8 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tilesim.kernel.cpp import clang, hints
-from tilesim.kernel.vector.cache import folder, keep
 from tilesim.machine.core import Core
+from tilesim.native.cache import folder, keep
 from tilesim.spec.diagnostics import Location, invalid
 
 # What AMD's Peano compiler defines for each generation.

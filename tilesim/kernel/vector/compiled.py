@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.kernel.ir import Program
-from tilesim.kernel.vector.cache import native
+from tilesim.kernel.vector.building import native
 from tilesim.kernel.vector.prepared import copy_of
 from tilesim.kernel.vector.source import BAD_INDEX, CORE, CORE_WORDS, DONE, HOME, Source
 from tilesim.spec.diagnostics import Invalid

@@ -7,10 +7,10 @@ from llvmlite import binding
 from numba import cfunc, types
 from numba.extending import intrinsic, models, register_model
 
-from tilesim.kernel.vector.cache import host_machine
 from tilesim.kernel.vector.lanes import Emitter
 from tilesim.kernel.vector.products import Multiplier
 from tilesim.kernel.vector.registers import LONG, Kind, Lanes
+from tilesim.native.cache import host_machine
 
 _RETURNS_A_NUMBER = ("number", "worst", "zeros", "stack", "address")
 

@@ -10,7 +10,7 @@ This module is compiled as the simulator's records are, so it keeps to that part
 from dataclasses import dataclass, field
 from math import log
 
-from tilesim.sim.state import Other, Record
+from tilesim.native.structs import Other, Struct
 
 NONE = -1
 FIXED = -2  # the occupant of a core that is taken for good
@@ -31,7 +31,7 @@ _DRAWS = 1024
 
 
 @dataclass(eq=False)
-class Supply(Record):
+class Supply(Struct):
     """A supply is one resource of one tile."""
 
     capacity: int
@@ -51,7 +51,7 @@ class Supply(Record):
 
 
 @dataclass(eq=False)
-class Site(Record):
+class Site(Struct):
     """A site is a tile."""
 
     column: int
@@ -65,20 +65,20 @@ class Site(Record):
 
 
 @dataclass(eq=False)
-class Demand(Record):
+class Demand(Struct):
     resource: int
     amount: int
 
 
 @dataclass(eq=False)
-class Net(Record):
+class Net(Struct):
     pins: "list[Item]"  # the sender first
     trunk: Other  # a row; the two numbers after the last stand for the sender's and the first receiver's
     move: int = NONE
 
 
 @dataclass(eq=False)
-class Item(Record):
+class Item(Struct):
     cell: "Cell"
     demands: list[list[Demand]]  # by where it lies
     is_loose: int  # whether it may lie on any tile within reach
@@ -91,7 +91,7 @@ class Item(Record):
 
 
 @dataclass(eq=False)
-class Cell(Record):
+class Cell(Struct):
     kind: int
     tile: Other
     first: int  # the number of the first cell of its cascade, whose cells are consecutive
@@ -100,7 +100,7 @@ class Cell(Record):
     target: int = NONE  # where the move in hand sends it or, once it has gone, where it came from
 
 
-class Annealer(Record):
+class Annealer(Struct):
     columns: int
     rows: int
     sites: list[Site]

@@ -1,8 +1,8 @@
 """The annealer is cooled in steps. Then it goes on cold, with rising prices, until nothing is overdrawn."""
 
 from tilesim.mapping.annealing.annealer import WIRE, Annealer, sweep
-from tilesim.sim.compiled.image import Image
-from tilesim.sim.compiled.routines import routine
+from tilesim.native.image import Image
+from tilesim.native.routines import routine
 
 _COLD = 0.4  # in wires, as all temperatures are
 _RISING = 3.0  # Below this temperature, what is overdrawn grows dearer.

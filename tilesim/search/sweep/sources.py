@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tilesim.frontends.workload.modules import is_installed
-from tilesim.kernel.vector.cache import folder as cache_folder
+from tilesim.native.cache import folder as cache_folder
 
 _PACKAGE = Path(__file__).parents[2]
 

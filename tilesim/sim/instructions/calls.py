@@ -1,11 +1,12 @@
 """These instructions call kernels, and move the words of a kernel's streams."""
 
 from tilesim.design import ops
+from tilesim.native.primitives import WORD, memmove, peek, poke
+from tilesim.native.structs import Other
 from tilesim.sim.actor import CALLS, CASCADE, MACS, MEMORY, PEAK, ROW, STREAM, Actor, Event, Instruction
 from tilesim.sim.assembler import Assembler, assembles
 from tilesim.sim.callsite import BUSY_CYCLES, FIRST_FRAME, FRAME, MULTIPLIES, STALL_CYCLES, CallSite
-from tilesim.sim.primitives import WORD, memmove, peek, poke
-from tilesim.sim.state import LONG_AGO, Other, Record
+from tilesim.sim.state import LONG_AGO, Record
 from tilesim.sim.stream import Stream
 from tilesim.sim.trace import Track
 

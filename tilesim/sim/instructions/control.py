@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from typing import Self
 
 from tilesim.design import ops
+from tilesim.native.structs import Other, Total
 from tilesim.sim.actor import BUSY, FINISHED, IDLE, Actor, Instruction
 from tilesim.sim.assembler import Assembler, assembles
-from tilesim.sim.state import Other, Period, Record, Total, laps_before_multiple
+from tilesim.sim.state import Period, Record, laps_before_multiple
 
 
 class Counter(Record):

@@ -1,13 +1,14 @@
 """These instructions acquire, release and set locks."""
 
 from tilesim.design import ops
+from tilesim.native.structs import interpreted
 from tilesim.sim.actor import BLOCKED, LOCK, LOCK_INPUT, LOCK_OUTPUT, Actor, Event, Instruction
 from tilesim.sim.assembler import Assembler, assembles
 from tilesim.sim.hazards import HazardChecker
 from tilesim.sim.instructions.control import Counter
 from tilesim.sim.lock import Claim, Lock
 from tilesim.sim.run import Overflow
-from tilesim.sim.state import LONG_AGO, NOBODY, interpreted
+from tilesim.sim.state import LONG_AGO, NOBODY
 from tilesim.sim.trace import Track
 
 _STATED = -1  # in place of a register

@@ -3,11 +3,11 @@
 from typing import get_args
 
 from tilesim.design import ops
+from tilesim.native.primitives import WORD, address_of, memmove, wrapped, zero_words
+from tilesim.native.structs import Words, interpreted
 from tilesim.sim.actor import BUSY, Actor, Instruction
 from tilesim.sim.assembler import Assembler, assembles
 from tilesim.sim.instructions.control import Sleep
-from tilesim.sim.primitives import WORD, address_of, memmove, wrapped, zero_words
-from tilesim.sim.state import Words, interpreted
 from tilesim.spec.diagnostics import invalid
 
 OPERATORS = get_args(ops.Operator)

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from tilesim.design import ops
+from tilesim.native.structs import Cycle, Exact, Total, interpreted
 from tilesim.sim.actor import BLOCKED, BUSY, IDLE, Actor, Event, Instruction
 from tilesim.sim.assembler import Assembler, assembles
 from tilesim.sim.instructions.control import Sleep
 from tilesim.sim.run import Drop, Poll, Rewrite
-from tilesim.sim.state import NOBODY, Cycle, Exact, Record, Total, interpreted
+from tilesim.sim.state import NOBODY, Record
 from tilesim.sim.trace import Track
 from tilesim.sim.world import World
 

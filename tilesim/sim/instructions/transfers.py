@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from tilesim.design import ops
 from tilesim.design.addresses import pieces
+from tilesim.native.primitives import address_of, memmove
 from tilesim.sim.actor import WORDS, Actor, Event, Instruction
 from tilesim.sim.arrays import Share, Writer
 from tilesim.sim.assembler import Assembler, assembles
-from tilesim.sim.primitives import address_of, memmove
 from tilesim.sim.state import LONG_AGO
 from tilesim.sim.stream import Stream
 from tilesim.sim.trace import Log, Track

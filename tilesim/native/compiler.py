@@ -1,4 +1,4 @@
-"""The compiler turns methods of records into LLVM IR. Only a cold cache imports it.
+"""The compiler turns methods of structs into LLVM IR. Only a cold cache imports it.
 
 It takes this much of Python, with every value in 64 bits and every type taken from the annotations:
 
@@ -22,11 +22,10 @@ from typing import Any, NamedTuple, get_origin
 
 from llvmlite import ir
 
-from tilesim.sim import primitives
-from tilesim.sim.compiled import runtime
-from tilesim.sim.compiled.image import ITEMS, LENGTH, offset, tag, variants
-from tilesim.sim.compiled.routines import ARGUMENTS, CALLBACK, FAILED
-from tilesim.sim.state import INTERPRETED, Words, annotations, fields, item_of, number_of
+from tilesim.native import primitives, runtime
+from tilesim.native.image import ITEMS, LENGTH, offset, tag, variants
+from tilesim.native.routines import ARGUMENTS, CALLBACK, FAILED
+from tilesim.native.structs import INTERPRETED, Words, annotations, fields, item_of, number_of
 
 _WORD, _BIT = ir.IntType(64), ir.IntType(1)
 _ZERO, _ONE = _WORD(0), _WORD(1)
@@ -75,7 +74,7 @@ class Compiler:
         return self._functions[function]
 
     def method(self, cls: type, name: str) -> Function:
-        """Returns the method or, if subclasses override it, a function that picks by the record's tag."""
+        """Returns the method or, if subclasses override it, a function that picks by the struct's tag."""
         owners = {each: next(base for base in each.__mro__ if name in vars(base)) for each in variants(cls)}
         owners = {each: owner for each, owner in owners.items() if not _is_abstract(vars(owner)[name])}
         methods = {each: self.function(vars(owner)[name], owner) for each, owner in owners.items()}

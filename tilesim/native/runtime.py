@@ -1,8 +1,8 @@
 """These functions give native code the operations of Python's lists. Each takes the address of a list's header."""
 
-from tilesim.sim.compiled.image import CAPACITY, ITEMS
-from tilesim.sim.primitives import WORD, memmove, peek, poke
-from tilesim.sim.state import interpreted
+from tilesim.native.image import CAPACITY, ITEMS
+from tilesim.native.primitives import WORD, memmove, peek, poke
+from tilesim.native.structs import interpreted
 
 _CAPACITY, _ITEMS = CAPACITY * WORD, ITEMS * WORD
 
@@ -15,7 +15,7 @@ def grow(items: int) -> None:
 
 @interpreted
 def assertion_failed(line: int) -> None:
-    raise AssertionError(f"an assertion on line {line} of the simulator failed in native code")
+    raise AssertionError(f"an assertion on line {line} failed in native code")
 
 
 def append(items: int, value: int) -> None:

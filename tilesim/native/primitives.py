@@ -1,4 +1,4 @@
-"""Instructions reach raw memory through these functions. The compiled engine has an opcode for each."""
+"""Structs reach raw memory through these functions. The compiler has an opcode for each."""
 
 import ctypes
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.sim.state import Words
+from tilesim.native.structs import Words
 
 Bytes = NDArray[np.uint8]
 

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from tilesim.kernel.vector import cache, intrinsics
+from tilesim.kernel.vector import building, intrinsics
 
 
 def test_ctrl_c_waits_for_the_compiler_and_is_not_lost(tmp_path, monkeypatch):
@@ -17,7 +17,7 @@ def test_ctrl_c_waits_for_the_compiler_and_is_not_lost(tmp_path, monkeypatch):
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     try:
         with pytest.raises(KeyboardInterrupt):
-            cache.native("def kernel(frame):\n    return 7\n")
+            building.native("def kernel(frame):\n    return 7\n")
     finally:
         signal.signal(signal.SIGINT, inherited)
     assert len(list(tmp_path.glob("*.o"))) == 1

@@ -4,8 +4,8 @@ from itertools import product
 
 import pytest
 
-from tilesim.sim.compiled.compiler import Compiler
-from tilesim.sim.compiled.routines import routine
+from tilesim.native.compiler import Compiler
+from tilesim.native.routines import routine
 
 
 def divisions(a: int, b: int) -> int:

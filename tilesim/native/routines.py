@@ -1,5 +1,6 @@
-"""A routine is one of the simulator's functions as native code, which comes from the cache of object files."""
+"""A routine is one of tilesim's own functions as native code, which comes from the cache of object files."""
 
+import sys
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -7,8 +8,8 @@ from typing import Any
 
 from llvmlite import binding
 
-from tilesim.kernel.vector.cache import SYMBOL, host_machine, linked
-from tilesim.sim.state import Routine
+from tilesim.native.cache import SYMBOL, host_machine, linked
+from tilesim.native.structs import Routine
 
 # Native code that calls back takes a context of these words. A callback's arguments follow them.
 CALLBACK, FAILED, ARGUMENTS = range(3)
@@ -18,17 +19,20 @@ CALLBACK, FAILED, ARGUMENTS = range(3)
 def routine(function: Callable[..., Any], calls_back: bool = False) -> Routine:
     """If it `calls_back`, the routine takes the address of a context after the function's own arguments."""
     arguments = function.__code__.co_argcount + calls_back
-    key = function.__qualname__.encode() + Path(function.__code__.co_filename).read_bytes() + _sources()
-    return linked(key, partial(_compile, function, calls_back), arguments)
+    top, package, *_ = function.__module__.split(".")
+    key = function.__qualname__.encode() + _sources(f"{top}.{package}") + _sources(__package__)
+    return linked(key, partial(_compile, function, calls_back), arguments, "a part of tilesim")
 
 
 @cache
-def _sources() -> bytes:
-    return b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py")))
+def _sources(package: str) -> bytes:
+    """A function may call any other in its package, so all their text is in its key."""
+    (folder,) = sys.modules[package].__path__
+    return b"".join(file.read_bytes() for file in sorted(Path(folder).rglob("*.py")))
 
 
 def _compile(function: Callable[..., Any], calls_back: bool) -> bytes:
-    from tilesim.sim.compiled.compiler import Compiler
+    from tilesim.native.compiler import Compiler
 
     compiler, machine = Compiler(), host_machine()
     compiler.export(function, SYMBOL, calls_back)

@@ -6,15 +6,16 @@ It raises OverflowError where a count would outgrow 64 bits.
 import ctypes
 import time
 
-from tilesim.kernel.vector.cache import uninterrupted
+from tilesim.native import runtime
+from tilesim.native.cache import uninterrupted
+from tilesim.native.image import Image
+from tilesim.native.primitives import address_of, zero_words
+from tilesim.native.routines import ARGUMENTS, CALLBACK, FAILED, routine
+from tilesim.native.structs import INTERPRETED, Other, interpreted, reachable
 from tilesim.sim.actor import Actor
-from tilesim.sim.compiled import runtime
-from tilesim.sim.compiled.image import Image
-from tilesim.sim.compiled.routines import ARGUMENTS, CALLBACK, FAILED, routine
 from tilesim.sim.instructions.control import Counter
 from tilesim.sim.instructions.transfers import Transfer
-from tilesim.sim.primitives import address_of, zero_words
-from tilesim.sim.state import INTERPRETED, NEVER, Other, interpreted, records
+from tilesim.sim.state import NEVER
 from tilesim.sim.world import Agenda, World
 
 _EVENTS_IN_A_STRETCH = 2**23
@@ -95,7 +96,7 @@ class CompiledEngine:
         self._context = zero_words(ARGUMENTS + _MOST_ARGUMENTS)
         self._context[CALLBACK] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self._failure: BaseException | None = None
-        self._counters = [record for record in records(world) if isinstance(record, Counter)]
+        self._counters = [record for record in reachable(world) if isinstance(record, Counter)]
         self.restart()
 
     def restart(self) -> None:
@@ -149,7 +150,7 @@ class CompiledEngine:
                 self._image.grow(first)
                 return 0
             return (
-                function(first if function is runtime.assertion_failed else self._image.record(first), *rest)
+                function(first if function is runtime.assertion_failed else self._image.struct(first), *rest)
                 or 0
             )
         except BaseException as failure:  # ctypes would print it, and go on.

@@ -1,6 +1,6 @@
-"""This module turns generated source into a native function, through a cache of object files on disk.
+"""Native functions come through a cache of object files on disk.
 
-A warm load needs only LLVM's linker, and so spares a run numba's start-up.
+A warm load needs only LLVM's linker, and so spares a run the compilers' start-up.
 """
 
 import ctypes
@@ -31,25 +31,13 @@ def folder() -> Path:
     return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache") / "tilesim"
 
 
-@cache
-def native(source: str) -> Callable[..., int]:
-    """Returns the source's `kernel`, which takes the address of its frame."""
-
-    def build() -> bytes:
-        from tilesim.kernel.vector.intrinsics import compile_source
-
-        keep(f"{_name(key)}.py", source.encode())  # It is only for people to read.
-        return compile_source(source, f"{_name(key)}.py", SYMBOL)
-
-    key = _vector_units() + source.encode()
-    return linked(key, build, arguments=1)
-
-
-def linked(key: bytes, build: Callable[[], bytes], arguments: int) -> Callable[..., int]:
+def linked(
+    key: bytes, build: Callable[[], bytes], arguments: int, what: str = "a kernel"
+) -> Callable[..., int]:
     """Returns the function `SYMBOL` of an object file. `key` holds all that `build` makes that from."""
-    name = _name(key)
+    name = name_of(key)
     if (code := _stored(name)) is None:
-        with uninterrupted():
+        with uninterrupted(), _shown(f"Compiling {what}, which later runs will find cached"):
             code = build()
             keep(f"{name}.o", _digest(name, code) + code)
     builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
@@ -70,7 +58,7 @@ def host_machine() -> Any:
     )
 
 
-def _name(key: bytes) -> str:
+def name_of(key: bytes) -> str:
     return hashlib.sha256(_host() + key).hexdigest()[:32]
 
 
@@ -78,27 +66,6 @@ def _name(key: bytes) -> str:
 def _host() -> bytes:
     cpu = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
     return repr([llvmlite.__version__, binding.get_process_triple(), *cpu]).encode()
-
-
-@cache
-def _vector_units() -> bytes:
-    """Returns the text of the modules that make a kernel's machine code from its source."""
-    package = Path(__file__).parents[2]
-    files = [
-        f"kernel/vector/{name}.py"
-        for name in (
-            "registers",
-            "conversions",
-            "arithmetic",
-            "lanes",
-            "pairs",
-            "products",
-            "host",
-            "intrinsics",
-        )
-    ]
-    files += ["kernel/elements.py", "kernel/ir.py", "machine/dtypes.py"]
-    return b"".join((package / file).read_bytes() for file in files)
 
 
 @cache
@@ -132,6 +99,19 @@ def uninterrupted() -> Iterator[list[int]]:
         signal.signal(signal.SIGINT, handler)
         if held:
             signal.raise_signal(signal.SIGINT)
+
+
+@contextmanager
+def _shown(text: str) -> Iterator[None]:
+    """A terminal shows the text until the work is done."""
+    is_seen = sys.stderr is not None and sys.stderr.isatty()
+    if is_seen:
+        print(f"\r{text}", end="", file=sys.stderr, flush=True)
+    try:
+        yield
+    finally:
+        if is_seen:
+            print(f"\r{' ' * len(text)}\r", end="", file=sys.stderr, flush=True)
 
 
 def _digest(name: str, code: bytes) -> bytes:

@@ -1,1 +1,0 @@
-"""The compiled engine lays the records out in memory, and runs their methods as native code."""
