@@ -78,6 +78,7 @@ def main() -> None:
     show("580x196 convolution: SCALE-Sim", theirs, "", True)
     frame = "run", "aie", "conv_pool", "--iterations", 1
     compare("with values", warm(*frame), theirs, 20)
+    compare("with values, compiled engine", warm(*frame, "--engine", "compiled", "--values"), theirs, 20)
     compare("timing only", warm(*frame, "--timing-only"), theirs, 15)
 
     theirs, ours = scalesim(python, GEMM), warm("run", "aie", "gemm")
