@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import errors, found, run, succeeded
 from tilesim.design.encode import encode
-from tilesim.design.patterns import PADDING, Loop, Pattern, PatternField, Tiling
+from tilesim.design.patterns import PADDING, Pattern, PatternField, Tiling, TilingLoop
 from tilesim.machine.dtypes import DTYPES
 from tilesim.machine.load import load_machine
 from tilesim.spec import document
@@ -165,9 +165,11 @@ def test_a_long_transfer_is_split():
 def tilings(draw):
     shape = tuple(draw(st.lists(st.sampled_from([1, 2, 4, 6, 8, 12]), min_size=1, max_size=3)))
     rank = st.integers(0, len(shape) - 1)
-    tile = [Loop(n, 1, draw(st.sampled_from([1, 2, 4, size, size + 4]))) for n, size in enumerate(shape)]
+    tile = [
+        TilingLoop(n, 1, draw(st.sampled_from([1, 2, 4, size, size + 4]))) for n, size in enumerate(shape)
+    ]
     steps = draw(
-        st.lists(st.builds(Loop, rank, st.sampled_from([0, 1, 2, 4]), st.integers(1, 4)), max_size=3)
+        st.lists(st.builds(TilingLoop, rank, st.sampled_from([0, 1, 2, 4]), st.integers(1, 4)), max_size=3)
     )
     offset = tuple(draw(st.sampled_from([0, 0, 0, -4, -1, 2])) for _ in shape)
     return Tiling(shape, shape, offset, (*tile, *steps))

@@ -33,12 +33,12 @@ class Sweep(Result):
 
     @property
     def points(self) -> list[dict[str, Any]]:
-        """Each point's `values`, `status`, figures and `reason`, in the order of the grid."""
+        """Lists each point's `values`, `status`, figures and `reason`, in the order of the grid."""
         return list(self.report["points"])
 
     @property
     def best(self) -> dict[str, Any] | None:
-        """The point with the fewest tiles that reaches `rate`, if any does."""
+        """Returns the point with the fewest tiles that reaches `rate`, if any does."""
         return self.report["best"] and dict(self.report["best"])
 
     def _summary(self, everything: bool = False) -> str:

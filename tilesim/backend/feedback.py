@@ -49,7 +49,7 @@ def with_feedback_in_order(design: Design) -> Design:
 
 
 def _flows(design: Design) -> dict[Node, set[Node]]:
-    """Where the data of each stream, memory, kernel and core goes next."""
+    """Says where the data of each stream, memory, kernel and core goes next."""
     flows: dict[Node, set[Node]] = defaultdict(set)
 
     def join(user: Node, other: Node, writes: bool) -> None:
@@ -76,7 +76,7 @@ def _flows(design: Design) -> dict[Node, set[Node]]:
 
 
 def _feeds_itself(kernel: Node, flows: dict[Node, set[Node]]) -> bool:
-    """Whether a stream that the kernel writes leads to one that it reads."""
+    """Says whether a stream that the kernel writes leads to one that it reads."""
     waiting = [node for node in flows[kernel] if node[0] == "stream"]
     seen = {kernel, *waiting}
     while waiting:

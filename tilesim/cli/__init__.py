@@ -1,4 +1,4 @@
-"""The command line: it picks a command, and turns its status into an exit code."""
+"""The command line picks a command, and turns its status into an exit code."""
 
 import argparse
 import atexit
@@ -85,7 +85,7 @@ def _salvaged_json(arguments: Sequence[str]) -> str | None:
 
 
 def _tune_process() -> None:
-    """For a process that is ours alone. Most of a short run is start-up."""
+    """Shortens start-up, in a process that is ours alone."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # or the last collection walks all that is about to go anyway
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we multiply no matrices in NumPy

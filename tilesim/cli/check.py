@@ -1,4 +1,4 @@
-"""`tilesim check`."""
+"""`tilesim check` says whether a design fits, without running it."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What commands share: their usual options, their answer, and where its words go."""
+"""Commands share their usual options, and the way in which they answer."""
 
 import os
 import sys
@@ -119,12 +119,12 @@ def respond(execute: Callable[[Namespace], Result], options: Namespace) -> tuple
 
 
 def reject(rejection: Rejected, _: Namespace) -> NoReturn:
-    """A command that only fails."""
+    """This command only fails."""
     raise rejection
 
 
 def is_argument(file: str, options: Namespace) -> bool:
-    """Whether `file` is the machine or the workload."""
+    """Says whether `file` is the machine or the workload."""
     given = (getattr(options, name, None) for name in ("machine", "workload"))
     return _is_file(file) and any(each and _is_file(each) and Path(each).samefile(file) for each in given)
 

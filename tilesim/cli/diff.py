@@ -1,4 +1,4 @@
-"""`tilesim diff`."""
+"""`tilesim diff` compares two reports."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace

@@ -1,4 +1,4 @@
-"""The bundled files as `list` shows them and `init` copies them."""
+"""This module describes the bundled files, which `list` shows and `init` copies."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from tilesim.spec import document
 
 
 def summary(path: Path) -> str:
-    """The first sentence of the comment that a file opens with."""
+    """Returns the first sentence of the comment that a file opens with."""
     comment = takewhile(lambda line: line.startswith(("# ", "// ")), path.read_text("utf-8").splitlines())
     return first_sentence(" ".join(line.partition(" ")[2] for line in comment))
 
@@ -24,7 +24,7 @@ def machine_of(workload: Path) -> str:
 
 
 def companions(workload: Path) -> list[Path]:
-    """The files that a workload names. One in a folder brings the folder, which has its data's credit.
+    """Returns the files that a workload names. One in a folder brings the folder, which has its data's credit.
 
     An example in another language is all the files of its folder.
     """

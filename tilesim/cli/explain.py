@@ -1,4 +1,4 @@
-"""`tilesim explain`."""
+"""`tilesim explain` says what limits the speed, and tries remedies."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 

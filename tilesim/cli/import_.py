@@ -1,4 +1,4 @@
-"""`tilesim import`."""
+"""`tilesim import` writes a model or a graph as a workload."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from math import inf

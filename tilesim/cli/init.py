@@ -1,4 +1,4 @@
-"""`tilesim init`."""
+"""`tilesim init` starts a project from a bundled example."""
 
 import os
 import shlex

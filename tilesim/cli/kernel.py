@@ -1,4 +1,4 @@
-"""`tilesim kernel`."""
+"""`tilesim kernel` shows one kernel's schedule."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping

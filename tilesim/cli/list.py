@@ -1,4 +1,4 @@
-"""`tilesim list`."""
+"""`tilesim list` shows the bundled machines, workloads and kernels."""
 
 import inspect
 import shutil

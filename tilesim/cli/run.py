@@ -1,4 +1,4 @@
-"""`tilesim run`."""
+"""`tilesim run` simulates a design."""
 
 from argparse import ArgumentParser, Namespace
 

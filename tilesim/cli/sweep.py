@@ -1,4 +1,4 @@
-"""`tilesim sweep`."""
+"""`tilesim sweep` runs a design over lists or ranges of values."""
 
 import sys
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,4 @@
-"""A descriptor's addresses as a NumPy view of its memory."""
+"""A NumPy view of a memory gives a descriptor's addresses."""
 
 from math import gcd
 from typing import TypeVar
@@ -12,14 +12,14 @@ T = TypeVar("T", bound=np.generic)
 
 
 def window(words: NDArray[T], access: Access) -> NDArray[T]:
-    """The words that the access touches, in its order, without the padding. NumPy checks the bounds."""
+    """Returns the words that the access touches, in its order, without the padding. NumPy checks the bounds."""
     outer_first, size = access.dimensions[::-1], words.itemsize
     shape, strides = [d.wrap for d in outer_first], [d.step * size for d in outer_first]
     return np.ndarray(shape, words.dtype, words, access.offset * size, strides)
 
 
 def padded(words: NDArray[T], access: Access) -> NDArray[T]:
-    """What a `window` sends, as a row with its zeros in place."""
+    """Returns what a `window` sends, as a row with its zeros in place."""
     outer_first = access.dimensions[::-1]
     sent = np.zeros([d.length for d in outer_first], words.dtype)
     sent[tuple(slice(d.before, d.before + d.wrap) for d in outer_first)] = words
@@ -27,7 +27,7 @@ def padded(words: NDArray[T], access: Access) -> NDArray[T]:
 
 
 def touched(accesses: list[Access], words: int) -> NDArray[np.bool_]:
-    """Which of a memory's words any of the accesses touches."""
+    """Says which of a memory's words any of the accesses touches."""
     mask = np.zeros(words, np.bool_)
     for access in set(accesses):
         window(mask, access)[...] = True
@@ -35,7 +35,7 @@ def touched(accesses: list[Access], words: int) -> NDArray[np.bool_]:
 
 
 def covers_once(accesses: list[Access], words: int) -> bool:
-    """Whether the accesses together touch every word exactly once."""
+    """Says whether the accesses together touch every word exactly once."""
     if sum(access.words for access in accesses) != words or any(access.end > words for access in accesses):
         return False
     return len(accesses) == len(accesses[0].dimensions) == 1 or bool(touched(accesses, words).all())

@@ -8,7 +8,7 @@ from operator import mul
 
 from tilesim.design.encode import encode
 from tilesim.design.ops import Access, Acquire, AcquireEqual, Dimension, Release, SetLock
-from tilesim.design.patterns import Loop, Pattern, Tiling
+from tilesim.design.patterns import Pattern, Tiling, TilingLoop
 from tilesim.design.tables import HostArray, Memory
 from tilesim.machine.model import Dma
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused
@@ -121,7 +121,7 @@ def beyond_fields(
 def _advice(bd: Bd, written: list[Dimension], unit: int, word: int, dma: Dma) -> str:
     """Gives the same order in a legal form, if there is one."""
     extent = (Access(bd.offset, tuple(written)).end,)
-    tiling = Tiling(extent, extent, (bd.offset,), tuple(Loop(0, d.step, d.wrap) for d in written))
+    tiling = Tiling(extent, extent, (bd.offset,), tuple(TilingLoop(0, d.step, d.wrap) for d in written))
     with suppress(Refused):
         if not bd.padding:
             first, *rest = encode(Pattern((tiling,), bd.location), unit, word, dma, "")

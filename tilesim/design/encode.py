@@ -11,7 +11,7 @@ from itertools import islice
 from math import gcd
 
 from tilesim.design.ops import Access, Dimension
-from tilesim.design.patterns import Loop, Pattern, Tiling
+from tilesim.design.patterns import Pattern, Tiling, TilingLoop
 from tilesim.machine.model import Dma
 from tilesim.spec.diagnostics import Diagnostic, Refused
 
@@ -28,7 +28,7 @@ class _OnlyPadding(Exception):
 
 
 def encode(pattern: Pattern, element: int, word: int, dma: Dma, name: str) -> tuple[Access, ...]:
-    """The chain for a pattern over elements of `element` bytes. `name` is for diagnostics."""
+    """Returns the chain for a pattern over elements of `element` bytes. `name` is for diagnostics."""
     encoder = _Encoder(element, word, dma)
     accesses = (access for tiling in pattern.tilings for access in encoder.chain(_simplified(tiling)))
     try:
@@ -64,7 +64,7 @@ def encode(pattern: Pattern, element: int, word: int, dma: Dma, name: str) -> tu
 
 def _simplified(tiling: Tiling) -> Tiling:
     """Joins loops that continue each other along one dimension."""
-    loops: list[Loop] = []
+    loops: list[TilingLoop] = []
     for loop in (loop for loop in tiling.loops if loop.wrap > 1):
         inner = loops[-1] if loops else None
         if inner and inner.dimension == loop.dimension and loop.stride == inner.stride * inner.wrap:
@@ -75,7 +75,7 @@ def _simplified(tiling: Tiling) -> Tiling:
 
 
 def _piece(tiling: Tiling, start: int, count: int) -> Tiling:
-    """`count` turns of the outermost loop, from turn `start`."""
+    """Returns `count` turns of the outermost loop, from turn `start`."""
     *inner, outer = tiling.loops
     offset = list(tiling.offset)
     offset[outer.dimension] += start * outer.stride
@@ -84,7 +84,7 @@ def _piece(tiling: Tiling, start: int, count: int) -> Tiling:
 
 
 def _real_turns(tiling: Tiling) -> list[range] | None:
-    """For each loop, the turns that read memory, if these form a box. Raises if there are none."""
+    """Returns, for each loop, the turns that read memory, if these form a box. Raises if there are none."""
     turns = [range(loop.wrap) for loop in tiling.loops]
     ragged = False
     for dimension, boundary in enumerate(tiling.boundary):
@@ -110,7 +110,7 @@ def _real_turns(tiling: Tiling) -> list[range] | None:
 
 
 def _only_padding_from(tiling: Tiling, start: int) -> bool:
-    """Whether the outermost loop has turns left at `start`, and none of them reads memory."""
+    """Says whether the outermost loop has turns left at `start`, and none of them reads memory."""
     if (left := tiling.loops[-1].wrap - start) == 0:
         return False
     try:
@@ -142,7 +142,7 @@ class _Encoder:
             start += count
 
     def _longest(self, tiling: Tiling, start: int, grain: int) -> int:
-        """The most turns from `start`, in steps of `grain`, that one descriptor covers; or else one step."""
+        """Returns the most turns from `start`, in steps of `grain`, that one descriptor covers; or else one step."""
 
         def overflows(count: int) -> bool:
             try:
@@ -188,7 +188,7 @@ class _Encoder:
         return words("an offset", offset), (*([] if first.length == 1 and outer else [first]), *outer)
 
     def _fitted(self, dimensions: tuple[Dimension, ...], position: int) -> tuple[Dimension, ...] | None:
-        """The same order within the fields' limits, with `dimensions[0]` at `position`."""
+        """Returns the same order within the fields' limits, with `dimensions[0]` at `position`."""
         if not dimensions:
             return ()
         dma, first, rest = self.dma, dimensions[0], dimensions[1:]

@@ -18,7 +18,7 @@ PADDING = -1
 MAX_LOOPS = 32
 
 
-class Loop(NamedTuple):
+class TilingLoop(NamedTuple):
     dimension: int
     stride: int
     wrap: int
@@ -26,7 +26,7 @@ class Loop(NamedTuple):
 
 @dataclass(frozen=True)
 class Tiling:
-    """Nested loops over a shaped buffer. Dimension 0 is contiguous, and `loops[0]` is innermost.
+    """A tiling is nested loops over a shaped buffer. Dimension 0 is contiguous, and `loops[0]` is innermost.
 
     A coordinate below 0, or at or past its `boundary`, is padding and reads as zero.
     """
@@ -34,7 +34,7 @@ class Tiling:
     shape: tuple[int, ...]
     boundary: tuple[int, ...]
     offset: tuple[int, ...]
-    loops: tuple[Loop, ...]
+    loops: tuple[TilingLoop, ...]
 
     @property
     def count(self) -> int:
@@ -46,17 +46,17 @@ class Tiling:
         return tuple(accumulate(self.shape[:-1], mul, initial=1))
 
     def span(self, dimension: int) -> tuple[int, int]:
-        """The least and the greatest coordinate visited along a dimension."""
+        """Returns the least and the greatest coordinate visited along a dimension."""
         travel = sum((loop.wrap - 1) * loop.stride for loop in self.loops if loop.dimension == dimension)
         return self.offset[dimension], self.offset[dimension] + travel
 
     def overhang(self) -> int | None:
-        """The first dimension along which the loops leave the buffer."""
+        """Returns the first dimension along which the loops leave the buffer."""
         spans = enumerate(map(self.span, range(len(self.shape))))
         return next((d for d, (low, high) in spans if low < 0 or high >= self.boundary[d]), None)
 
     def order(self) -> NDArray[np.int64]:
-        """The index of each element visited, or PADDING."""
+        """Returns the index of each element visited, or PADDING."""
         index, inside = np.zeros(self.count, np.int64), np.ones(self.count, bool)
         for dimension, pitch in enumerate(self.pitches):
             coordinate = np.array([self.offset[dimension]])
@@ -85,7 +85,7 @@ class Pattern:
         return max(prod(tiling.shape) for tiling in self.tilings)
 
     def at(self, position: int) -> int:
-        """`order()[position]`, without making the rest."""
+        """Returns `order()[position]`, without making the rest."""
         for tiling in self.tilings:
             if position < tiling.count:
                 break
@@ -102,7 +102,7 @@ class Pattern:
 
 def linear(size: int, location: Location, start: int = 0) -> Pattern:
     """Elements `start` to `size`, in order."""
-    return Pattern((Tiling((size,), (size,), (start,), (Loop(0, 1, size - start),)),), location)
+    return Pattern((Tiling((size,), (size,), (start,), (TilingLoop(0, 1, size - start),)),), location)
 
 
 Counts = Annotated[OneOrMore[Count], Field(min_length=1, max_length=MAX_LOOPS)]
@@ -135,13 +135,13 @@ class AmdTiling(Schema):
         if any(edge > extent for edge, extent in zip(boundary, shape, strict=True)):
             message = "`boundary_dimension` lies outside `buffer_dimension`"
             raise invalid("value", message, self.where("boundary_dimension"))
-        loops = [Loop(dimension, 1, wrap) for dimension, wrap in enumerate(self.tiling_dimension)]
+        loops = [TilingLoop(dimension, 1, wrap) for dimension, wrap in enumerate(self.tiling_dimension)]
         for step in self.tile_traversal:
             if step.dimension >= rank:
                 message = f"there is no dimension {step.dimension}; this tiling has 0 to {rank - 1}"
                 raise invalid("value", message, step.where("dimension"))
-            loops.append(Loop(step.dimension, step.stride, step.wrap))
-        return Tiling(shape, boundary, offset, (*loops, Loop(0, 0, self.repetition)))
+            loops.append(TilingLoop(step.dimension, step.stride, step.wrap))
+        return Tiling(shape, boundary, offset, (*loops, TilingLoop(0, 0, self.repetition)))
 
 
 class IronTiling(Schema):
@@ -155,14 +155,14 @@ class IronTiling(Schema):
         if len(strides) != len(wraps):
             message = f"there are {len(wraps)} `sizes` but {len(strides)} `strides`"
             raise invalid("value", message, self.where("strides"))
-        loops = tuple(Loop(0, stride, wrap) for stride, wrap in zip(strides, wraps, strict=True))
+        loops = tuple(TilingLoop(0, stride, wrap) for stride, wrap in zip(strides, wraps, strict=True))
         extent = self.offset + sum((loop.wrap - 1) * loop.stride for loop in loops) + 1
         return Tiling((extent,), (extent,), (self.offset,), loops)
 
 
 @dataclass(frozen=True)
 class PatternEntry:
-    """A pattern as written, before the size of its buffer is known."""
+    """This is a pattern as written, before the size of its buffer is known."""
 
     entries: tuple[AmdTiling | IronTiling, ...]
     location: Location

@@ -1,4 +1,4 @@
-"""The first argument of every kernel: it declares ports and memory, and opens loops and branches."""
+"""A kernel's first argument declares its ports and memory, and opens its loops and branches."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -28,17 +28,17 @@ MAX_PASSES = 2**31 - 1
 
 @runtime_checkable
 class Array(Protocol):
-    """An array among a kernel's arguments: a file, a list or a generator in the workload."""
+    """A workload gives a kernel an array as a file, a list or a generator."""
 
     def read(self, dtype: DType, shape: tuple[int, ...]) -> NDArray[Any]:
-        """Its values, rounded to `dtype`. Complex integers gain a last axis of 2; bfloat16 is float32."""
+        """Returns its values, rounded to `dtype`. Complex integers gain a last axis of 2; bfloat16 is float32."""
 
     def length(self, dtype: DType) -> int | None:
-        """How many elements it has, or None for a generator, which gives any number."""
+        """Says how many elements it has, or None for a generator, which gives any number."""
 
 
 class Builder:
-    """Passed to a kernel as `k`. Sizes count elements, per call."""
+    """A kernel gets its builder as `k`. Sizes count elements, per call."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -48,25 +48,25 @@ class Builder:
         self._useful_macs: int | None = None
 
     def input(self, name: str, dtype: DType, size: int) -> Buffer:
-        """A buffer port that is full when the call begins."""
+        """Declares a buffer port that is full when the call begins."""
         return self._buffer(name, "in", dtype, size)
 
     def output(self, name: str, dtype: DType, size: int, *, calls: int = 1) -> Buffer:
-        """A buffer port that holds stale data at first, and is sent on after every `calls` calls."""
+        """Declares a buffer port that holds stale data at first, and is sent on after every `calls` calls."""
         self.require(calls >= 1, f"`{name}` is sent after {calls} calls; that must be at least 1")
         return self._buffer(name, "out", dtype, size, calls=calls)
 
     def constant(self, name: str, dtype: DType, values: ArrayLike) -> Buffer:
-        """A read-only table, filled from `values` in C order."""
+        """Declares a read-only table, filled from `values` in C order."""
         array = _elements(name, dtype, values)
         return self._buffer(name, "constant", dtype, array.size // dtype.parts, dtype.pack(array).tobytes())
 
     def scratch(self, name: str, dtype: DType, size: int) -> Buffer:
-        """Working memory. A call cannot rely on what it holds at first."""
+        """Declares working memory. A call cannot rely on what it holds at first."""
         return self._buffer(name, "scratch", dtype, size)
 
     def state(self, name: str, dtype: DType, size: int, initial: ArrayLike | None = None) -> Buffer:
-        """Memory that keeps its contents from call to call. It starts as `initial`, or as zeros."""
+        """Declares memory that keeps its contents from call to call. It starts as `initial`, or as zeros."""
         data = None if initial is None else dtype.pack(_elements(name, dtype, initial)).tobytes()
         if data is not None and len(data) != size * dtype.bytes:
             raise mistyped(f"`{name}` has {size:,} elements, but `initial` has {len(data) // dtype.bytes:,}")
@@ -87,14 +87,14 @@ class Builder:
     def tensor(
         self, buffer: Buffer, shape: Sequence[int], strides: Sequence[int] | None = None, offset: int = 0
     ) -> "Tensor":
-        """A buffer seen with a shape. `strides` and `offset` count elements; by default it is in C order."""
+        """Returns a buffer seen with a shape. `strides` and `offset` count elements; by default it is in C order."""
         from tilesim.dsl.tensor import tensor
 
         return tensor(buffer, shape, strides, offset)
 
     @property
     def slice(self) -> "Slice":
-        """On a Torq NPU, the `slice` section of the machine's file."""
+        """On a Torq NPU, this is the `slice` section of the machine's file."""
         return self._recorder.slice
 
     def loop(
@@ -155,7 +155,7 @@ class Builder:
 
     @contextmanager
     def when(self, condition: Value, *, taken: float = 0.5) -> Iterator[None]:
-        """Run the block if a scalar is not zero. A run without data assumes that share of it is `taken`."""
+        """Runs the block if a scalar is not zero. A run without data assumes that share of it is `taken`."""
         register = self._word(condition, "`when` tests")._read()
         if not 0 <= taken <= 1:
             raise mistyped(f"`taken` is a share from 0 to 1, not {taken}")
@@ -163,49 +163,49 @@ class Builder:
             yield
 
     def otherwise(self) -> AbstractContextManager[None]:
-        """Run the block if the `when` just before it did not run its own."""
+        """Runs the block if the `when` just before it did not run its own."""
         return control.otherwise(self._recorder)
 
     def break_if(self, condition: Value) -> None:
-        """Leave the innermost `loop` if a scalar is not zero."""
+        """Leaves the innermost `loop` if a scalar is not zero."""
         control.break_if(self._recorder, self._word(condition, "`break_if` tests")._read())
 
     def variable(self, initial: Value | int) -> Variable:
-        """A value that lasts from one pass of a loop to the next, and beyond a loop or a branch."""
+        """Declares a value that lasts from one pass of a loop to the next, and beyond a loop or a branch."""
         return Variable(initial if isinstance(initial, Value) else self.scalar(initial))
 
     def scalar(self, number: complex, dtype: DType = int32) -> Value:
         return Value(self._recorder, convert.constant(self._recorder, number, dtype, 1, scalar=True))
 
     def full(self, dtype: DType, lanes: int, number: complex) -> Value:
-        """A vector or an accumulator with `number` in every lane."""
+        """Returns a vector or an accumulator with `number` in every lane."""
         return Value(self._recorder, convert.constant(self._recorder, number, dtype, lanes))
 
     def zeros(self, dtype: DType, lanes: int) -> Value:
         return self.full(dtype, lanes, 0)
 
     def lanes(self, dtype: DType) -> int:
-        """How many elements one load or store moves on this core."""
+        """Says how many elements one load or store moves on this core."""
         return self._recorder.core.access_bits // dtype.bits
 
     def capacity(self, dtype: DType) -> int:
-        """How many elements this core's registers hold at once: its accumulators, or else its vectors."""
+        """Says how many elements this core's registers hold at once: its accumulators, or else its vectors."""
         files = self._recorder.core.registers
         return self.lanes(dtype) * (files.accumulator if dtype.name in ACCUMULATORS else files.vector)
 
     def shapes(self, form: Form, a: DType, b: DType) -> dict[tuple[int, ...], DType]:
-        """This core's `matrix`, `elementwise` or `sliding` shapes for `a` x `b`, with their accumulators.
+        """Returns this core's `matrix`, `elementwise` or `sliding` shapes for `a` x `b`, with their accumulators.
 
         The widest accumulator comes first.
         """
         return multiplier.shapes(self._recorder.core, form, a, b)
 
     def multiplies(self, a: DType, b: DType) -> bool:
-        """Whether this core's multiplier has any shape for `a` x `b`."""
+        """Says whether this core's multiplier has any shape for `a` x `b`."""
         return multiplier.has_pair(self._recorder.core, a, b)
 
     def emulates(self, a: DType, b: DType) -> bool:
-        """Whether this core multiplies `a` by `b` as several products of bfloat16 pieces."""
+        """Says whether this core multiplies `a` by `b` as several products of bfloat16 pieces."""
         return multiplier.emulates(self._recorder.core, a, b)
 
     def require(self, condition: bool, message: str) -> None:
@@ -214,7 +214,7 @@ class Builder:
             raise Mistake("kernel-argument", message)
 
     def note(self, fact: str) -> None:
-        """Add a line about this kernel to the report."""
+        """Adds a line about this kernel to the report."""
         self._notes.append(str(fact))
 
     def axis(
@@ -225,7 +225,7 @@ class Builder:
         count: int | None = None,
         ports: Mapping[str, tuple[int, int]] | None = None,
     ) -> None:
-        """Declare that a call does `count` independent steps, and one more if `argument` grows by `step`.
+        """Declares that a call does `count` independent steps, and one more if `argument` grows by `step`.
 
         Each port's block is the steps' data in a row, unless `ports` gives its rows and what a row gains with a step.
         """
@@ -238,7 +238,7 @@ class Builder:
         self._axes.append(Axis(argument, value, step, count, tuple((ports or {}).items())))
 
     def count_macs(self, macs: int) -> None:
-        """State the multiply-accumulates that a call needs, so that padding doesn't count as utilisation."""
+        """States the multiply-accumulates that a call needs, so that padding doesn't count as utilisation."""
         self._useful_macs = int(macs)
 
     def _buffer(
@@ -280,7 +280,7 @@ def _elements(name: str, dtype: DType, values: ArrayLike) -> NDArray[Any]:
 
 
 def _check_carried(loop: Loop, before: dict[str, Value], after: dict[str, Any]) -> None:
-    """Catch `acc = mac(acc, ...)`, which would read the first `acc` in every pass."""
+    """Catches `acc = mac(acc, ...)`, which would read the first `acc` in every pass."""
     rebound = {name: value for name, value in before.items() if after.get(name, value) is not value}
     if rebound:
         used = {register for statement in walk(loop.body) for register in reads(statement)}

@@ -1,4 +1,4 @@
-"""The multiplier's forms: elementwise, matrix and sliding. Each is a table of which lanes meet."""
+"""The multiplier has elementwise, matrix and sliding forms. Each is a table of which lanes meet."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -43,7 +43,7 @@ class _Product(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    """How the core multiplies two types: natively, or as several products of bfloat16 pieces."""
+    """The core multiplies two types natively, or as several products of bfloat16 pieces."""
 
     name: str
     pair: Pair
@@ -98,7 +98,7 @@ def emulates(core: Core, a: DType, b: DType) -> bool:
 
 
 def shapes(core: Core, form: Form, a: DType, b: DType) -> dict[tuple[int, ...], DType]:
-    """Native shapes and their accumulators: the widest accumulator first, then the tallest shape."""
+    """Returns native shapes and their accumulators: the widest accumulator first, then the tallest shape."""
     modes = _plan(core, a, b, commutes=form == "elementwise").pair.modes(form)
     ranked = sorted(modes, key=lambda mode: (ACCUMULATORS[mode.accumulator].bits, mode.shape), reverse=True)
     return {mode.shape: ACCUMULATORS[mode.accumulator] for mode in ranked}
@@ -111,7 +111,7 @@ def mul(
     *,
     accuracy: Accuracy = "fast",
 ) -> Value:
-    """`a * b` in each lane, in an accumulator of type `into`: by default the core's narrowest."""
+    """Returns `a * b` in each lane, in an accumulator of type `into`: by default the core's narrowest."""
     return _elementwise(None, into, _products(a, b, 1), False, accuracy)
 
 
@@ -124,7 +124,7 @@ def mac(
     conjugate: bool = False,
     accuracy: Accuracy = "fast",
 ) -> Value:
-    """`acc + sign * a * b` in each lane; `acc` may be None. `conjugate` applies to `b`.
+    """Returns `acc + sign * a * b` in each lane; `acc` may be None. `conjugate` applies to `b`.
 
     Lists in `a`, `b` and `sign` add several products, which the multiplier takes two at a time if it can.
     """
@@ -134,7 +134,7 @@ def mac(
 def mac_pre_added(
     acc: Value, a: Sequence[Value], b: Sequence[Value], *, sign: Sequence[int], conjugate: bool = False
 ) -> Value:
-    """As `mac`, where each two products share a factor. AIE1 adds their other factors first, and multiplies once."""
+    """This is `mac` where each two products share a factor. AIE1 adds their other factors, and multiplies once."""
     return _elementwise(acc, acc.dtype, _products(a, b, sign), conjugate, "fast", shared=2)
 
 
@@ -165,7 +165,7 @@ def mac_terms(
 
 
 def mmul(acc: Value | None, a: Value, b: Value, shape: Shape, *, accuracy: Accuracy = "fast") -> Value:
-    """`acc + a @ b` for row-major tiles in a native `shape`: rows, inner, columns. `acc` may be None."""
+    """Returns `acc + a @ b` for row-major tiles in a native `shape`: rows, inner, columns. `acc` may be None."""
     plan = _plan(recorder_of(a).core, a.dtype, b.dtype, accuracy)
     mode = plan.mode("matrix", _type_of(acc), tuple(shape))
     rows, inner, columns = mode.shape
@@ -174,7 +174,7 @@ def mmul(acc: Value | None, a: Value, b: Value, shape: Shape, *, accuracy: Accur
 
 
 def mmul_blocks(acc: Value | None, a: Value, b: Value, shape: Shape) -> Value:
-    """`acc + a @ b.T` for bfp16 tiles, as the lanes that share an exponent run along the inner axis."""
+    """Returns `acc + a @ b.T` for bfp16 tiles, as the lanes that share an exponent run along the inner axis."""
     plan = _plan(recorder_of(a).core, bfp16, bfp16)
     mode = plan.mode("matrix", _type_of(acc), shape)
     rows, inner, columns = mode.shape
@@ -183,7 +183,7 @@ def mmul_blocks(acc: Value | None, a: Value, b: Value, shape: Shape) -> Value:
 
 
 def sliding_mac(acc: Value | None, data: Value, taps: Value, lanes: int) -> Value:
-    """`acc[i] + sum(data[i + j] * taps[j])` for `lanes` values of i, in a native shape. `acc` may be None."""
+    """Adds `sum(data[i + j] * taps[j])` to `acc[i]` for `lanes` values of i, in a native shape. `acc` may be None."""
     plan = _plan(recorder_of(data).core, data.dtype, taps.dtype)
     mode = plan.mode("sliding", _type_of(acc), (lanes, taps.lanes))
     if data.lanes < lanes + taps.lanes - 1:
@@ -280,14 +280,14 @@ def _by_parts(acc: Value | None, products: list[_Product], conjugate: bool, accu
 
 
 def _parts(factor: Value, first: int, second: int) -> Value:
-    """Two real lanes for each lane: these parts of a complex number, or a real number twice."""
+    """Returns two real lanes for each lane: these parts of a complex number, or a real number twice."""
     real, parts = factor.view(real_part(factor.dtype)), factor.dtype.parts
     lanes = [lane * parts + part % parts for lane in range(factor.lanes) for part in (first, second)]
     return real._with(shuffle.permute(real._recorder, [real._read()], lanes))
 
 
 def _negated(pairs: Value, which: int) -> Value:
-    """The floats with one of each pair negated. The least integer has no negative, so integers are refused."""
+    """Negates one float of each pair. The least integer has no negative, so integers are refused."""
     if not pairs.dtype.is_float:
         raise unsupported(f"the core cannot take this product of complex {pairs.dtype}")
     bits = pairs.view(uint32)
@@ -303,7 +303,7 @@ def _issue(
     lanes: int,
     conjugate: bool = False,
 ) -> Value:
-    """One use of the multiplier or, for float32, one for each product of pieces."""
+    """Records one use of the multiplier or, for float32, one for each product of pieces."""
     recorder, dtype = products[0].a._recorder, ACCUMULATORS[mode.accumulator]
     if acc is not None:
         _check_lanes("this multiply", acc=(acc, lanes))
@@ -343,7 +343,7 @@ def _shuffled(factor: Value, count: int) -> Value:
 
 
 def _piece(number: Value, index: int) -> Value:
-    """One of the three bfloat16 numbers that add up to a float32."""
+    """Returns one of the three bfloat16 numbers that add up to a float32."""
     if number.dtype == bfloat16:
         return number
     rest = number.view(accfloat)
@@ -372,7 +372,7 @@ def _terms(
 
 
 def _meetings(form: Layout, shape: tuple[int, ...]) -> list[tuple[Sequence[int], Sequence[int]]]:
-    """For each product that a result lane adds, in order: the lanes of `a` and of `b`."""
+    """Gives the lanes of `a` and of `b`, for each product that a result lane adds, in order."""
     if form == "elementwise":
         return [(range(shape[0]), range(shape[0]))]
     if form == "sliding":

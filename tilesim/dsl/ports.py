@@ -1,4 +1,4 @@
-"""How values enter and leave registers: buffers in data memory, streams and the cascade."""
+"""Values enter and leave registers through buffers in data memory, streams and the cascade."""
 
 from dataclasses import replace
 from math import gcd
@@ -31,7 +31,7 @@ class _Named:
         return self._operand
 
     def _fitted(self, value: Value | complex) -> Register:
-        """`value` in this operand's type. As in C, a scalar integer is cut to fit."""
+        """Returns `value` in this operand's type. As in C, a scalar integer is cut to fit."""
         register = operand(value)
         if not isinstance(register, Register):
             return convert.constant(self._recorder, register, self.dtype, 1, scalar=True)
@@ -44,14 +44,14 @@ class _Named:
 
 
 class Buffer(_Named):
-    """A region of data memory. Indices count elements."""
+    """A buffer is a region of data memory. Indices count elements."""
 
     @property
     def size(self) -> int:
         return self._operand.size
 
     def load(self, index: Index, lanes: int, *, aligned: bool = True) -> Value:
-        """A vector. With `aligned=False` it may start anywhere, at the cost of more loads and a shift."""
+        """Loads a vector. With `aligned=False` it may start anywhere, at the cost of more loads and a shift."""
         if not isinstance(lanes, Integral):
             raise mistyped(f"the number of lanes is a Python integer, not {lanes!r}")
         return self._load(index, self._recorder.register(self.dtype, int(lanes)), aligned)
@@ -65,7 +65,7 @@ class Buffer(_Named):
         self._recorder.record("store", None, (register, *indices), access=access)
 
     def __getitem__(self, index: Index) -> Value:
-        """One element, as a scalar."""
+        """Loads one element, as a scalar."""
         return self._load(index, self._recorder.register(self.dtype, 1, scalar=True), True)
 
     def __setitem__(self, index: Index, value: Value | complex) -> None:
@@ -75,7 +75,7 @@ class Buffer(_Named):
         raise misplaced(f"loop over `k.loop({self.size})` and index `{self.name}`")
 
     def lookup(self, indices: Value) -> Value:
-        """The element at each of a vector of indices."""
+        """Loads the element at each of a vector of indices."""
         lanes = operand(indices)
         if not isinstance(lanes, Register) or lanes.file != "vector" or not _counts(lanes):
             raise mistyped(f"`lookup` takes a vector of integers, not {indices!r}")
@@ -140,10 +140,10 @@ def _counts(register: Register) -> bool:
 
 
 class Stream(_Named):
-    """A core stream port or an end of the cascade. Its size per call is whatever the kernel moves."""
+    """This is a core's stream port or an end of the cascade. Its size per call is whatever the kernel moves."""
 
     def get(self, lanes: int | None = None) -> Value:
-        """The next `lanes` elements as a vector or an accumulator; without `lanes`, one as a scalar."""
+        """Takes the next `lanes` elements as a vector or an accumulator; without `lanes`, one as a scalar."""
         result = self._recorder.register(self.dtype, 1 if lanes is None else lanes, scalar=lanes is None)
         self._recorder.record("get", result, (), access=self._move(result, "_in"))
         return Value(self._recorder, result)

@@ -22,12 +22,12 @@ class Kernel:
     location: Location
 
     def __call__(self, k: Builder, /, *args: Any, **kwargs: Any) -> None:
-        """Inline this kernel in another."""
+        """Inlines this kernel in another."""
         self.function(k, *args, **kwargs)
 
 
 def kernel(function: Callable[..., None]) -> Kernel:
-    """Mark a function as a kernel. It takes a `Builder`, then the workload's `with` arguments."""
+    """Marks a function as a kernel. It takes a `Builder`, then the workload's `with` arguments."""
     code = inspect.unwrap(function).__code__
     return Kernel(function.__name__, function, Location(code.co_filename, code.co_firstlineno))
 
@@ -78,7 +78,7 @@ def _summary(error: BaseException) -> str:
 
 
 def _users_line(error: BaseException, home: Location) -> Location:
-    """The innermost line in the kernel's own folder: a helper module's, but not NumPy's or ours."""
+    """Returns the innermost line in the kernel's own folder: a helper module's, but not NumPy's or ours."""
     folder, where = Path(home.file).parent, home
     for frame, line in traceback.walk_tb(error.__traceback__):
         if Path(frame.f_code.co_filename).parent == folder:

@@ -1,4 +1,4 @@
-"""The kernel IR: a nest of loops and branches over operations on registers.
+"""The kernel IR is a nest of loops and branches over operations on registers.
 
 `vector` reads each operation's `opcode` and `detail` for its value; `schedule` reads its `instructions` for its
 time. A register is written once, unless it is the target of `copy`.
@@ -27,7 +27,7 @@ JUNK = -1  # in a permutation, a lane that holds nothing
 
 @dataclass(frozen=True)
 class Operand:
-    """A port or a private region of memory. `size` and `nbytes` are per call."""
+    """An operand is a port or a private region of memory. `size` and `nbytes` are per call."""
 
     name: str
     role: Role
@@ -57,11 +57,11 @@ class Operand:
 
     @property
     def reach(self) -> int:
-        """How many bytes a kernel may touch."""
+        """Says how many bytes a kernel may touch."""
         return self.padded_bytes if self.padded else self.nbytes
 
     def last_start(self, nbytes: int) -> int:
-        """The highest byte at which an access of `nbytes` may start."""
+        """Returns the highest byte at which an access of `nbytes` may start."""
         return min(self.nbytes - 1, self.reach - nbytes)
 
 
@@ -78,14 +78,14 @@ class Register:
 
 
 class Counter(NamedTuple):
-    """A loop's variable, which runs from 0 to `trips` - 1. A loop may stop sooner, if its passes vary."""
+    """A loop's counter runs from 0 to `trips` - 1. A loop may stop sooner, if its passes vary."""
 
     number: int
     trips: int = UNBOUNDED
 
 
 class Affine(NamedTuple):
-    """`constant` plus a multiple of each of some loop counters."""
+    """This is `constant` plus a multiple of each of some loop counters."""
 
     constant: int
     terms: tuple[tuple[Counter, int], ...] = ()
@@ -101,7 +101,7 @@ class Affine(NamedTuple):
         return Affine(self.constant * factor, terms)
 
     def at(self, values: Sequence[float]) -> float:
-        """The sum, where `values` holds each counter's value by its number."""
+        """Returns the sum, where `values` holds each counter's value by its number."""
         return self.constant + sum(step * values[counter.number] for counter, step in self.terms)
 
     @property
@@ -114,7 +114,7 @@ class Affine(NamedTuple):
 
     @property
     def stride(self) -> int:
-        """The greatest number that divides every change of the value; 0 for a constant."""
+        """Returns the greatest number that divides every change of the value; 0 for a constant."""
         return gcd(*(step for _, step in self.terms))
 
     def is_multiple_of(self, number: int) -> bool:
@@ -122,7 +122,7 @@ class Affine(NamedTuple):
 
 
 class Access(NamedTuple):
-    """The bytes that an operation moves. They start at `address`, plus `scale` times its last input.
+    """An operation moves these bytes. They start at `address`, plus `scale` times its last input.
 
     What cannot be shown to be in bounds and aligned is checked when it runs.
     """
@@ -135,12 +135,12 @@ class Access(NamedTuple):
 
     @property
     def fixed(self) -> Affine | None:
-        """The start, unless it depends on the data."""
+        """Returns the start, unless it depends on the data."""
         return None if self.scale else self.address
 
 
 class Shifting(NamedTuple):
-    """The detail of `widen` and `narrow`. Each field that is None is a further input, in this order."""
+    """This is the detail of `widen` and `narrow`. Each field that is None is a further input, in this order."""
 
     shift: int | None = 0
     rounding: str | None = "floor"
@@ -148,7 +148,7 @@ class Shifting(NamedTuple):
 
 
 class Term(NamedTuple):
-    """One product for each lane of a result. A complex element counts as two lanes here."""
+    """A term is one product for each lane of a result. A complex element counts as two lanes here."""
 
     a: int  # which input
     a_lanes: tuple[int, ...]
@@ -169,7 +169,7 @@ class Op(NamedTuple):
 
 
 class Hint(NamedTuple):
-    """What a kernel promises of the number of a loop's passes. The promise is checked."""
+    """A kernel promises this of the number of a loop's passes. The promise is checked."""
 
     least: int = 0
     most: int = UNBOUNDED
@@ -180,7 +180,7 @@ class Hint(NamedTuple):
         return self.least <= passes <= self.most and passes % self.multiple == 0
 
     def broken_by(self, passes: int) -> str:
-        """The message for a loop that makes so many passes."""
+        """Returns the message for a loop that makes so many passes."""
         if passes < self.least:
             promise = f"at least {self.least:,}"
         else:
@@ -203,7 +203,7 @@ class Loop:
 
     @cached_property
     def varies(self) -> bool:
-        """Whether the data decides how many passes it makes."""
+        """Says whether the data decides how many passes it makes."""
         return self.count is not None or self.counter.trips == UNBOUNDED or breaks(self.body)
 
 
@@ -268,12 +268,12 @@ class Program:
     as_built: "Program | None" = None  # for timing: as compiled with no sight of its arguments
 
     def blame(self, location: Location) -> Location:
-        """Where to report a fault at `location`: a user cannot mend the library's lines."""
+        """Says where to report a fault at `location`: a user cannot mend the library's lines."""
         return self.location if self.from_library else location
 
     @cached_property
     def counts(self) -> dict[Loop | Branch | Break, range]:
-        """Each statement's places among the counts that a call returns, from which its cycles follow.
+        """Returns each statement's places among the counts that a call returns, from which its cycles follow.
 
         A branch or a break counts how often it was taken. A loop that varies counts how often it made any
         pass at all, and then its passes.
@@ -288,14 +288,14 @@ class Program:
 
 
 def inside(statement: Statement) -> tuple[Statement, ...]:
-    """The statements that lie directly within one."""
+    """Returns the statements that lie directly within one."""
     if isinstance(statement, Branch):
         return statement.body + statement.otherwise
     return statement.body if isinstance(statement, Loop) else ()
 
 
 def walk(body: Sequence[Statement]) -> Iterator[Statement]:
-    """Every statement, at any depth, in program order."""
+    """Yields every statement, at any depth, in program order."""
     for statement in body:
         yield statement
         if not isinstance(statement, Op):
@@ -307,7 +307,7 @@ def operations(body: Sequence[Statement]) -> Iterator[Op]:
 
 
 def breaks(body: Sequence[Statement]) -> bool:
-    """Whether these statements may leave the loop that holds them."""
+    """Says whether these statements may leave the loop that holds them."""
     return any(
         isinstance(each, Break) or (isinstance(each, Branch) and breaks(inside(each))) for each in body
     )

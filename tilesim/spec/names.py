@@ -74,7 +74,7 @@ def check_declared(name: str, where: Location) -> None:
 
 
 def family(name: str) -> str:
-    """`conv` for `conv[2]`, and `conv.in` for `conv[2].in`."""
+    """Returns `conv` for `conv[2]`, and `conv.in` for `conv[2].in`."""
     return re.sub(r"\[[^\]]*\]", "", name)
 
 

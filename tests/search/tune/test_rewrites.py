@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tilesim.design.patterns import Loop, Pattern, Tiling
+from tilesim.design.patterns import Pattern, Tiling, TilingLoop
 from tilesim.search.candidate import Candidate
 from tilesim.search.evaluate import evaluate
 from tilesim.search.rewrites.orders import Order
@@ -122,7 +122,7 @@ def test_a_kernel_with_state_is_left_alone():
 def test_the_loops_of_any_pattern_are_found_again(seed):
     random, where = np.random.default_rng(seed), Location("test")
     shape = tuple(map(int, random.integers(2, 9, 3)))
-    loops = tuple(Loop(*map(int, random.integers([0, 0, 1], [3, 4, 5]))) for _ in range(4))
+    loops = tuple(TilingLoop(*map(int, random.integers([0, 0, 1], [3, 4, 5]))) for _ in range(4))
     pattern = Pattern((Tiling(shape, shape, tuple(map(int, random.integers(-1, 2, 3))), loops),), where)
     order = Order.of(pattern)
     assert (order.visiting(order.points, where).order() == pattern.order()).all()

@@ -1,4 +1,4 @@
-"""The machine's and the workload's schema: which model reads which part of a file."""
+"""The machine's and the workload's schemas say which model reads which part of a file."""
 
 import inspect
 import json
@@ -35,7 +35,7 @@ _TEXT = {"type": "string"}
 
 
 def text_of(kind: str) -> str:
-    """A definition a line, so that a change to a model is a short diff."""
+    """Writes a definition a line, so that a change to a model is a short diff."""
     fields, root = {"machine": _machine, "workload": _workload}[kind]()
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": f"tilesim {kind}", **root}
     return f'{{\n{_lines(head)},\n"definitions": {{\n{_lines(dict(sorted(fields.definitions.items())))}\n}}\n}}\n'
@@ -150,7 +150,7 @@ class _Workload(Fields):
         )
 
     def _repeated(self, name: str, model: type[Schema], /, **written: Json) -> Json:
-        """An entry that `for` may make copies of."""
+        """Describes an entry that `for` may make copies of."""
         return self.define(name, self.model(model, **written, **{"for": self._loops}))
 
     def _locking(self) -> dict[str, Json]:

@@ -1,4 +1,4 @@
-"""A kernel whose `use` names a C++ function. Its ports and its `with` go to the parameters of the same names."""
+"""A kernel's `use` may name a C++ function. Its ports and its `with` go to the parameters of the same names."""
 
 import re
 from collections.abc import Iterator
@@ -107,7 +107,7 @@ def _replacement(node: Node, scope: Scope) -> str:
 
 
 def _keys(sources: cpp.Sources, entry: KernelEntry, call: "_Call") -> dict[str, object]:
-    """What a workload must say besides `use` and `with`, to name the same kernel."""
+    """Returns what a workload must say besides `use` and `with`, to name the same kernel."""
     keys: dict[str, object] = {
         side: {
             name: port.model_dump(include={"size", "calls", "is_async"}, exclude_unset=True, by_alias=True)
@@ -124,7 +124,7 @@ def _keys(sources: cpp.Sources, entry: KernelEntry, call: "_Call") -> dict[str, 
 
 
 class _Call:
-    """The arguments for a function's parameters, in order."""
+    """This gathers the arguments for a function's parameters, in order."""
 
     def __init__(self, signature: cpp.Signature, entry: KernelEntry, scope: Scope) -> None:
         self._name, self._entry, self._scope = signature.name, entry, scope

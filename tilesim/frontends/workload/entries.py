@@ -1,4 +1,4 @@
-"""The keys of a workload file, as written. docs/workloads.md says what each means."""
+"""These models hold the keys of a workload file, as written. docs/workloads.md says what each means."""
 
 import re
 from typing import Annotated, Literal
@@ -86,7 +86,7 @@ def _own_or_tile(node: Node, info: ValidationInfo) -> object:
 
 
 class KernelPort(Schema):
-    """A port of a sketch or of a C++ kernel. The second may leave out what its parameter's type says."""
+    """This is a port of a sketch or of a C++ kernel. The second may leave out what its parameter's type says."""
 
     dtype: DTypeField | None = None
     size: Count | None = None
@@ -97,7 +97,7 @@ class KernelPort(Schema):
 
 
 class OwnArray(Schema):
-    """An array that a C++ kernel's parameter points at."""
+    """A C++ kernel's parameter points at this array."""
 
     dtype: DTypeField | None = None
     size: Count | None = None

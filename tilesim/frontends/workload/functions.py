@@ -177,7 +177,7 @@ def _bind(
 
 
 def _parameters(function: Function) -> dict[str, tuple[Any, bool]]:
-    """For each argument: the field that reads it, if its annotation gives one, and whether it is required."""
+    """Returns each argument's field, if its annotation gives one, and whether it is required."""
     try:
         hints = get_type_hints(function.function)
     except Exception as error:
@@ -200,7 +200,7 @@ def _field(hint: Any) -> Any:
 
 
 def _guess(node: Node, scope: Scope, name: str) -> object:
-    """The value of an argument that has no annotation, from how it is written."""
+    """Returns the value of an argument that has no annotation, from how it is written."""
     if isinstance(node, Items):
         return tuple(_guess(item, scope, name) for item in node)
     if isinstance(node, Table):

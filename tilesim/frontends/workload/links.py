@@ -61,7 +61,7 @@ def read_links(
 
 
 def _spelled_out(item: document.Node) -> document.Node:
-    """`a -> b, c` as a mapping."""
+    """Returns `a -> b, c` as a mapping."""
     if not isinstance(item, Text):
         return item
     source, arrow, targets = item.replace("\N{RIGHTWARDS ARROW}", "->").partition("->")
@@ -224,7 +224,7 @@ def _operand(kernel: Kernel, port: str | None, sending: bool, where: Location) -
 
 
 def is_linked(kernel: Kernel, operand: Operand) -> bool:
-    """Whether an operand gets its data from a link."""
+    """Says whether an operand gets its data from a link."""
     by_hand = kernel.by_hand and operand.role in ("in", "out")
     return operand.role in SENDING + RECEIVING and not by_hand
 
@@ -268,7 +268,7 @@ def check_connected(
 
 
 def _terminals(node: Node) -> list[tuple[str, bool]]:
-    """The names that need a link, each with whether it sends."""
+    """Returns the names that need a link, each with whether it sends."""
     if isinstance(node, Kernel):
         ports = [operand for operand in node.operands.values() if is_linked(node, operand)]
         return [(f"{node.name}.{port.name}", port.role in SENDING) for port in ports]

@@ -248,7 +248,7 @@ def _check_balanced(name: str, steps: Ops, where: Location) -> None:
 
 
 def _held(steps: Ops, where: Location) -> tuple[Counter[str], Counter[str]]:
-    """For each port: how the steps change the blocks held, and the lowest that this gets."""
+    """Says, for each port, how the steps change the blocks held, and the lowest that this gets."""
     change: Counter[str] = Counter()
     lowest: Counter[str] = Counter()
     for step in steps:

@@ -32,6 +32,6 @@ def _real(path: object) -> str:
 
 
 def _files(node: Node | Memory) -> Iterator[File]:
-    """A node's own data, and that in a kernel's arguments."""
+    """Finds a node's own data, and that in a kernel's arguments."""
     arguments = getattr(getattr(node, "code", node), "arguments", {})
     return (each for each in (*vars(node).values(), *arguments.values()) if isinstance(each, File))

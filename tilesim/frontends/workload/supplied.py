@@ -39,7 +39,7 @@ def _label(name: str) -> str:
 
 
 def _index(entry: Table) -> str:
-    """The text in which each copy finds its own index, such as `[{r},{c}]`."""
+    """Returns the text in which each copy finds its own index, such as `[{r},{c}]`."""
     loops = entry.get("for", Items(entry.location))
     variables = [f"{{{name}}}" for loop in (loops if isinstance(loops, Items) else [loops]) for name in loop]
     return f"[{','.join(variables)}]" if variables else ""

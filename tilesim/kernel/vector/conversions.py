@@ -1,4 +1,4 @@
-"""The values of shifts, and of conversions between types, as LLVM vector instructions."""
+"""This module writes shifts, and conversions between types, as LLVM vector instructions."""
 
 from llvmlite import ir
 
@@ -76,7 +76,7 @@ class Conversions(Writer):
         return self._as_result((b.uitofp if unsigned else b.sitofp)(source.value, reals))
 
     def _as_result(self, real: Llvm) -> Llvm:
-        """A float32 or a float64 in the result's type, rounded to the nearest."""
+        """Returns a float32 or a float64 in the result's type, rounded to the nearest."""
         if self._type.element == DOUBLE:
             return self._b.fpext(real, self._type)
         single = self._b.fptrunc(real, like(real, FLOAT))
@@ -88,7 +88,7 @@ class Conversions(Writer):
         return shift, rounding, saturation
 
     def _is_among(self, setting: Setting, kind: Mode, names: tuple[str, ...]) -> Llvm:
-        """One bit, which LLVM works out for itself wherever the mode is constant."""
+        """Returns one bit, which LLVM works out for itself wherever the mode is constant."""
         if isinstance(setting, str):
             return BIT(int(setting in names))
         b, members = self._b, sum(1 << MODES[kind].index(name) for name in names)
@@ -120,7 +120,7 @@ class Conversions(Writer):
         return self._shuffled(self._resized(held, vector_type.element), lanes)
 
     def _rounded(self, x: Llvm, shift: Llvm, rounding: Setting) -> Llvm:
-        """x / 2**shift: the floor, plus one where the mode says so."""
+        """Returns x / 2**shift: the floor, plus one where the mode says so."""
         b, zero, one = self._b, full(x.type, 0), full(x.type, 1)
         floor = b.ashr(x, shift)
         if rounding == "floor":

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from tilesim.design.encode import encode
 from tilesim.design.ops import Access
-from tilesim.design.patterns import Loop, Pattern, Tiling
+from tilesim.design.patterns import Pattern, Tiling, TilingLoop
 from tilesim.dsl.trace import trace
 from tilesim.kernel.library import LIBRARY
 from tilesim.kernel.schedule import Schedule, schedule
@@ -166,7 +166,8 @@ class Target:
         """A DMA channel of the tile runs the loops with these descriptors."""
         if (loops, tile.row) not in self._accesses:
             nest = tuple(
-                Loop(0, step, size) for size, step in zip(loops.sizes[::-1], loops.strides[::-1], strict=True)
+                TilingLoop(0, step, size)
+                for size, step in zip(loops.sizes[::-1], loops.strides[::-1], strict=True)
             )
             pattern = Pattern((Tiling((loops.end,), (loops.end,), (loops.offset,), nest),), self._where)
             self._accesses[loops, tile.row] = encode(

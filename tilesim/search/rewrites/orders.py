@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.design.patterns import Loop, Pattern, Tiling
+from tilesim.design.patterns import Pattern, Tiling, TilingLoop
 from tilesim.spec.diagnostics import Location
 
 MAX_ELEMENTS = 2**23
@@ -55,7 +55,7 @@ class Order:
         return Pattern((flattened(tiling) if self.shape else _flat(offset[0], loops),), where)
 
 
-def _loops(points: NDArray[np.int64]) -> tuple[Loop, ...]:
+def _loops(points: NDArray[np.int64]) -> tuple[TilingLoop, ...]:
     loops = []
     while len(points) > 1:
         steps = np.diff(points, axis=0)
@@ -63,27 +63,27 @@ def _loops(points: NDArray[np.int64]) -> tuple[Loop, ...]:
         wrap = int(np.gcd.reduce(breaks, initial=len(points)))
         if wrap == 1 or steps[0].min() < 0 or np.count_nonzero(steps[0]) > 1:
             raise Inapplicable("no nest of loops visits the elements in that order")
-        loops.append(Loop(int(steps[0].argmax()), int(steps[0].max()), wrap))
+        loops.append(TilingLoop(int(steps[0].argmax()), int(steps[0].max()), wrap))
         points = points[::wrap]
-    return tuple(loops) or (Loop(0, 1, 1),)
+    return tuple(loops) or (TilingLoop(0, 1, 1),)
 
 
-def _flat(offset: int, loops: Sequence[Loop]) -> Tiling:
+def _flat(offset: int, loops: Sequence[TilingLoop]) -> Tiling:
     extent = offset + sum((loop.wrap - 1) * loop.stride for loop in loops) + 1
     return Tiling((extent,), (extent,), (offset,), tuple(loops))
 
 
 def flattened(tiling: Tiling) -> Tiling:
     """Returns a tiling that doesn't pad in one dimension, with the fewest loops."""
-    loops: list[Loop] = []
+    loops: list[TilingLoop] = []
     for dimension, stride, wrap in tiling.loops:
         stride *= tiling.pitches[dimension]
         if loops and stride == loops[-1].stride * loops[-1].wrap:
             loops[-1] = loops[-1]._replace(wrap=loops[-1].wrap * wrap)
         elif wrap > 1:
-            loops.append(Loop(0, stride, wrap))
+            loops.append(TilingLoop(0, stride, wrap))
     offset = sum(start * pitch for start, pitch in zip(tiling.offset, tiling.pitches, strict=True))
-    return _flat(offset, loops or [Loop(0, 1, 1)])
+    return _flat(offset, loops or [TilingLoop(0, 1, 1)])
 
 
 def divisors(number: int) -> list[int]:
@@ -97,7 +97,7 @@ def pads(pattern: Pattern) -> bool:
 
 def is_linear(pattern: Pattern, size: int) -> bool:
     """Says whether the pattern visits a whole buffer once, in order."""
-    return not pads(pattern) and [*map(flattened, pattern.tilings)] == [_flat(0, [Loop(0, 1, size)])]
+    return not pads(pattern) and [*map(flattened, pattern.tilings)] == [_flat(0, [TilingLoop(0, 1, size)])]
 
 
 def span(pattern: Pattern | None) -> range:

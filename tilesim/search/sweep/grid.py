@@ -1,4 +1,4 @@
-"""The points of a sweep: lists and ranges of values, and every combination of them."""
+"""A sweep's points are every combination of its lists and ranges of values."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,7 +24,7 @@ _DECIMALS = Context(prec=30)
 
 
 def points_of(vary: Mapping[str, object]) -> list[Values]:
-    """In written order, with the last name changing fastest."""
+    """The points come in written order, with the last name changing fastest."""
     if not vary:
         raise invalid("option", "a sweep needs something to vary, as in --vary COPIES=1,2,4")
     axes = [_axis(given, Location(f"--vary {name}")) for name, given in vary.items()]

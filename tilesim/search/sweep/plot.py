@@ -1,4 +1,4 @@
-"""The Pareto plot: throughput against each of tiles, memory and latency."""
+"""The Pareto plot shows throughput against each of tiles, memory and latency."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""One point of a sweep: what is asked, what came of it, and the simulation between the two."""
+"""This module simulates one point of a sweep, and holds what was asked and what came of it."""
 
 import json
 import os
@@ -39,18 +39,18 @@ class Outcome:
 
     @property
     def lacks_something(self) -> bool:
-        """Whether a file or a Python module may have been missing."""
+        """Says whether a file or a Python module may have been missing."""
         return any(error["code"] in ("file", "python") for error in self.errors)
 
     @property
     def repeatable(self) -> bool:
-        """Whether the same files are sure to give the same outcome."""
+        """Says whether the same files are sure to give the same outcome."""
         passing = self.status == "error" or any(error["code"] == "out-of-memory" for error in self.errors)
         return not passing and not self.lacks_something
 
 
 def lost(message: str) -> Outcome:
-    """The outcome of a point that crashed, timed out or could not be run."""
+    """Returns the outcome of a point that crashed, timed out or could not be run."""
     blank = dict.fromkeys(("file", "line", "needed", "available", "unit"))
     return Outcome("error", diagnostics=[{"severity": "error", "code": "point", "message": message, **blank}])
 

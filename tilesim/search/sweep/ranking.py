@@ -1,4 +1,4 @@
-"""Which points are worth a look: the Pareto front, and the fewest tiles that reach a rate."""
+"""This module finds the Pareto front of a sweep, and the fewest tiles that reach a rate."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ class Point:
 
     @property
     def reason(self) -> str:
-        """Its errors, on one line."""
+        """Returns its errors, on one line."""
         messages = [" ".join(error["message"].split()) for error in self.outcome.errors]
         return " | ".join(messages[:3]) + (f" | and {len(messages) - 3:,} more" if len(messages) > 3 else "")
 
@@ -101,7 +101,7 @@ def fewest_tiles(points: Sequence[Point], goal: Goal) -> int | None:
 
 
 def pareto_front(points: Sequence[Point]) -> set[int]:
-    """The points that no other matches in throughput, latency, tiles and memory, and beats in one."""
+    """Returns the points that no other matches in throughput, latency, tiles and memory, and beats in one."""
     costs = {number: _costs(point) for number, point in enumerate(points) if point.ok}
     front: set[tuple[float, ...]] = set()
     for cost in sorted(set(costs.values())):  # whatever beats a point comes before it

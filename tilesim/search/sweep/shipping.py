@@ -18,7 +18,7 @@ _POOL = Pool()  # the worker's, shared by its threads
 
 
 class Parcel(NamedTuple):
-    """Where a file lay on the user's disk."""
+    """A parcel says where a file lay on the user's disk."""
 
     path: str  # as it was opened
     target: str  # with symbolic links followed

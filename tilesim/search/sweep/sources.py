@@ -1,4 +1,4 @@
-"""Which files a point depends on, and whether they are still what they were."""
+"""This module finds which files a point depends on, and whether they are still what they were."""
 
 import hashlib
 import os
@@ -32,13 +32,13 @@ def digest(path: str) -> str | None:
 
 @cache
 def build() -> str:
-    """A digest of tilesim's own source, which holds the library's kernels."""
+    """Returns a digest of tilesim's own source, which holds the library's kernels."""
     sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
     return hashlib.sha256(b"\0".join(sources)).hexdigest()
 
 
 class Disk:
-    """The files as they are at one moment: each is read once, however many points ask."""
+    """This sees the files as they are at one moment: each is read once, however many points ask."""
 
     def __init__(self) -> None:
         self._digest = cache(digest)

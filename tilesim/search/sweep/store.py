@@ -1,4 +1,4 @@
-"""Finished points on disk, one file each, so that a sweep can stop at any moment and go on later."""
+"""Each finished point has a file on disk, so that a sweep can stop at any moment and go on later."""
 
 import json
 from dataclasses import asdict, is_dataclass, replace
@@ -27,7 +27,7 @@ class Store:
         self.failure: Diagnostic | None = None
 
     def find(self, job: Job) -> Outcome | None:
-        """The job's outcome, if one is stored and every file that it read is unchanged."""
+        """Returns the job's outcome, if one is stored and every file that it read is unchanged."""
         try:
             record = _Record.model_validate_json(self._path(job).read_bytes())
         except (OSError, ValueError):

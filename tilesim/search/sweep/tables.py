@@ -1,4 +1,4 @@
-"""A finished sweep as a table, as CSV and as JSON."""
+"""This module writes a finished sweep as a table, as CSV and as JSON."""
 
 import csv
 import io
@@ -38,7 +38,7 @@ _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-+=@\uff0b\uff0d\uff1d\uff20])")
 
 @dataclass(frozen=True)
 class Survey:
-    """Every point, and how they compare."""
+    """A survey holds every point, and how they compare."""
 
     points: list[Point]
     goal: Goal | None
