@@ -2,16 +2,17 @@
 
 import json
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
 
 import tilesim
 from tests.helpers import ROOT, write
-from tests.search.explain.graphs import chain
+from tests.search.explain.graphs import chain, random_workload, shared_core
 
 HOSTILE = '</script><img src=x onerror="window.hacked=1"><!-- $data \u2028 & "'
-VIEWS = "graph", "floor", "blame", "timeline", "levels", "stalls", "memory", "schedule", "pattern"
+VIEWS = "graph", "floor", "blame", "timeline", "levels", "locks", "stalls", "memory", "schedule", "pattern"
 
 
 @pytest.fixture
@@ -42,6 +43,10 @@ def settle(page):
 
 def tracks(page):
     return page.evaluate("zoom.panes[0].tracks.map((track) => track.label)")
+
+
+def waited(kernel, wants):
+    return sum(wait["cycles"] for wait in kernel["waits"] if wait["wants"] == wants)
 
 
 def painted(page, label):
@@ -78,9 +83,10 @@ def test_every_view_is_drawn_and_a_pick_reaches_them_all(visit):
         assert page.locator(f"#{view} .picked").first.inner_text().startswith("relu6")
     assert page.locator("#memory .block.picked").first.get_attribute("aria-label").startswith("relu6.")
     assert [page.input_value(f"#{view} select") for view in ("schedule", "pattern")] == ["relu6", "relu6.in"]
+    assert page.locator("#locks tr.picked").first.get_attribute("aria-label").count("relu6")
 
     page.locator("#timeline .tracks canvas").click(
-        position={"x": 400, "y": 18 * tracks(page).index("softmax") + 8}
+        position={"x": 400, "y": 20 * tracks(page).index("softmax") + 8}
     )
     assert page.locator("#floor .tile.picked").first.get_attribute("aria-label").count("softmax")
     page.keyboard.press("Escape")
@@ -96,9 +102,9 @@ def test_every_view_is_drawn_and_a_pick_reaches_them_all(visit):
 
 
 def test_the_timeline_has_the_reports_shares_in_both_themes_and_zooms(visit):
-    page, report = visit(chain(300, 700))
+    page, report = visit(chain(300, 700), iterations=200)  # The calls are then too narrow for labels.
     kernel = report["kernels"]["k0"]
-    expected = np.array([kernel["busy"], kernel["stalls"]["lock_output"]]) / report["cycles"]
+    expected = np.array([kernel["busy"], waited(kernel, "room")]) / report["cycles"]
     backgrounds = set()
     for _ in "light", "dark":
         shares = painted(page, "k0")
@@ -119,8 +125,12 @@ def test_aggregated_tracks_keep_their_totals_and_say_so(visit, monkeypatch):
     assert "were aggregated into bins" in page.inner_text("#aggregated")
     data = json.loads(page.text_content("#data"))
     track, kernel = next(each for each in data["actors"] if each["label"] == "k0"), report["kernels"]["k0"]
-    assert sum(track["sums"]["busy"]) == kernel["busy"]
-    assert sum(track["sums"]["lock_output"]) == kernel["stalls"]["lock_output"]
+    totals = {track["states"][int(place)]["reason"]: sum(sums) for place, sums in track["sums"].items()}
+    assert [totals[reason] for reason in ("busy", "room", "overhead")] == [
+        kernel["busy"],
+        waited(kernel, "room"),
+        kernel["overhead"],
+    ]
     level = next(each for each in data["levels"] if each["label"] == "k0.i.full")
     assert np.mean(level["values"]) == pytest.approx(report["locks"]["k0.i.full"]["mean_value"], abs=0.02)
 
@@ -191,3 +201,84 @@ def test_colour_blind_readers_can_tell_the_reasons_apart(visit):
             distances = np.linalg.norm(seen[:, None] - seen, axis=2)[np.triu_indices(len(hues), 1)]
             assert distances.min() > 12, kind  # five times the least difference that can be seen
         page.click("#theme")
+
+
+def page_data(folder, workload, machine="aie", **options):
+    report = tilesim.run(machine, workload, timing_only=True, out=folder, trace=True, **options).report
+    text = re.search(r'id="data"[^>]*>(.*?)</script>', (folder / "report.html").read_text(), re.DOTALL)
+    return json.loads(text[1]), report
+
+
+@pytest.mark.parametrize(
+    ("workload", "machine"),
+    [
+        (random_workload(0), "aie"),
+        (shared_core(), "aie"),
+        (ROOT / "docs/examples/fork_join.yaml", "aie"),
+        ("gemm_cascade", "aie"),
+        ("fc_fpga", "fpga"),
+        ("torq_conv", "torq"),
+    ],
+)
+def test_every_track_adds_up_to_its_row_of_the_report(tmp_path, workload, machine):
+    small = {"set": {"M": 128, "K": 256, "N": 128}} if workload == "gemm_cascade" else {}
+    data, report = page_data(tmp_path, workload, machine, **small)
+    tracks = {track["label"]: track for track in data["actors"]}
+    for row in data["stalls"]:
+        track, totals = tracks[row["label"]], Counter()
+        for n, (length, place) in enumerate(zip(track["lengths"], track["values"], strict=True)):
+            busy = track["busy"][n] if track["busy"] else 0
+            totals.update({"busy": busy})
+            totals.update({track["states"][place]["reason"]: length - busy})
+        assert +totals == +Counter(row["cycles"]), row["label"]
+    for name, kernel in report["kernels"].items():
+        lengths = tracks[name]["calls"]["lengths"]  # A call in pieces is one call, with its stalls.
+        assert len(lengths) == kernel["calls"]
+        assert sum(lengths) == pytest.approx(
+            sum(each["calls"] * each["mean"] for each in kernel["called"].values())
+        )
+        assert not lengths or sum(lengths) >= kernel["stalls"]["cascade"] + kernel["stalls"]["memory"]
+
+
+def test_a_sender_works_all_the_while_that_its_receiver_takes_data(tmp_path):
+    """The input is one transfer, which a slow kernel takes in 16 blocks."""
+    workload = chain(500) | {"inputs": {"x": {"dtype": "int32", "size": 1024}}, "iterations": 1}
+    sender = next(track for track in page_data(tmp_path, workload)[0]["actors"] if track["label"] == "x")
+    longest = np.argmax(sender["lengths"])
+    assert sender["lengths"][longest] > 6000 and sender["busy"][longest] == 1024
+
+
+def test_an_fpgas_graph_has_arrows_into_kernels_that_work_in_place_and_only_the_users_names(tmp_path):
+    data, _ = page_data(tmp_path, "fc_fpga", "fpga")
+    flows = {(flow["source"], flow["target"]) for flow in data["flows"]}
+    assert {("hidden", "bias_relu6"), ("bias_relu6", "hidden"), ("zeros for hidden", "hidden")} <= flows
+    assert not [track["label"] for track in data["actors"] if track["label"].endswith(".end")]
+
+
+def test_a_memory_map_is_to_scale(visit):
+    workload = chain(100) | {"buffers": {"small": {"dtype": "int32", "size": 64 * 20}}}
+    workload["inputs"]["x"]["size"] = 64 * 20
+    workload["links"][:1] = "x -> small", "small -> k0.i"
+    page, _ = visit(workload)
+    share = "(block) => block.getBoundingClientRect().width / block.parentNode.clientWidth"
+    block = page.locator("#memory .block[aria-label^=small]")
+    assert block.evaluate(share) == pytest.approx(5 / 512, abs=0.001)
+    page.check("#magnify")
+    assert block.evaluate(share) == pytest.approx(1, abs=0.01) and "the first 5 kB" in page.inner_text(
+        "#memory"
+    )
+
+
+def test_the_loops_of_a_schedule_have_different_titles(visit):
+    page, _ = visit("fft")
+    titles = page.locator("#schedule h3").all_inner_texts()
+    assert len(titles) == len(set(titles)) > len({re.search(r"at (\S+):", title)[1] for title in titles})
+
+
+def test_a_fifo_that_is_split_never_holds_more_than_its_copies(tmp_path):
+    """Its writer releases a lock for each part."""
+    data, report = page_data(tmp_path, ROOT / "workloads/iron/aie.mlir", "npu1")
+    buffers = [level for level in data["levels"] if level["kind"] == "buffer"]
+    assert "in" in [level["label"] for level in buffers]
+    assert all(min(level["values"]) == 0 < max(level["values"]) <= level["top"] for level in buffers)
+    assert report["first_sample_cycles"] < report["latency_cycles"] / 4

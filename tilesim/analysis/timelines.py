@@ -1,11 +1,12 @@
 """Timelines say what each actor did, and what each lock and buffer held, from cycle to cycle."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tilesim.analysis.recording import ACTIVITY, BUSY, DRAM, END, START, Recording
+from tilesim.analysis.recording import ACTIVITY, BUSY, DRAM, END, KERNEL, START, Recording
 from tilesim.analysis.signals import Integers, Rows, merged, stretches
 from tilesim.analysis.topology import Topology
 from tilesim.design.tables import Actor, Design, Lock
@@ -55,6 +56,22 @@ class Timelines:
         for lock in design.locks.values():
             self._locks_of.setdefault(lock.owner, []).append(lock)
 
+    def accounts(self) -> list[tuple[Actor, str]]:
+        """Lists each actor with its name in the report. A shared core comes once for each of its kernels."""
+        accounts = self.run.accounts
+        return [
+            (a, name) for a in self.actors for name in (accounts[a.name] if a.kind == "core" else [a.name])
+        ]
+
+    def calls(self, actor: Actor, account: str) -> Rows:
+        """Yields the recording's rows for an account's calls that touch the window, whole."""
+        called = {call.kernel for call in self.topology.calls[account]}
+        own = np.array([name in called for name in self.run.design.kernels], bool)
+        for rows in self.recording.call_rows(actor.name, self.start, self._pages):
+            if rows[0, START] >= self.end:
+                return
+            yield rows[own[rows[:, KERNEL]] & (rows[:, START] < self.end)]
+
     def intervals(self, actor: Actor) -> Rows:
         """Yields the recording's rows for the intervals that touch the window, whole."""
         for rows in self.recording.interval_rows(actor.name, self.start + 1, self._pages):
@@ -68,9 +85,9 @@ class Timelines:
         values = [function(self.recording.activity(actor.name, number)) for number in numbers.tolist()]
         return np.array(values, np.int64)[np.searchsorted(numbers, rows[:, ACTIVITY])]
 
-    def states(self, actor: Actor) -> Rows:
-        """The values are places in `REASONS`."""
-        return stretches(self._onsets(actor), REASONS.index("idle"), self.start, self.end)
+    def states(self, actor: Actor, account: str) -> Rows:
+        """The values are places in `REASONS`. On a shared core, the other kernels' time is idle."""
+        return stretches(self._onsets(actor, account), REASONS.index("idle"), self.start, self.end)
 
     def value(self, lock: Lock) -> Rows:
         def values() -> Rows:
@@ -84,41 +101,54 @@ class Timelines:
 
     def occupancy(self, owner: str) -> Rows:
         """The values are the copies that every writer has finished and some reader hasn't."""
-        writers, readers = self._sides[owner]
-        sides = [(actor, "full") for actor in writers] + [(actor, "free") for actor in readers]
-        # A channel hands a held copy over as a credit for each reading.
-        counting = np.array(
-            [k == "full" and self.run.design.actors[actor].kind != "core" for actor, k in sides]
+        return stretches(self._occupancies(owner), 0, self.start, self.end)
+
+    def last_occupancy(self, owner: str) -> int:
+        """Returns the full copies once every actor has stopped."""
+        return next((int(rows[-1, 1]) for rows in deque(self._occupancies(owner), maxlen=1)), 0)
+
+    def _occupancies(self, owner: str) -> Rows:
+        # Where a buffer's parts have locks of their own, an actor passes each copy through all of them.
+        writers, readers = (
+            self._closers(owner, actors, kind)
+            for actors, kind in zip(self._sides[owner], ("full", "free"), strict=True)
         )
+        sides, actors = writers + readers, self.run.design.actors
+        if not (writers and readers):
+            return
+        # A channel hands a held copy over as a credit for each reading.
+        counting = np.array([side in writers and actors[side[1]].kind != "core" for side in sides])
+        done, unit = np.zeros((len(sides), 1), np.int64), 1
+        for rows in merged([self._closings(*side) for side in sides]):
+            cycles, credits, side = rows.T
+            done = done[:, -1:] + np.cumsum(credits * (side == np.arange(len(sides))[:, None]), axis=1)
+            latest = np.maximum.accumulate(np.where(counting[side], np.arange(len(rows)), -1))
+            units = np.where(latest < 0, unit, credits[latest])
+            unit, full = units[-1], done[: len(writers)].min(axis=0) - done[len(writers) :].min(axis=0)
+            yield np.column_stack([cycles, -(full // -units)])
 
-        def values() -> Rows:
-            done, unit = np.zeros((len(sides), 1), np.int64), 1
-            for rows in merged([self._closings(owner, *side) for side in sides]):
-                cycles, credits, side = rows.T
-                done = done[:, -1:] + np.cumsum(credits * (side == np.arange(len(sides))[:, None]), axis=1)
-                latest = np.maximum.accumulate(np.where(counting[side], np.arange(len(rows)), -1))
-                units = np.where(latest < 0, unit, credits[latest])
-                unit, full = units[-1], done[: len(writers)].min(axis=0) - done[len(writers) :].min(axis=0)
-                yield np.column_stack([cycles, -(full // -units)])
+    def _closers(self, owner: str, actors: list[str], kind: str) -> list[tuple[str, str]]:
+        """Lists each lock of a kind with those of the actors that hand copies over by it."""
+        locks = (lock.name for lock in self._locks_of[owner] if lock.kind == kind)
+        return [(lock, actor) for lock in locks for actor in self.topology.closers[lock] if actor in actors]
 
-        return stretches(values(), 0, self.start, self.end)
-
-    def _closings(self, owner: str, actor: str, kind: str) -> Rows:
-        locks = [lock.name for lock in self._locks_of[owner] if lock.kind == kind]
-        changes = merged([self.recording.changes(lock, actor, self._pages) for lock in locks])
-        return (rows[rows[:, 2] != 0, :2] for rows in changes)
+    def _closings(self, lock: str, actor: str) -> Rows:
+        closings = (rows[rows[:, 2] != 0, :2] for rows in self.recording.changes(lock, actor, self._pages))
+        return filter(len, closings)
 
     def _users(self, lock: Lock) -> Sequence[str]:
         """A kernel's view includes the locks of a block that it shares with a neighbour."""
         return [self.run.design.actors[actor].owner for actor in self.topology.acquirers[lock.name]]
 
-    def _onsets(self, actor: Actor) -> Rows:
+    def _onsets(self, actor: Actor, account: str) -> Rows:
         """Stalls are spread through a transfer or a call. A transfer's are drawn first, and a call's last."""
         working, dram = map(REASONS.index, ("busy", "starved" if actor.way == "mm2s" else "backpressure"))
         for rows in self.intervals(actor):
             reasons = self.by_activity(actor, rows, lambda activity: REASONS.index(activity.reason))
             granted, busy = rows[:, START] + rows[:, DRAM], rows[:, BUSY]
             if actor.kind == "core":
+                own = self.by_activity(actor, rows, lambda activity: activity.account == account)
+                busy, reasons = busy * own, np.where(own, reasons, REASONS.index("idle"))
                 rest = [granted, np.full(len(rows), working), granted + busy, reasons]
             else:
                 rest = [granted, reasons, rows[:, END] - busy, np.full(len(rows), working)]

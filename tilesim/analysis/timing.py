@@ -6,6 +6,7 @@ from typing import Any
 from tilesim.analysis.loops import called, loops_of, span_of
 from tilesim.analysis.topology import Topology
 from tilesim.analysis.waits import LockUse, Wait, find_waits, lock_uses
+from tilesim.design.ops import Copy, walk
 from tilesim.design.tables import Actor
 from tilesim.machine.model import Tile
 from tilesim.sim.run import Account, Run
@@ -123,15 +124,16 @@ def measure(run: Run, topology: Topology) -> Timing:
 
 
 def _first_sample(run: Run, topology: Topology) -> int | None:
-    """An output that the host copies, or whose channel has other work first, arrives with its iteration."""
+    """An output whose channel has other work first counts as arriving with its iteration."""
+    design = run.design
+    outputs = {array.name for array in design.outputs}
+    launches = (op for host in design.actors_of("host") for op, _ in walk(host.program))
+    outputs |= {op.memory for op in launches if isinstance(op, Copy) and op.array in outputs}
     cycles = [run.ends[0]] if 0 in run.ends else []
-    for array in run.design.outputs:
-        for actor in array.shares:
-            first = next(iter(topology.transfers.get(actor, ())), None)
-            if first and first.memory == array.name and (first.stream, first.end) in run.first_words:
-                cycles.append(
-                    run.first_words[first.stream, first.end] + run.design.actors[actor].timing.drain
-                )
+    for actor, transfers in topology.transfers.items():
+        first = next(iter(transfers), None)
+        if first and first.end and first.memory in outputs and (first.stream, first.end) in run.first_words:
+            cycles.append(run.first_words[first.stream, first.end] + design.actors[actor].timing.drain)
     return max(0, min(cycles) - run.first_input) if cycles else None
 
 

@@ -22,6 +22,7 @@ class Topology:
         self.transfers: dict[str, dict[Transfer, None]] = defaultdict(dict)  # each actor's, in order
         self.acquirers: dict[str, list[str]] = defaultdict(list)
         self.releasers: dict[str, list[str]] = defaultdict(list)
+        self.closers: dict[str, list[str]] = defaultdict(list)  # the releasers that end a hold with it
         self.copies: dict[str, list[str]] = defaultdict(list)  # the memories of a buffer or a kernel's port
         self.cores = {actor.name: actor.name for actor in design.actors_of("core")}  # by account
         self.calls: dict[str, dict[Call, None]] = defaultdict(dict)  # each account's, in order
@@ -41,8 +42,16 @@ class Topology:
                 self.transfers[actor][op] = None
             elif isinstance(op, Acquire | Release):
                 _add((self.acquirers if isinstance(op, Acquire) else self.releasers)[op.lock], actor)
+            if isinstance(op, Release) and op.ends:
+                _add(self.closers[op.lock], actor)
         for memory in design.memories.values():
             self.copies[memory.owner].append(memory.name)
+        # An accelerator's copy ends at a port that only listens. Users know both ends by the sender's name.
+        self.listeners = {
+            actor.name: self.users[self.ends[actor.name][0], 0][0]
+            for actor in design.actors_of("port")
+            if actor.way == "s2mm" and actor.owner not in design.arrays and actor.name in self.ends
+        }
         self._cores = {actor.owner for actor in design.actors.values() if actor.kind == "core"}
 
     def node(self, name: str) -> Subject:
@@ -60,7 +69,7 @@ class Topology:
         return self._accounts.get((lock, actor, True), actor)
 
     def releaser(self, lock: str, actor: str) -> str:
-        return self._accounts.get((lock, actor, False), actor)
+        return self._accounts.get((lock, actor, False)) or self.listeners.get(actor, actor)
 
     def port(self, account: str, lock: Lock) -> str | None:
         """Returns the kernel's operand whose memories the lock guards, if there is one."""

@@ -150,6 +150,9 @@ class _Wording:
         self._period = period_of(run) or run.cycles / run.design.iterations
         self._lead, *self._rest = self._grouped(limits)
         self._top = self._lead[0]
+        lesser = [bound for bound in self._lead if bound.cycles < PROVEN * self._top.cycles]
+        if lesser and self._top.kind != "dram":  # Copies need not be equally busy.
+            self._lead, self._rest = self._lead[: -len(lesser)], [lesser, *self._rest]
 
     def short(self) -> str:
         return (

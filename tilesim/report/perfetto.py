@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import BinaryIO
 
@@ -12,10 +12,9 @@ from tilesim.analysis.recording import END, START
 from tilesim.analysis.signals import Integers
 from tilesim.analysis.timelines import Timelines
 from tilesim.analysis.topology import Topology
-from tilesim.design.ops import Call, Transfer
+from tilesim.design.ops import Transfer
 from tilesim.design.tables import Actor
 from tilesim.sim.actor import REASONS
-from tilesim.sim.trace import Activity
 
 FORMAT = 1
 
@@ -44,18 +43,19 @@ def write_perfetto(file: BinaryIO, timelines: Timelines) -> None:
 
 def _records(timelines: Timelines) -> Iterator[bytes | memoryview]:
     """A process is one trace unit of a tile, and a thread is one event of it."""
-    units: dict[str, list[Actor]] = {}
-    for actor in timelines.actors:
-        units.setdefault(_unit(actor, timelines.topology), []).append(actor)
+    units: dict[str, list[tuple[Actor, str]]] = {}
+    for actor, account in timelines.accounts():
+        units.setdefault(_unit(actor, timelines.topology), []).append((actor, account))
     ports = _port_numbers(timelines.topology)
     threads = 0
     for pid, (unit, actors) in enumerate(units.items()):
         yield _metadata("process_name", pid, 0, name=unit)
-        yield _metadata("process_labels", pid, 0, labels=", ".join(dict.fromkeys(a.owner for a in actors)))
-        for actor in actors:
+        owners = (actor.owner if account == actor.name else account for actor, account in actors)
+        yield _metadata("process_labels", pid, 0, labels=", ".join(dict.fromkeys(owners)))
+        for actor, account in actors:
             tails: dict[str, str] = {}
-            args = json.dumps({"actor": actor.name})
-            for name, cycles in _events(actor, timelines, ports[actor.name]):
+            args = json.dumps({"actor": account})
+            for name, cycles in _events(actor, account, timelines, ports[actor.name]):
                 if len(cycles) and name not in tails:
                     threads += 1  # Perfetto takes a thread's number to be unique in the whole trace
                     tails[name] = f'"name":"{name}","pid":{pid},"tid":{threads}'
@@ -103,33 +103,40 @@ def _port_numbers(topology: Topology) -> dict[str, int]:
     return numbers
 
 
-def _events(actor: Actor, timelines: Timelines, port: int) -> Iterator[Events]:
-    marks: list[tuple[str, int, Callable[[Activity], bool]]] = []  # a name, its column, and who has it
+def _events(actor: Actor, account: str, timelines: Timelines, port: int) -> Iterator[Events]:
+    instants: Iterator[Events] = iter(())
     if actor.kind in ("core", "host"):
-        # By convention, events 0 and 1 bracket a kernel's call.
-        names = _CORE
-        marks.append(
-            ("INSTR_EVENT_0", START, lambda each: isinstance(each.line, Call) and not each.line.body)
-        )
-        marks.append(("INSTR_EVENT_1", END, lambda each: isinstance(each.line, Call)))
+        names, instants = _CORE, _calls(actor, account, timelines)
     elif actor.kind == "dma":
         select = "SEL" if timelines.topology.tile_kind(actor.name) == "memory" else ""
         stem = f"DMA_{str(actor.way).upper()}_{select}{actor.number or 0}"
         names = {reason: f"{stem}_{event}" for reason, event in _CHANNEL.items()}
         names["busy"] = f"PORT_RUNNING_{port}"
-        if (
-            not actor.dram
-        ):  # A DRAM channel has an interval for each burst, so its descriptors' ends can't be told.
-            marks.append((f"{stem}_FINISHED_BD", END, lambda each: isinstance(each.line, Transfer)))
+        # A DRAM channel has an interval for each burst, so its descriptors' ends can't be told.
+        if not actor.dram:
+            instants = ((f"{stem}_FINISHED_BD", cycles) for cycles in _descriptor_ends(actor, timelines))
     else:
         names = dict.fromkeys(("lock", "backpressure"), f"PORT_STALLED_{port}")
         names |= {"busy": f"PORT_RUNNING_{port}", "starved": f"PORT_IDLE_{port}"}
-    for rows in timelines.states(actor):
+    for rows in timelines.states(actor, account):
         for name in dict.fromkeys(names.values()):
             shown = np.array([names.get(reason) == name for reason in REASONS])
             yield name, rows[shown[rows[:, 2]], :2]
-    for rows in timelines.intervals(actor) if marks else ():
-        for name, column, has_it in marks:
-            cycles = rows[timelines.by_activity(actor, rows, has_it) != 0, column]
-            cycles = cycles[(timelines.start <= cycles) & (cycles < timelines.end)]
-            yield name, np.column_stack([cycles, cycles + 1])  # The hardware has no instants.
+    for name, cycles in instants:
+        cycles = cycles[(timelines.start <= cycles) & (cycles < timelines.end)]
+        yield name, np.column_stack([cycles, cycles + 1])  # The hardware has no instants.
+
+
+def _calls(core: Actor, account: str, timelines: Timelines) -> Iterator[Events]:
+    """By convention, events 0 and 1 bracket a kernel's call."""
+    for rows in timelines.calls(core, account):
+        rows = rows[rows[:, START] < rows[:, END]]
+        yield "INSTR_EVENT_0", rows[:, START]
+        yield "INSTR_EVENT_1", rows[:, END]
+
+
+def _descriptor_ends(channel: Actor, timelines: Timelines) -> Iterator[Integers]:
+    for rows in timelines.intervals(channel):
+        yield rows[
+            timelines.by_activity(channel, rows, lambda each: isinstance(each.line, Transfer)) != 0, END
+        ]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from io import StringIO
 from itertools import chain
 from typing import Any, BinaryIO
@@ -23,14 +23,14 @@ def write_vcd(file: BinaryIO, timelines: Timelines) -> None:
     header, comment = StringIO(), f"tilesim format {FORMAT}; 1 ns stands for 1 cycle"
     writer = VCDWriter(header, timescale="1 ns", date="", comment=comment, init_timestamp=timelines.start)
     signals = _Signals(writer, timelines.run.design)
-    for actor in timelines.actors:
-        signals.add(
-            actor.owner, f"{actor.name}.state", "string", None, timelines.states(actor), REASONS.__getitem__
+    for actor, account in timelines.accounts():
+        owner, states = (
+            actor.owner if account == actor.name else account,
+            partial(timelines.states, actor, account),
         )
-        busy = (np.column_stack([r[:, 0], r[:, 2] == REASONS.index("busy")]) for r in timelines.states(actor))
-        signals.add(
-            actor.owner, f"{actor.name}.busy", "wire", 1, stretches(busy, 0, timelines.start, timelines.end)
-        )
+        signals.add(owner, f"{account}.state", "string", None, states(), REASONS.__getitem__)
+        busy = (np.column_stack([rows[:, 0], rows[:, 2] == REASONS.index("busy")]) for rows in states())
+        signals.add(owner, f"{account}.busy", "wire", 1, stretches(busy, 0, timelines.start, timelines.end))
     for lock in timelines.locks:
         signals.add(lock.owner, lock.name, "integer", 32, timelines.value(lock))
     for owner in timelines.buffers:

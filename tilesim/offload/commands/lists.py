@@ -112,7 +112,7 @@ class Reader:
         assert isinstance(entry, UploadEntry)
         buffer = self.node(entry.to, scope, entry.where("to"), DeviceBuffer)
         if entry.upload == ZEROS:
-            source = _zeros(f"{ZEROS}#{self._used.total()}", buffer, entry)
+            source = _zeros(self._unique(f"{ZEROS} for {buffer.name}"), buffer, entry)
             return self._copy((buffer.name, "<-", ZEROS), entry, source, entry.read, buffer), buffer.name
         source = self.node(entry.upload, scope, entry.where("upload"), Input)
         return self._copy((buffer.name, "<-", source.name), entry, source, entry.read, buffer), buffer.name

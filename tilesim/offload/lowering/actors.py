@@ -27,10 +27,12 @@ from tilesim.design.ops import (
 )
 from tilesim.design.tables import Actor, Design, Lock, Memory, Origin, Stream, StreamEnd, Timing
 from tilesim.graph.model import Graph, Node
+from tilesim.kernel.ir import Operand, Program
 from tilesim.machine.dtypes import DType
 from tilesim.mapping.origins import origins
 from tilesim.offload.commands.model import Command, Copy, DeviceBuffer, Launch, Script
 from tilesim.offload.lowering.copies import access, host_arrays, too_deep
+from tilesim.offload.lowering.footprints import of_ports
 from tilesim.offload.lowering.hazards import hazards
 from tilesim.offload.lowering.memories import Layout
 from tilesim.offload.lowering.order import Order
@@ -209,7 +211,8 @@ class _Lowering:
             location=kernel.location,
             tile=unit.tile,
             bindings=tuple(
-                Binding(o.name, o.role, (memories[o.name].name,), o.nbytes) for o in kernel.program.operands
+                Binding(o.name, _role(o, kernel.program), (memories[o.name].name,), o.nbytes)
+                for o in kernel.program.operands
             ),
             program=kernel.program,
             schedule=self._target.cost(launch, order, self._layout.operands),
@@ -272,6 +275,11 @@ class _Lowering:
                 way="s2mm",
             ),
         ]
+
+
+def _role(operand: Operand, program: Program) -> str:
+    """A kernel that works in place reads its output too."""
+    return "inout" if operand.role == "out" and of_ports(program)[operand.name].reads else operand.role
 
 
 def _extend(actors: dict[str, Actor], actor: Actor, more: Ops) -> None:

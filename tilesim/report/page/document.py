@@ -19,7 +19,19 @@ from tilesim.spec.text import printable
 FORMAT = 1
 
 _ASSETS = files("tilesim.report.page") / "assets"
-_SCRIPTS = "common.js", "structure.js", "timeline.js", "details.js", "roofline.js", "main.js"
+_SCRIPTS = [
+    "common",
+    "pick",
+    "graph",
+    "floor",
+    "tables",
+    "tracks",
+    "timeline",
+    "details",
+    "pattern",
+    "roofline",
+    "main",
+]
 
 
 def write_page(
@@ -35,7 +47,7 @@ def write_page(
         style=(_ASSETS / "page.css").read_text("utf-8"),
         data=data.replace("<", "\\u003c"),  # so that no name can close the element
         dagre=(files("xstatic.pkg.dagre") / "data" / "dagre.min.js").read_text("utf-8"),
-        script="\n".join((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS),
+        script="\n".join((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
     )
     file.write(page.encode())
 
@@ -49,6 +61,12 @@ def _data(timelines: Timelines, findings: Findings) -> dict[str, Any]:
         "format": FORMAT,
         "title": printable(f"{findings.workload} on {findings.machine}"),
         "figures": _figures(findings),
+        "failure": findings.failure and printable(findings.failure),
+        "finished": run.finished,
+        "unsteady": verdict.unsteady
+        if verdict and findings.timing and findings.timing.period_cycles
+        else None,
+        "limits": verdict.names if verdict and verdict.limit != "unknown" else [],
         "verdict": verdict and verdict.text,
         "diagnostics": diagnostics_text(findings),
         "cycles": run.cycles,
@@ -72,6 +90,7 @@ def _figures(findings: Findings) -> dict[str, str]:
         "Iterations": findings.iterations and number(findings.iterations),
         "Cycles": number(timing.cycles),
         "Latency": timing.latency_cycles and f"{number(timing.latency_cycles)} cycles",
+        "First sample": timing.first_sample_cycles and f"{number(timing.first_sample_cycles)} cycles",
         "Period": timing.period_cycles and f"{number(timing.period_cycles)} cycles",
         "Frames a second": timing.frames_per_second and number(timing.frames_per_second),
         "Clock": findings.clock and scaled(float(findings.clock), "Hz"),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
 from tilesim.design.tables import Design
@@ -21,29 +22,33 @@ def describe(design: Design, listings: Mapping[Program, str]) -> Iterator[Json]:
         if kernel.program:
             users[kernel.program].append(kernel)
     for program, kernels in users.items():
-        names, schedule = [kernel.name for kernel in kernels], kernels[0].schedule
+        schedule, own = kernels[0].schedule, [kernel.name for kernel in kernels]
+        names = {"kernels": own, "names": list(dict.fromkeys(own + [kernel.owner for kernel in kernels]))}
         if program in listings:
-            yield {"names": names, "text": listings[program], "slots": [], "pieces": []}
+            yield {**names, "text": listings[program], "slots": [], "pieces": []}
         elif isinstance(schedule, Schedule):
             facts = listing.describe(schedule)
-            pieces = list(_pieces(facts["code"]))
+            pieces = list(_pieces(facts["code"], []))
             yield {
-                "names": names,
+                **names,
                 "text": listing.render(schedule),
                 "slots": facts["slots"],
                 "pieces": pieces,
             }
 
 
-def _pieces(code: list[Json]) -> Iterator[Json]:
+def _pieces(code: list[Json], around: list[str]) -> Iterator[Json]:
+    """`around` names the loops and branches that enclose the code."""
     for piece in code:
+        where = f"{PurePath(piece['file']).name}:{piece['line']}" if "line" in piece else None
         if bundles := piece.get("bundles"):
             yield {
-                "line": piece.get("line"),
+                "where": where,
+                "around": around,
                 "trips": piece.get("trips"),
                 "cycles": len(bundles),
                 "bundles": [
                     {slot: op["kind"] for slot, op in each.items()} for each in bundles[:MAX_BUNDLES]
                 ],
             }
-        yield from _pieces(piece.get("code", []))
+        yield from _pieces(piece.get("code", []), [*around, f"the {piece['kind']} at {where}"])

@@ -1,40 +1,70 @@
 """These are the page's timelines. A track with more changes than its share of the page is summed into equal bins."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tilesim.analysis.activities import WORKING, Stretches
 from tilesim.analysis.critical import Step
+from tilesim.analysis.recording import END, KERNEL, NUMBER, START
 from tilesim.analysis.signals import Integers, Rows
 from tilesim.analysis.timelines import Timelines
+from tilesim.design.tables import Actor
 from tilesim.report.page.structure import actor_names
-from tilesim.sim.actor import REASONS
 
-# A change takes about 7 bytes of the page.
-MAX_STATES, MAX_LEVELS, MAX_MARKS = 600_000, 400_000, 50_000
+# A change takes about 7 bytes of the page, and a call as much as two.
+MAX_STATES, MAX_LEVELS, MAX_CALLS, MAX_MARKS = 600_000, 400_000, 200_000, 50_000
 
-_NUMBERS_A_BIN = 4  # an actor seldom has more reasons
+_NUMBERS_A_BIN = 4  # An actor seldom has more states, besides one for each lock that it waits for.
 
 Json = dict[str, Any]
+Reals = NDArray[np.float64]
 
 
 def actor_tracks(timelines: Timelines, path: Iterable[Step]) -> list[Json]:
-    marks, budget = _marks(path, timelines), _Budget(MAX_STATES, len(timelines.actors))
+    """Each kernel on a shared core has a track of its own."""
+    run, topology = timelines.run, timelines.topology
+    marks = _marks(path, timelines)
+    rows = [row for row in timelines.accounts() if row[1] not in topology.listeners]
+    states, calls = _Budget(MAX_STATES, len(rows)), _Budget(MAX_CALLS, sum(a.kind == "core" for a, _ in rows))
+    locks = Counter(actor for record in run.locks.values() for actor in record.waited)
     tracks = {}
-    for actor in sorted(timelines.actors, key=lambda actor: timelines.recording.count(actor.name)):
-        quota, exact, states = budget.take(timelines.states(actor))
-        tracks[actor.name] = {
-            "label": actor.name,
+    for actor, account in sorted(rows, key=lambda row: timelines.recording.count(row[0].name)):
+        stretches = Stretches(timelines, actor, account)
+        quota, exact, whole = states.take(stretches.rows())
+        bins = quota // (_NUMBERS_A_BIN + locks[actor.name])
+        tracks[account] = {
+            "label": account,
             "kind": actor.kind,
-            "names": actor_names(actor.name, timelines.run, timelines.topology),
-            "critical": marks[actor.name],
-            **(_binned_states(states, timelines, quota) if exact is None else _exact_states(exact)),
+            "names": actor_names(account, topology),
+            "critical": marks[account],
+            **(_binned_states(whole, stretches, timelines, bins) if exact is None else _exact_states(exact)),
+            "states": [state._asdict() for state in stretches.states],
+            "calls": _calls(timelines, actor, account, calls) if actor.kind == "core" else None,
         }
-    return [tracks[actor.name] for actor in timelines.actors]
+    return [tracks[account] for _, account in rows]
+
+
+def _calls(timelines: Timelines, actor: Actor, account: str, budget: "_Budget") -> Json | None:
+    """A call's number is counted on from that of its kernel's first. Returns None if there are too many."""
+    _, rows, _ = budget.take(timelines.calls(actor, account))
+    if rows is None:
+        return None
+    names = list(timelines.run.design.kernels)
+    kernels, firsts, places = np.unique(rows[:, KERNEL], return_index=True, return_inverse=True)
+    return {
+        "kernels": [names[kernel] for kernel in kernels],
+        "firsts": rows[firsts, NUMBER].tolist(),
+        "totals": [timelines.run.kernels[names[kernel]].calls for kernel in kernels],
+        "places": places.tolist() if len(kernels) > 1 else None,
+        "gaps": (rows[:, START] - np.append(0, rows[:-1, END])).tolist(),
+        "lengths": (rows[:, END] - rows[:, START]).tolist(),
+    }
 
 
 def level_tracks(timelines: Timelines) -> list[Json]:
@@ -61,9 +91,14 @@ def level_tracks(timelines: Timelines) -> list[Json]:
             "kind": kind,
             "names": [timelines.run.design.node(owner)],
             "top": copies,
+            "last": None if timelines.run.finished else _last(timelines, label, kind),
             **values,
         }
     return [tracks[n] for n in range(len(rows))]
+
+
+def _last(timelines: Timelines, name: str, kind: str) -> int:
+    return timelines.last_occupancy(name) if kind == "buffer" else timelines.run.locks[name].value
 
 
 class _Budget:
@@ -74,22 +109,19 @@ class _Budget:
 
     def take(self, timeline: Rows) -> tuple[int, Integers | None, Rows]:
         """Returns the track's share; all its rows, if they are within that; and the timeline again."""
-        quota, head, count = max(1, self._changes // self._tracks), [np.zeros((0, 3), np.int64)], 0
+        quota, head, count = max(1, self._changes // self._tracks), [], 0
         while count <= quota and (rows := next(timeline, None)) is not None:
             head.append(rows)
             count += len(rows)
         self._changes -= min(quota, count)
         self._tracks -= 1
-        return quota, np.concatenate(head) if count <= quota else None, chain(head[1:], timeline)
+        exact = np.concatenate(head) if head else np.zeros((0, 4), np.int64)
+        return quota, exact if count <= quota else None, chain(head, timeline)
 
 
-def _exact_states(states: Integers) -> Json:
-    reasons, values = np.unique(states[:, 2], return_inverse=True)
-    return {
-        "lengths": (states[:, 1] - states[:, 0]).tolist(),
-        "reasons": [REASONS[reason] for reason in reasons],
-        "values": values.tolist(),
-    }
+def _exact_states(rows: Integers) -> Json:
+    busy = rows[:, 3].tolist() if rows[:, 3].any() else None
+    return {"lengths": (rows[:, 1] - rows[:, 0]).tolist(), "values": rows[:, 2].tolist(), "busy": busy}
 
 
 def _edges(timelines: Timelines, most: int) -> tuple[int, Integers]:
@@ -98,7 +130,7 @@ def _edges(timelines: Timelines, most: int) -> tuple[int, Integers]:
     return width, np.append(np.arange(timelines.start, timelines.end, width), timelines.end)
 
 
-def _add(sums: Integers, edges: Integers, rows: Integers, heights: Integers) -> None:
+def _add(sums: Reals, edges: Integers, rows: Integers, heights: Integers | Reals) -> None:
     """Adds to each bin the area under the rows that lies in it."""
     first, last = np.searchsorted(edges, rows[0, 0], "right") - 1, np.searchsorted(edges, rows[-1, 1])
     cuts = np.clip(edges[first : last + 1], rows[0, 0], rows[-1, 1])
@@ -107,27 +139,31 @@ def _add(sums: Integers, edges: Integers, rows: Integers, heights: Integers) -> 
     sums[first:last] += np.diff(areas[at] + (cuts - rows[at, 0]) * heights[at])
 
 
-def _binned_states(states: Rows, timelines: Timelines, quota: int) -> Json:
-    width, edges = _edges(timelines, quota // _NUMBERS_A_BIN)
-    sums: dict[str, Integers] = defaultdict(lambda: np.zeros(len(edges) - 1, np.int64))
-    for rows in states:
-        for reason in np.flatnonzero(np.bincount(rows[:, 2])):
-            _add(sums[REASONS[reason]], edges, rows, rows[:, 2] == reason)
-    return {"bin": width, "sums": {reason: cycles.tolist() for reason, cycles in sums.items()}}
+def _binned_states(timeline: Rows, stretches: Stretches, timelines: Timelines, bins: int) -> Json:
+    width, edges = _edges(timelines, bins)
+    sums: dict[int, Reals] = defaultdict(lambda: np.zeros(len(edges) - 1))
+    for rows in timeline:
+        working = rows[:, 3] / (rows[:, 1] - rows[:, 0])
+        _add(sums[stretches.states[WORKING]], edges, rows, working)
+        for state in np.flatnonzero(np.bincount(rows[:, 2])).tolist():
+            _add(sums[state], edges, rows, (rows[:, 2] == state) * (1 - working))
+    # Rounding the running totals keeps each state's total.
+    whole = {state: np.diff(np.rint(np.cumsum(cycles)), prepend=0) for state, cycles in sums.items()}
+    return {"bin": width, "sums": {state: cycles.astype(int).tolist() for state, cycles in whole.items()}}
 
 
 def _binned_levels(levels: Rows, timelines: Timelines, quota: int) -> Json:
     width, edges = _edges(timelines, quota)
-    sums = np.zeros(len(edges) - 1, np.int64)
+    sums = np.zeros(len(edges) - 1)
     for rows in levels:
         _add(sums, edges, rows, rows[:, 2])
     return {"bin": width, "values": (sums / np.diff(edges)).round(2).tolist()}
 
 
 def _marks(path: Iterable[Step], timelines: Timelines) -> dict[str, list[list[int]]]:
-    """Where the path runs on each actor, latest first. Gaps are closed, smallest first, until it fits."""
+    """Finds where the path runs on each track, latest first. Gaps are closed, smallest first, until it fits."""
     marks: dict[str, list[list[int]]] = defaultdict(list)
-    gap = count = 0
+    topology, gap, count = timelines.topology, 0, 0
 
     def add(stretches: list[list[int]], start: int, end: int) -> bool:
         if joined := bool(stretches) and stretches[-1][0] - end <= gap:
@@ -138,7 +174,9 @@ def _marks(path: Iterable[Step], timelines: Timelines) -> dict[str, list[list[in
 
     for step in path:
         if step.end > timelines.start and step.start < timelines.end:
-            count += add(marks[step.actor], step.start, step.end)
+            shared = step.subject.kind == "kernel" and topology.cores.get(step.subject.name) == step.actor
+            track = step.subject.name if shared else topology.listeners.get(step.actor, step.actor)
+            count += add(marks[track], step.start, step.end)
         while count > max(MAX_MARKS, len(marks)):
             gap, count = 2 * gap + 1, 0
             for actor, old in list(marks.items()):

@@ -130,16 +130,22 @@ class Transfer(Instruction):
 
     def blame(self, actor: Actor, track: Track, cycle: int) -> None:
         self.stream.blame(track, self.end)
-        if not self.burst:
-            # The words that fit the FIFOs may pass long before the rest begin to flow.
-            flow = self.stream.flow
-            early = min(flow.deepest, self.words - 1)
-            flowing = flow.time(self.end, flow.firsts[self.end] + early) // flow.ticks
-            track.waited = max(0, flowing - actor.now - self.setup - self.cycles(early))
+        # A few words may pass through the FIFOs long before the rest begin to flow.
+        track.waited = self.delay(actor, min(self.stream.flow.deepest, self.words // 16))
+
+    def delay(self, actor: Actor, word: int) -> int:
+        """Returns the cycles by which one of the transfer's words was late. Bursts are too short to matter."""
+        if self.burst:
+            return 0
+        flow = self.stream.flow
+        passed = flow.time(self.end, flow.firsts[self.end] + word) // flow.ticks
+        return max(0, passed - actor.now - self.setup - self.cycles(word))
 
     def stop(self, actor: Actor, cycle: int) -> None:
         passed = self.stream.passed(self.end, cycle)
         actor.totals[WORDS] += passed - self.first(actor)
+        if actor.track and passed > self.first(actor):
+            actor.track.waited = self.delay(actor, 0)
         actor.work = max(0, actor.work - self.cycles(self.stream.flow.posted[self.end] - passed))
 
     def provides(self) -> list[Event]:

@@ -65,7 +65,7 @@ function roofline(rows) {
   const corners = [[start, (roof * start) / ridge], [ridge, roof], [across.at(-1), roof]];
   return svg(
     "svg",
-    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Roofline" },
+    { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Roofline" },
     across.map((tick) => svg("path", { class: "rule", d: `M${x(tick)} ${top}V${floor}` })),
     up.map((tick) => svg("path", { class: "rule", d: `M${left} ${y(tick)}H${width - right}` })),
     across.map((tick) => text([x(tick), floor + 14], figure(tick))),

@@ -1,0 +1,134 @@
+"""An actor's time as stretches, each of which says what it did or what it waited for."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilesim.analysis.recording import BUSY, DRAM, END, START, WAITED
+from tilesim.analysis.signals import Integers, Rows
+from tilesim.analysis.timelines import Timelines
+from tilesim.analysis.waits import WANTS
+from tilesim.design.ops import Acquire, AcquireEqual, LockOp, Move, Push, Task, Transfer, Wait
+from tilesim.design.tables import Actor
+from tilesim.sim.trace import Activity
+
+
+class State(NamedTuple):
+    reason: str  # a key of the `reasons` of a kernel's or a channel's time
+    text: str
+    lock: str | None = None  # that it waits for
+
+
+IDLE, WORKING = State("idle", "idle"), State("busy", "busy")
+_OVERHEAD = State("overhead", "overhead: the fixed cost of a lock or a launch, which is no wait")
+_WANTED = {"data": "data", "room": "room", "turn": "its turn"}
+
+
+class Stretches:
+    """These are the stretches of a channel, a port, the host, or one kernel's account on a core.
+
+    A row is a start, an end, a place in `states`, and the cycles of work that are spread among the state's.
+    The order of words and stalls within a transfer or a call isn't recorded, so those come as such a mixture.
+    """
+
+    def __init__(self, timelines: Timelines, actor: Actor, account: str) -> None:
+        self._timelines, self._topology = timelines, timelines.topology
+        self._actor, self._account = actor, account
+        self.states: dict[State, int] = {IDLE: 0, WORKING: 1}
+
+    def rows(self) -> Rows:
+        """They cover the window. Neighbours differ, unless both are mixtures."""
+        timelines = self._timelines
+        last = np.zeros((0, 4), np.int64)  # The next rows may lengthen it.
+        for rows in self._pieces():
+            rows = _joined(np.concatenate([last, _clipped(rows, timelines.start, timelines.end)]))
+            if len(rows) > 1:
+                yield rows[:-1]
+            last = rows[-1:]
+        if len(last):
+            yield last
+
+    def _pieces(self) -> Rows:
+        """An interval is a wait for DRAM, then one for a release or for words to flow, and then the rest."""
+        timelines, actor = self._timelines, self._actor
+        finished = timelines.recording.finished(actor.name)
+        for_dram = self._number(State(self._dram_reason, "waits for DRAM"))
+        for rows in timelines.intervals(actor):
+            waits = timelines.by_activity(actor, rows, lambda activity: self._number(self._wait(activity)))
+            rests = timelines.by_activity(actor, rows, lambda activity: self._number(self._rest(activity)))
+            own = timelines.by_activity(actor, rows, lambda activity: not self._foreign(activity))
+            granted = rows[:, START] + rows[:, DRAM]
+            flowing, none = granted + rows[:, WAITED], np.zeros(len(rows), np.int64)
+            pieces = np.column_stack(
+                [
+                    *(rows[:, START], granted, none + for_dram, none),
+                    *(granted, flowing, waits, none),
+                    *(flowing, rows[:, END], rests, rows[:, BUSY] * own),
+                ]
+            ).reshape(-1, 4)
+            if actor.name in timelines.run.blocked and rows[-1, END] == finished:
+                start, end, state, busy = pieces[-1]  # It moved what it could, and then it stuck.
+                stuck = [[start, start + busy, self.states[WORKING], 0], [start + busy, end, state, 0]]
+                pieces = np.concatenate([pieces[:-1], stuck])
+            pieces[pieces[:, 3] == pieces[:, 1] - pieces[:, 0], 2:] = self.states[WORKING], 0
+            yield pieces
+        yield np.array([[finished, timelines.end, self.states[IDLE], 0]])
+
+    @property
+    def _dram_reason(self) -> str:
+        return "starved" if self._actor.way == "mm2s" else "backpressure"
+
+    def _number(self, state: State) -> int:
+        return self.states.setdefault(state, len(self.states))
+
+    def _wait(self, activity: Activity) -> State:
+        op = activity.line
+        if not isinstance(op, Acquire | AcquireEqual) or self._foreign(activity):
+            return self._rest(activity)
+        lock = self._topology.design.locks[op.lock]
+        wants, port = WANTS[lock.kind], self._topology.port(self._account, lock)
+        text = (
+            f"waits for {_WANTED[wants]}{f' at its port `{port}`' if port else ''}, on the lock `{lock.name}`"
+        )
+        return State(activity.reason if self._arbitrates(activity) else wants, text, lock.name)
+
+    def _rest(self, activity: Activity) -> State:
+        op, reason = activity.line, activity.reason
+        if self._foreign(activity):
+            return State("idle", f"the core runs `{activity.account}`") if op else IDLE
+        if isinstance(op, LockOp):
+            return _OVERHEAD._replace(reason=reason) if self._arbitrates(activity) else _OVERHEAD
+        if isinstance(op, Transfer | Move):
+            wanted, link = "words from" if op.end else "room on", self._topology.link(op.stream).name
+            port = f", at its port `{op.operand}`" if isinstance(op, Move) else ""
+            return State(reason, f"waits for {wanted} `{link}`{port}")
+        if isinstance(op, Task):
+            return State(reason, "DRAM's latency, before a task's first word")
+        if isinstance(op, Wait | Push) and reason == "idle":
+            return State(reason, f"waits for `{op.channel}` to finish a task")
+        return {"idle": IDLE, "busy": WORKING}.get(reason) or State(reason, "bank conflicts")
+
+    def _foreign(self, activity: Activity) -> bool:
+        return self._actor.kind == "core" and activity.account != self._account
+
+    def _arbitrates(self, activity: Activity) -> bool:
+        """A channel's time at an arbiter counts among its stream's stalls."""
+        return activity.reason in ("starved", "backpressure")
+
+
+def _clipped(rows: Integers, start: int, end: int) -> Integers:
+    """A mixture that is cut keeps its share of work."""
+    rows = rows[(rows[:, 0] < rows[:, 1]) & (rows[:, 1] > start) & (rows[:, 0] < end)]
+    lengths, rows[:, :2] = rows[:, 1] - rows[:, 0], np.clip(rows[:, :2], start, end)
+    rows[:, 3] = np.rint(rows[:, 3] * ((rows[:, 1] - rows[:, 0]) / lengths))
+    return rows
+
+
+def _joined(rows: Integers) -> Integers:
+    if not len(rows):
+        return rows
+    plain = rows[:, 3] == 0
+    continued = plain[1:] & plain[:-1] & (rows[1:, 2] == rows[:-1, 2])
+    joined: Integers = rows[np.append(True, ~continued)]
+    joined[:, 1] = rows[np.append(~continued, True), 1]
+    return joined
