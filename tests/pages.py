@@ -4,7 +4,12 @@ import io
 import os
 import re
 import shlex
-from contextlib import redirect_stderr, redirect_stdout
+import signal
+import socket
+import subprocess
+import sys
+import sysconfig
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +20,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _FILE_NAME = re.compile(r"# ([\w-]+\.(?:yaml|py))\n")
+_EXCERPT = re.compile(r"# From (\S+)\n")
+_DASK_PORT = ":8786"
 _FIGURE = re.compile(r"<?-?\d[\d,]*(\.\d+)?%?|(?<!\S)-(?!\S)")
 
 
@@ -34,12 +41,48 @@ def blocks(page):
 
 
 def commands(page):
-    """A block that opens with a comment such as `# ring.yaml` is saved under that name on the way."""
+    """Yields the commands of the `console` blocks, and runs the `sh` and `python` blocks on the way.
+
+    A block that opens with a comment such as `# ring.yaml` is saved under that name. One that opens with
+    `# From PATH` is a piece of that file, and is only compared with it.
+    """
+    names = {}
     for language, text, first in blocks(page):
+        if name := _FILE_NAME.match(text):
+            Path(name[1]).write_text(text)
         if language == "console":
             yield from _session(text, first)
-        elif name := _FILE_NAME.match(text):
-            Path(name[1]).write_text(text)
+        elif excerpt := _EXCERPT.match(text):
+            whole = (ROOT / excerpt[1]).read_text()
+            assert _unindented(text[excerpt.end() :]) in _unindented(whole), f"{page.name}:{first}"
+        elif language == "python":
+            exec(compile("\n" * (first - 1) + text, str(page), "exec"), names)
+        elif language == "sh":
+            _run_script(text)
+
+
+def _unindented(text):
+    return "\n".join(map(str.strip, text.splitlines()))
+
+
+def _run_script(text):
+    """pip finds what tilesim needs among this Python's packages. make only prints its steps, as it runs the tests."""
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": sysconfig.get_path("purelib") if "pip install" in text else str(ROOT),
+        "PIP_NO_INDEX": "1",
+        "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one backwards
+        "MAKEFLAGS": "n",
+    }
+    assert "pip install" not in text or "-m venv" in text, "a test must not install into its own environment"
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        text = text.replace(_DASK_PORT, f":{free.getsockname()[1]}")
+    with subprocess.Popen(["bash", "-ec", text], env=environment, start_new_session=True) as shell:
+        try:
+            assert shell.wait() == 0, text
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)  # with whatever it left in the background
 
 
 def _session(text, first):

@@ -1,4 +1,4 @@
-"""The manual is true: its commands print what it shows, its links lead somewhere, and its tables are whole.
+"""The manual is true: its code runs and prints what it shows, its links lead somewhere, and its tables are whole.
 
 After a change that moves figures on purpose, `RENEW_DOCS=1 pytest tests/test_docs.py` rewrites those in the
 ```console blocks. Read the sentences around them again.
@@ -26,6 +26,10 @@ every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_print_what_the_page_shows(page, tmp_path, monkeypatch):
     for folder in "configs", "docs", "workloads":
         shutil.copytree(ROOT / folder, tmp_path / folder)
+    if "pip install" in page.read_text():
+        shutil.copytree(ROOT / "tilesim", tmp_path / "tilesim")
+        for name in "pyproject.toml", "README.md", "LICENSE", "Makefile":
+            shutil.copy(ROOT / name, tmp_path)
     if "resnet8.onnx" in page.read_text():
         resnet8().save(tmp_path).rename(tmp_path / "resnet8.onnx")
     monkeypatch.chdir(tmp_path)
@@ -102,7 +106,7 @@ def codes_in(tree):
 
 
 MAKERS = {"Diagnostic", "invalid", "Mistake", "Resource", "past_limit"}
-PASSED_ALONG = {"field", "race"}  # these reach their diagnostic through a table
+PASSED_ALONG = {"field", "point", "race"}  # these reach their diagnostic through a table
 
 
 def test_every_diagnostic_code_has_a_row_and_a_test():
