@@ -1,9 +1,9 @@
 """This module reads and writes PLIO text as AMD's simulators do: a beat a line, with TLAST and time lines."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any, TextIO
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tilesim.formats.beats import Beats
 from tilesim.formats.cells import SPREADSHEET_ERROR
+from tilesim.formats.spool import pieces
 from tilesim.formats.table import Table
 from tilesim.spec.diagnostics import Invalid, Location, invalid
 
@@ -148,12 +149,12 @@ def _picoseconds(text: str, where: Location) -> int:
 
 
 def format_plio(
-    values: NDArray[Any], numbers: int, times: Sequence[int] = (), packet: int = 0
+    values: NDArray[Any], numbers: int, times: Iterator[int] | None = None, packet: int = 0
 ) -> Iterator[str]:
     """Each line holds `numbers` values. `times` are picoseconds, a beat each; TLAST closes every `packet` values."""
-    for beat, (row, is_last) in enumerate(_rows(values, numbers, packet)):
+    for row, is_last in _rows(values, numbers, packet):
         if times:
-            time = times[beat]
+            time = next(times)
             unit = next(unit for unit, scale in _PICOSECONDS.items() if time % scale == 0)
             yield f"T {time // _PICOSECONDS[unit]} {unit}\n"
         if is_last:
@@ -162,19 +163,19 @@ def format_plio(
 
 
 def format_csv(
-    values: NDArray[Any], numbers: int, times: Sequence[int] = (), packet: int = 0
+    values: NDArray[Any], numbers: int, times: Iterator[int] | None = None, packet: int = 0
 ) -> Iterator[str]:
     """Writes the same beats as `format_plio` does, in the rows of a traffic file."""
     yield f"CMD, {'D, ' * numbers}TLAST, TKEEP{', TIME_NS' * bool(times)}\n"
-    for beat, (row, is_last) in enumerate(_rows(values, numbers, packet)):
-        time = f", {times[beat] / 1000:.15g}" if times else ""
+    for row, is_last in _rows(values, numbers, packet):
+        time = f", {next(times) / 1000:.15g}" if times else ""
         yield f"DATA:1, {', '.join(row)}, {is_last:d}, -1{time}\n"
 
 
 def _rows(values: NDArray[Any], numbers: int, packet: int) -> Iterator[tuple[list[str], bool]]:
     """Yields the numbers of each beat as text, and whether it closes a packet."""
     spec = ".9e" if values.dtype.kind == "f" else "d"
-    flat = values.reshape(-1).tolist()
-    for start in range(0, len(flat), numbers):
-        row = [format(value, spec) for value in flat[start : start + numbers]]
+    flat = (value for _, piece in pieces(values.reshape(-1)) for value in piece)
+    for start in range(0, values.size, numbers):
+        row = [format(value, spec) for value in islice(flat, numbers)]
         yield row, packet > 0 and (start + len(row)) // packet > start // packet

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from math import ceil
 from pathlib import Path
 from typing import IO, Any
@@ -48,16 +49,20 @@ def write_outputs(run: Run, arrays: Arrays) -> None:
 
 
 def _beats(output: HostArray, values: NDArray[Any], run: Run) -> Iterator[str]:
-    """A PLIO's beat comes at the first edge of its clock after its last word. TLAST closes each block."""
-    design, port, dtype = run.design, output.port, output.dtype
-    nbytes = max(port.bits // 8 or design.word, dtype.bytes // dtype.parts)
-    times: list[int] = []
-    if stamps := run.stamps.get(output.name):
-        words, edge = max(1, nbytes // design.word), -1
-        for first in range(0, len(stamps), words):
-            cycle = stamps[min(first + words, len(stamps)) - 1] + 1
-            edge = max(edge + 1, ceil(cycle * port.clock / design.clock))
-            times.append(round(edge * 10**12 / port.clock))
+    """TLAST closes each block."""
+    port, dtype = output.port, output.dtype
+    nbytes = max(port.bits // 8 or run.design.word, dtype.bytes // dtype.parts)
+    times = (
+        _picoseconds(output, run, max(1, nbytes // run.design.word)) if run.stamps.get(output.name) else None
+    )
     packet = port.block * dtype.parts if times else 0
     is_csv = port.file is not None and port.file.suffix.lower() == ".csv"
     return (format_csv if is_csv else format_plio)(values, nbytes * dtype.parts // dtype.bytes, times, packet)
+
+
+def _picoseconds(output: HostArray, run: Run, words: int) -> Iterator[int]:
+    """A PLIO's beat of so many words comes at the first edge of its clock after the last of them."""
+    cycles, clock, edge = run.stamps[output.name].cycles(), output.port.clock, -1
+    while beat := list(islice(cycles, words)):
+        edge = max(edge + 1, ceil((beat[-1] + 1) * clock / run.design.clock))
+        yield round(edge * 10**12 / clock)

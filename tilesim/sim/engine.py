@@ -241,7 +241,7 @@ def _record(world: World, blocked: dict[str, Blocked]) -> Run:
         longest_iteration=outputs.longest,
         delivered=delivered,
         outputs=outputs.data,
-        stamps={name: stamps[:] for name, stamps in world.stamps.items()},
+        stamps=world.stamps,
         accounts={actor.name: actor.accounts() for actor in actors},
         locks=locks,
         blocked=blocked,

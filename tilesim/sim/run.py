@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from tilesim.design.ops import Op, Push
 from tilesim.design.tables import Design
+from tilesim.sim.stamps import Stamps
 from tilesim.spec.diagnostics import Diagnostic
 
 
@@ -126,7 +126,7 @@ class Run:
     longest_iteration: int
     delivered: Mapping[str, int]  # bytes of each output
     outputs: Mapping[str, NDArray[np.uint8]] | None  # a row an iteration; None if only time was simulated
-    stamps: Mapping[str, list[Fraction]]  # the cycle of each word, for the outputs that keep it
+    stamps: Mapping[str, Stamps]  # of the outputs that keep them
     accounts: Mapping[str, Mapping[str, Account]]  # by actor, then by the kernel that it ran or its own name
     locks: Mapping[str, LockRecord]
     blocked: Mapping[str, Blocked]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
-from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -11,14 +10,15 @@ import numpy as np
 
 from tilesim.design import tables
 from tilesim.design.ops import Call, Copy, Load, Transfer
-from tilesim.design.tables import Design
+from tilesim.design.tables import Design, HostArray
 from tilesim.native.primitives import Bytes
-from tilesim.native.structs import Other, Total, Words
+from tilesim.native.structs import Other, Total
 from tilesim.sim.actor import Actor
 from tilesim.sim.arrays import Inputs, Outputs
 from tilesim.sim.hazards import HazardChecker
 from tilesim.sim.lock import Claim, Lock
 from tilesim.sim.run import Notices
+from tilesim.sim.stamps import Stamps
 from tilesim.sim.state import NEVER, Period, Record
 from tilesim.sim.stream import Stream
 from tilesim.sim.trace import LOCK_EVENT_WIDTH, PAGE, Log, Sink
@@ -84,7 +84,8 @@ class World(Record):
         watched = any(memory.watched for memory in design.memories.values())
         self.hazards = HazardChecker(design, self.actors) if watched else None
         self.notices = Notices()
-        self.stamps: dict[str, list[Fraction]] = {array.name: [] for array in design.outputs if array.stamped}
+        self.stamps: dict[str, Stamps] = {}
+        self._folder = folder
         self.logs: list[Log] = []
         self._shared: dict[tuple[Any, ...], Any] = {}
 
@@ -107,14 +108,14 @@ class World(Record):
             self.logs += [events] if events else []
         return lock.claims[actor.name]
 
-    def stamp_log(self, array: str, ticks: int) -> Log:
+    def stamp_log(self, array: HostArray, ticks: int) -> Log:
         """Returns the log for the tick of each word of an output."""
-        log = self.shared(Log, array, PAGE, partial(self._stamp, array, ticks))
+        if array.name not in self.stamps:
+            words = self.design.iterations * sum(array.shares.values())
+            self.stamps[array.name] = Stamps(words, ticks, self._folder)
+        log = self.shared(Log, array.name, PAGE, self.stamps[array.name].extend)
         self.logs += [] if log in self.logs else [log]
         return log
-
-    def _stamp(self, array: str, ticks: int, page: Words) -> None:
-        self.stamps[array] += [Fraction(tick, ticks) for tick in page]
 
     def stop(self, cycle: int) -> None:
         """Ends the run once every actor has acted in that cycle."""

@@ -127,7 +127,7 @@ class Answers:
             raise invalid("adf-graph", "this is not a handle that `start_profiling` gave", where)
         what, runs, port, first, words = self._counters[handle]
         run = self._rehearsal(runs).advance(runs.awaited).record()
-        times = run.stamps[port][first:]
+        times = list(run.stamps[port].cycles(first))
         if what == "words" or not times:
             return Answer(len(times))
         return Answer(

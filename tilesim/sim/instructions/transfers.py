@@ -72,7 +72,7 @@ class Transfer(Instruction):
         elif not op.end:
             self.reader = world.inputs.reader(array, actor.name)
         elif array.stamped:
-            self.stamps = world.stamp_log(array.name, stream.flow.ticks)
+            self.stamps = world.stamp_log(array, stream.flow.ticks)
 
     def cycles(self, words: int) -> int:
         """Returns the cycles that so many words take at this end's own rate."""
