@@ -29,6 +29,7 @@ def tune(
     ports: int | None = None,
     rate: str | float | None = None,
     seconds: float = SECONDS,
+    frames: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     force: bool = False,
@@ -40,10 +41,10 @@ def tune(
     The arguments are those of `tilesim tune`. Bad input doesn't raise: it gives the status `invalid`.
     """
     try:
-        for flag, limit in ("tiles", tiles), ("ports", ports), ("seconds", seconds):
+        for flag, limit in ("tiles", tiles), ("ports", ports), ("seconds", seconds), ("frames", frames):
             if limit is not None and not 0 < limit < inf:
                 raise invalid("option", f"--{flag} is a number above 0")
-        request = Request(tiles, ports, None if rate is None else frame_rate(rate), seconds)
+        request = Request(tiles, ports, None if rate is None else frame_rate(rate), seconds, frames)
         candidate, launch = Candidate.of(machine, workload, set, None, options), launcher(jobs, scheduler)
         folder = Folder(Path(out), candidate, force)
         found = tuning.tune(candidate, request, launch, folder.candidate, progress)

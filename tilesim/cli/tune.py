@@ -17,6 +17,7 @@ def add_options(parser: ArgumentParser) -> None:
     add("--ports", type=int, metavar="N", help="use at most N streams for the inputs and outputs together")
     add("--rate", metavar="FPS", help="find the fewest tiles that reach it, instead of the fastest design")
     add("--seconds", type=float, default=SECONDS, metavar="S", help=f"search for at most so long ({SECONDS})")
+    add("--frames", type=int, metavar="N", help="let an iteration hold up to N of the original's")
     add("--jobs", type=int, metavar="N", help="designs at once (default: one for each core)")
     add("--scheduler", metavar="ADDRESS", help="run on this dask.distributed cluster")
     add("--force", action="store_true", help=f"replace DIR/{WORKLOAD} if it is there")
@@ -33,6 +34,7 @@ def execute(options: Namespace) -> Result:
             ports=options.ports,
             rate=options.rate,
             seconds=options.seconds,
+            frames=options.frames,
             jobs=options.jobs,
             scheduler=options.scheduler,
             force=options.force,

@@ -74,7 +74,7 @@ class Fitter:
         if not (tiles or rate):
             return first
         fit = self._with_filters_shared(first, allowed, float(self.machine.clock) / rate if rate else 0)
-        request = Request(allowed, rate=rate, batching=False)  # an iteration stays one frame of the model
+        request = Request(allowed, rate=rate, frames=1)  # an iteration stays one frame of the model
         with self._about_the_model():
             tuned = tune(
                 self._candidate(fit.workload), request, launcher(None, None), partial(self._final, fit)

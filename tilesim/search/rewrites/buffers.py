@@ -6,10 +6,11 @@ from dataclasses import replace
 from math import gcd
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tilesim.design.patterns import Pattern, linear
 from tilesim.graph.model import Buffer, End, Kernel, Link, has_several
-from tilesim.search.rewrites.draft import PING_PONG, Draft, can_spread
+from tilesim.search.rewrites.draft import PING_PONG, Draft
 from tilesim.search.rewrites.kernels import dealing
 from tilesim.search.rewrites.orders import Inapplicable, Order, divisors, joined, span, within
 
@@ -22,15 +23,15 @@ def spread(draft: Draft, link: Link, least: int) -> None:
     """Deals a link's elements over `least` links, or a few more. A port gets a stream for each."""
     if len(link.targets) > 1 or link.packet is not None:
         raise Inapplicable("a broadcast can't be spread")
-    if not all(isinstance(end.node, Buffer) or can_spread(end.node) for end in link.ends):
+    if not all(draft.takes_any_pattern(end.node) for end in link.ends):
         raise Inapplicable("an end of it is one stream")
     assert link.source.pattern and link.targets[0].pattern
     period = gcd(link.source.pattern.count, link.targets[0].pattern.count)
-    word = max(1, draft.machine.dma.word // link.dtype.bytes)
+    word = draft.word(link.dtype)
     orders = [Order.of(end.pattern) for end in link.ends]
     for count in (n for n in divisors(period) if least <= n <= 2 * least + 2 and not period // n % word):
         with suppress(Inapplicable):
-            deal = dealing(period // count, count)
+            deal = dealing([period // count] * count)
             reads, writes = (deal(order, end) for order, end in zip(orders, link.ends, strict=True))
             return draft.swap([link], [_patterned(link, *pair) for pair in zip(reads, writes, strict=True)])
     raise Inapplicable("its elements don't divide")
@@ -55,6 +56,54 @@ def bypass(draft: Draft, buffer: Buffer) -> None:
         draft.remove_buffer(buffer)
 
 
+def dissolve(draft: Draft, buffer: Buffer) -> None:
+    """Removes a buffer that lies between other memories. Each sends its part straight to where it is needed."""
+    writers, readers = draft.writers(buffer), draft.readers(buffer)
+    links = [*(link for link, _ in writers), *readers]
+    if buffer in draft.once or not all(_is_between_memories(draft, link) for link in links):
+        raise Inapplicable(f"a kernel or a single stream needs `{buffer.name}`")
+    # For each element, these say which writer gives it, and where it comes in that writer's stream.
+    givers, turns = np.full((2, buffer.size), -1)
+    for n, (_, end) in enumerate(writers):
+        places = _places(end)
+        givers[places], turns[places] = n, np.arange(len(places))
+    direct, used = [], set[int]()
+    for reader in readers:
+        places, (target,) = _places(reader.source), reader.targets
+        for n in np.unique(givers[places]).tolist():
+            if n < 0:
+                raise Inapplicable(f"a part of `{buffer.name}` is never written")
+            (link, end), taken = writers[n], np.flatnonzero(givers[places] == n)
+            read = _picked(link.source, len(_places(end)), turns[places[taken]])
+            direct.append(
+                _patterned(replace(link, targets=(target,)), read, _picked(target, len(places), taken))
+            )
+            used.add(n)
+    if len(used) < len(writers):
+        raise Inapplicable(f"a part of `{buffer.name}` is never read")
+    draft.swap(links, direct)
+    draft.remove_buffer(buffer)
+
+
+def _is_between_memories(draft: Draft, link: Link) -> bool:
+    plain = len(link.targets) == 1 and link.packet is None
+    return plain and all(draft.takes_any_pattern(end.node) and end.hold == 1 for end in link.ends)
+
+
+def _places(end: End) -> NDArray[np.int64]:
+    if (order := Order.of(end.pattern)).shape:
+        raise Inapplicable("a pattern pads")
+    return order.points[:, 0]
+
+
+def _picked(end: End, period: int, turns: NDArray[np.int64]) -> Pattern:
+    """Of every `period` elements that an end moves, the new pattern visits only those at these turns."""
+    order = Order.of(end.pattern)
+    if len(order.points) % period:
+        raise Inapplicable("the passes of two buffers don't divide")
+    return order.visiting(order.rounds(period)[:, turns], end.location)
+
+
 def cut_into_bands(draft: Draft, buffer: Buffer, fan: int, own_ports: bool) -> None:
     """Gives each group of at most `fan` readers a buffer of its own, with only the part that they read.
 
@@ -72,13 +121,13 @@ def cut_into_bands(draft: Draft, buffer: Buffer, fan: int, own_ports: bool) -> N
     for link, end in draft.writers(buffer):
         # A broadcast from a buffer has one `write` for all its receivers, so it can't feed several bands.
         coarse = len(span(end.pattern)) > _COARSE * max(map(len, needs)) or has_several(link.source.node)
-        if coarse and not _is_divisible(link, end, own_ports):
+        if coarse and not _is_divisible(draft, link, end, own_ports):
             _through_relay(draft, buffer, [(link, end)], f"{buffer.name}_whole")
     writers, feeds = draft.writers(buffer), list[tuple[Link, End]]()
     for group, need in zip(groups, needs, strict=True):
         feeding = [(link, end) for link, end in writers if _meets(span(end.pattern), need)]
         parts = [
-            _clipped(link, end, need) if _is_divisible(link, end, own_ports) else (link, end)
+            _clipped(link, end, need) if _is_divisible(draft, link, end, own_ports) else (link, end)
             for link, end in feeding
         ]
         part = _hull([need, *(span(end.pattern) for _, end in parts)])
@@ -99,22 +148,22 @@ def cut_into_bands(draft: Draft, buffer: Buffer, fan: int, own_ports: bool) -> N
     draft.remove_buffer(buffer)
 
 
-def _is_divisible(link: Link, end: End, own_ports: bool) -> bool:
+def _is_divisible(draft: Draft, link: Link, end: End, own_ports: bool) -> bool:
     """Says whether the sender can send each band its own part, on a link of its own."""
     node, read, write = link.source.node, link.source.pattern, end.pattern
-    several = has_several(node) or link.source.shaped or (own_ports and can_spread(node))
+    several = has_several(node) or link.source.shaped or (own_ports and draft.can_spread(node))
     several &= not isinstance(node, Kernel)
     return several and read is not None and write is not None and not read.count % write.count
 
 
 def _clipped(link: Link, end: End, part: range) -> Writer:
     """Returns a new link with only the elements that land in that part, or with all if those make no pattern."""
-    read, write = Order.of(link.source.pattern), Order.of(end.pattern)
+    write = Order.of(end.pattern)
     kept = np.flatnonzero((write.points[:, 0] >= part.start) & (write.points[:, 0] < part.stop))
     own = replace(link, targets=(end,), source=replace(link.source, shaped=True))
     with suppress(Inapplicable):
         if len(kept):
-            reads = read.visiting(read.rounds(len(write.points))[:, kept], link.location)
+            reads = _picked(link.source, len(write.points), kept)
             own = _patterned(own, reads, write.visiting(write.points[kept], end.location))
     return own, own.targets[0]
 
@@ -151,23 +200,6 @@ def _through_relay(draft: Draft, buffer: Buffer, writers: Sequence[Writer], name
     source = End(relay, last.location, pattern=linear(size, last.location))
     place = 1 + draft.links.index(draft.writers(relay)[-1][0])
     draft.links.insert(place, Link(source, (target,), first.dtype, first.location))
-
-
-def deepen(draft: Draft, name: str, depth: int) -> None:
-    """Gives a family's buffers, or its kernels' blocks, at least so many copies."""
-    family = draft.families[name]
-    buffers = [node for node in family.nodes.values() if isinstance(node, Buffer) and node.depth < depth]
-    if buffers:
-        draft.substitute({buffer: replace(buffer, depth=depth) for buffer in buffers})
-        draft.change(
-            name, depth=max(depth, *(n.depth for n in family.nodes.values() if isinstance(n, Buffer)))
-        )
-
-    def deeper(end: End) -> End:
-        blocks = end.node.name == name and end.role in ("in", "out") and end.hold is not None
-        return replace(end, depth=max(end.depth, depth)) if blocks else end
-
-    draft.change_ends(deeper)
 
 
 def _read_by(links: Sequence[Link]) -> range:

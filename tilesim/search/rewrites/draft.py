@@ -11,7 +11,19 @@ import numpy as np
 from tilesim.design.patterns import linear
 from tilesim.frontends.workload.entries import WorkloadEntry
 from tilesim.frontends.workload.load import MAX_NODES
-from tilesim.graph.model import Buffer, End, Graph, Input, Kernel, Link, Node, Output, Port, Stated
+from tilesim.graph.model import (
+    Buffer,
+    End,
+    Graph,
+    Input,
+    Kernel,
+    Link,
+    Node,
+    Output,
+    Port,
+    Stated,
+    splits_packets,
+)
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Machine
 from tilesim.search.rewrites.orders import Inapplicable
@@ -52,6 +64,7 @@ class Draft:
     once: frozenset[Node]
     iterations: int
     frames: int = 1
+    paced: frozenset[str] = frozenset()  # these families of ports keep their streams
 
     @classmethod
     def of(cls, table: Table, scope: Scope, graph: Graph, machine: Machine) -> Self:
@@ -88,6 +101,13 @@ class Draft:
     def kernels(self, name: str) -> list[Kernel]:
         return [node for node in self.families[name].nodes.values() if isinstance(node, Kernel)]
 
+    def buffers(self, name: str) -> list[Buffer]:
+        return [node for node in self.families[name].nodes.values() if isinstance(node, Buffer)]
+
+    def word(self, dtype: DType) -> int:
+        """A DMA moves no fewer elements than this at a time."""
+        return max(1, self.machine.dma.word // dtype.bytes)
+
     def readers(self, node: Node) -> list[Link]:
         return [link for link in self.links if link.source.node is node]
 
@@ -96,6 +116,20 @@ class Draft:
 
     def streams(self, port: Node) -> int:
         return len(self.readers(port)) + len(self.writers(port))
+
+    def can_spread(self, node: Node) -> bool:
+        """Says whether a port may have several links. One that has a pace, or times its beats, is one stream."""
+        if not isinstance(node, Port) or node.name in self.paced:
+            return False
+        if node.via == "rtp" or node.rate or node.pad or node.at or splits_packets(node):
+            return False
+        if isinstance(node, Output):
+            return not node.packets and (not node.file or node.file.suffix == ".npy")
+        return isinstance(node, Input) and not (node.series.samples and node.series.samples.stalls)
+
+    def takes_any_pattern(self, node: Node) -> bool:
+        """Says whether a link at the node can be cut into several, each with its own part."""
+        return isinstance(node, Buffer) or self.can_spread(node)
 
     def is_once(self, link: Link) -> bool:
         return all(end.hold is None or end.node in self.once for end in link.targets)
@@ -176,12 +210,14 @@ class Draft:
         rest = {n: node for n, node in family.nodes.items() if node is not buffer}
         self.families[buffer.name] = replace(family, entry=None, nodes=rest)
 
-    def through_buffer(self, link: Link, targets: Collection[End], size: int, name: str) -> tuple[Link, Link]:
+    def through_buffer(
+        self, link: Link, targets: Collection[End], size: int, name: str, depth: int = PING_PONG
+    ) -> tuple[Link, Link]:
         """Puts a new buffer before some of a link's receivers. Returns the links into it and out of it."""
         passes, odd = divmod(self.elements(link), size)
         if odd or link.packet is not None:
             raise Inapplicable(f"no buffer can go on `{link.name}`")
-        buffer = self.add_buffer(name, link.dtype, size, passes, f"on the way from {link.source.name}")
+        buffer = self.add_buffer(name, link.dtype, size, passes, f"on the way from {link.source.name}", depth)
         filling, emptying = (
             End(buffer, link.location, pattern=linear(size, link.location)) for _ in range(2)
         )
@@ -197,15 +233,6 @@ def size_of(node: Node) -> int:
         return node.size.count
     assert isinstance(node, Input | Buffer)
     return node.size
-
-
-def can_spread(node: Node) -> bool:
-    """Says whether a port may have several links. One that has a pace, or times its beats, is one stream."""
-    if not isinstance(node, Port) or node.via == "rtp" or node.rate or node.pad or node.at:
-        return False
-    if isinstance(node, Output):
-        return not node.file or node.file.suffix == ".npy"
-    return isinstance(node, Input) and not (node.series.samples and node.series.samples.stalls)
 
 
 def _members(name: str, entry: Table, scope: Scope, graph: Graph) -> tuple[dict[str, int], dict[int, Node]]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from math import lcm, prod
+from itertools import accumulate, pairwise
+from math import ceil, lcm, prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from tilesim.design.patterns import Pattern
 from tilesim.graph.model import Buffer, End, Kernel, Link, Node, has_several
 from tilesim.kernel.ir import Axis
 from tilesim.machine.model import Tile
-from tilesim.search.rewrites.draft import Draft, Family, can_spread
+from tilesim.search.rewrites.draft import Draft, Family
 from tilesim.search.rewrites.orders import Inapplicable, Order, divisors, joined
 from tilesim.spec.document import Table
 
@@ -32,7 +33,7 @@ def obstacle(draft: Draft, name: str) -> str | None:
     reasons = {
         "it keeps state from call to call": "state" in roles or any(end.overlap for _, end in ends),
         "not all its ports are blocks": not roles <= {"in", "out", "constant", "scratch"},
-        "it is pinned": any(kernel.at for kernel in kernels),
+        "it is pinned": any(kernel.at or kernel.pinned for kernel in kernels),
         "it has steps": any(kernel.steps for kernel in kernels),
         "it sends or takes packets": any(link.packet is not None for link, _ in ends),
         "its copies feed each other": any(x.source.node.name == name and e is not x.source for x, e in ends),
@@ -108,22 +109,29 @@ def _joining(places: NDArray[np.int64], size: int) -> Rearrange:
     return join
 
 
-def dealing(run: int, hands: int) -> Rearrange:
-    """Deals a stream's elements to so many links in turn, `run` at a time."""
+def dealing(runs: Sequence[int]) -> Rearrange:
+    """Deals a stream's elements to several links in turn. Each takes its run of them at a time."""
+    cuts = list(pairwise(accumulate(runs, initial=0)))
     return lambda order, end: [
-        order.visiting(order.rounds(hands, run)[:, n], end.location) for n in range(hands)
+        order.visiting(order.rounds(sum(runs))[:, start:stop], end.location) for start, stop in cuts
     ]
 
 
+def held(draft: Draft, name: str) -> int:
+    """So many of a kernel's calls go together, as they share a block."""
+    return lcm(*(end.hold or 1 for link in draft.links for end in link.ends if end.node.name == name))
+
+
 def copy(draft: Draft, name: str, copies: int) -> None:
-    """Copies each kernel of a family, and deals its calls out among the copies."""
-    family, kernels = _flattened(draft.families[name]), draft.kernels(name)
-    held = lcm(*(end.hold or 1 for link in draft.links for end in link.ends if end.node.name == name))
-    turns, odd = divmod(draft.runs[kernels[0]], copies * held)
-    if odd:
+    """Copies each kernel of a family, and deals its calls out. If they don't divide, the last copy gets fewer."""
+    family, kernels, together = _flattened(draft.families[name]), draft.kernels(name), held(draft, name)
+    turns, odd = divmod(draft.runs[kernels[0]], together)
+    most = ceil(turns / copies)
+    if odd or (rest := turns - most * (copies - 1)) < 1:
         raise Inapplicable("the calls don't divide")
+    shares = [together * n for n in (*[most] * (copies - 1), rest)]
     made: dict[Node, list[Node]] = {kernel: [replace(kernel) for _ in range(copies)] for kernel in kernels}
-    draft.runs |= {new: turns * held for news in made.values() for new in news}
+    draft.runs |= {new: calls for news in made.values() for new, calls in zip(news, shares, strict=True)}
     before = set(draft.nodes("buffers"))
     room = draft.machine.memory_tile.memory // _BUFFERS_IN_A_TILE if draft.machine.memory_rows else 0
 
@@ -136,8 +144,8 @@ def copy(draft: Draft, name: str, copies: int) -> None:
         any(end.node in before for end in link.ends) for link, ends in _links_at(draft, name) if ends[0].hold
     ]
     trials = []
-    for run in reversed(divisors(turns)) if any(buffered) else [1]:
-        trials.append(_dealt(draft, name, made, run * held))
+    for run in [most] if rest < most else reversed(divisors(most)) if any(buffered) else [1]:
+        trials.append(_dealt(draft, name, made, [share * run // most for share in shares]))
         if cost(trials[-1]) <= (False, buffered.count(False)):
             break
     best = min(trials, key=cost)
@@ -147,7 +155,7 @@ def copy(draft: Draft, name: str, copies: int) -> None:
     _renumber(draft, name, replace(family, loops=loops, nodes=nodes), f"{len(nodes)} copies share the calls")
 
 
-def _dealt(draft: Draft, name: str, made: Mapping[Node, Sequence[Node]], calls: int) -> Draft:
+def _dealt(draft: Draft, name: str, made: Mapping[Node, Sequence[Node]], calls: Sequence[int]) -> Draft:
     """Returns a draft in which the copies take so many calls each, in turn."""
     draft = draft.copy()
     for port in draft.kernels(name)[0].operands:
@@ -161,8 +169,8 @@ def _dealt(draft: Draft, name: str, made: Mapping[Node, Sequence[Node]], calls: 
                 draft.retarget(link, ends, (end for group in groups for end in group))
             else:
                 assert ends[0].pattern
-                run = calls // ends[0].hold * ends[0].pattern.count
-                _rearrange(draft, link, ends, run * len(groups), dealing(run, len(groups)), groups)
+                runs = [each // ends[0].hold * ends[0].pattern.count for each in calls]
+                _rearrange(draft, link, ends, sum(runs), dealing(runs), groups)
     return draft
 
 
@@ -278,7 +286,7 @@ def _rearrange(
 
     # Ports are few, so each copy gets its own only where the machine has no buffers to share one.
     several = isinstance(far[0].node, Buffer) or (has_several(far[0].node) and len(groups) == 1)
-    direct = can_spread(far[0].node) and not draft.machine.memory_rows
+    direct = draft.can_spread(far[0].node) and not draft.machine.memory_rows
     if len(far) == 1 and (several or direct) and far[0].pattern and not far[0].pattern.count % period:
         with suppress(Inapplicable):
             return relink(link, far[0])

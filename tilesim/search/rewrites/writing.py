@@ -162,6 +162,7 @@ class _Links:
             "hold": None if target.hold == 1 else target.hold or "run",
             "overlap": target.overlap or None,
             "history": "restart" if target.restart else None,
+            "fifo": target.fifo or None,
         }
 
     def _pattern(self, end: End) -> Entry | list[Entry] | None:

@@ -2,6 +2,7 @@
 
 from tilesim.graph.model import Buffer
 from tilesim.report.layout import counted
+from tilesim.search.rewrites.depths import has_blocks
 from tilesim.search.rewrites.draft import Draft
 
 
@@ -26,6 +27,12 @@ def _features(draft: Draft) -> dict[tuple[str, str], str]:
             if isinstance(given := family.changes.get("with"), dict):
                 resized = {key: value for key, value in given.items() if type(value) in (int, list)}
                 features[name, "with"] = ", ".join(f"{key} {value}" for key, value in resized.items())
+            ends = (
+                end for link in draft.links for end in link.ends if end.node in nodes[:1] and has_blocks(end)
+            )
+            features |= {
+                (name, end.name): f"{end.operand.name} depth {end.depth}" for end in ends if end.operand
+            }
             features |= (
                 {(name, "at"): "on a shared core"} if "at" in family.changes and cores == len(nodes) else {}
             )
@@ -33,5 +40,6 @@ def _features(draft: Draft) -> dict[tuple[str, str], str]:
             features[name, "ports"] = f"over {counted(max(map(draft.streams, nodes), default=0), 'port')}"
         elif nodes and isinstance(nodes[0], Buffer):
             features[name, "depth"] = f"depth {nodes[0].depth}"
+            features |= {(name, "size"): f"in bands of {nodes[0].size:,}"} if "size" in family.changes else {}
             features |= {(name, "made"): f"x{len(nodes)}"} if family.entry is None and family.remark else {}
     return features

@@ -4,27 +4,39 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from tilesim.graph.model import Buffer, Kernel
 from tilesim.kernel.ir import Axis, Operand
 from tilesim.search.candidate import Candidate
 from tilesim.search.rewrites import kernels
-from tilesim.search.rewrites.draft import PING_PONG, Draft
-from tilesim.search.rewrites.kernels import block_sizes
-from tilesim.search.rewrites.orders import Inapplicable, divisors
+from tilesim.search.rewrites.depths import deepen_blocks, has_blocks
+from tilesim.search.rewrites.draft import PING_PONG, Draft, size_of
+from tilesim.search.rewrites.orders import Inapplicable, divisors, span
 from tilesim.search.tune.costs import Cost, time_alone
+
+_UNEVEN = 1.2  # copies that share the calls unevenly must save this much, as their links are less regular
+_SCATTERED = 2  # likewise for those that read from all over a buffer, as each band then holds most of it
+_GAP = 1.4  # uneven copies are considered only this far from any number that divides the calls
+_MOST_UNEVEN = 64
+_OVERLAP = 4  # copies are scattered if together they span this many times what they read
 
 
 class Shape(NamedTuple):
-    """A call does `count` steps along an axis."""
+    """A call does so many steps along an axis, or with no axis what it did. Its blocks are double-buffered."""
 
-    axis: Axis
-    steps: int
+    axis: Axis | None
+    steps: int = 1
 
     @property
     def work(self) -> Fraction:
         """The call does this many times what the workload's own does."""
-        return Fraction(self.steps, self.axis.count)
+        return Fraction(self.steps, self.axis.count if self.axis else 1)
+
+    def block_sizes(self, kernel: Kernel) -> dict[str, int]:
+        if self.axis:
+            return kernels.block_sizes(kernel, self.axis, self.steps)
+        return {name: port.size for name, port in kernel.operands.items() if port.role in ("in", "out")}
 
 
 class Choice(NamedTuple):
@@ -32,12 +44,37 @@ class Choice(NamedTuple):
     copies: Fraction = Fraction(1)  # of each kernel; below 1, kernels are merged
 
     def apply(self, draft: Draft, name: str) -> None:
+        if self.shape and self.shape.axis:
+            kernels.resize(draft, name, self.shape.axis, self.shape.steps)
         if self.shape:
-            kernels.resize(draft, name, *self.shape)
+            deepen_blocks(draft, lambda end: end.node.name == name)
         if self.copies > 1:
             kernels.copy(draft, name, int(self.copies))
         elif self.copies < 1:
             kernels.merge(draft, name, int(1 / self.copies))
+
+
+class Wiring(NamedTuple):
+    """This is what a choice does to the links round its kernels."""
+
+    relaying: float = 0  # cycles an iteration on the fullest stream between an old buffer and a new one
+    is_scattered: bool = (
+        False  # whether there are too many copies for one buffer, and none keeps to a band of it
+    )
+
+    @classmethod
+    def of(cls, old: Draft, new: Draft, name: str) -> Self:
+        added = set(new.nodes("buffers")) - set(old.nodes("buffers"))
+        relays = [link for link in new.links if all(isinstance(end.node, Buffer) for end in link.ends)]
+        relays = [link for link in relays if any(end.node in added for end in link.ends)]
+        nbytes = max((new.elements(link) * link.dtype.bytes for link in relays), default=0)
+        scattered = False
+        for buffer in new.nodes("buffers"):
+            reads = [x.source.pattern for x in new.readers(buffer) if x.targets[0].node.name == name]
+            if len(reads) > new.machine.memory_tile.dma.mm2s:
+                needed = max(size_of(buffer), sum(read.count for read in reads if read))
+                scattered |= sum(len(span(read)) for read in reads) > _OVERLAP * needed
+        return cls(nbytes / new.machine.stream.width, scattered)
 
 
 class Chooser:
@@ -46,8 +83,11 @@ class Chooser:
     def __init__(self, candidate: Candidate, draft: Draft, name: str, cores: int) -> None:
         self._candidate, self._draft, self._name, self._cores = candidate, draft, name, cores
         self._kernels = draft.kernels(name)
+        self._held = kernels.held(draft, name)
+        ends = (end for link in draft.links for end in link.ends if end.node.name == name)
+        self._is_single = any(has_blocks(end) and end.depth < PING_PONG for end in ends)
         self._costs: dict[Shape | None, Cost | None] = {}
-        self._applies: dict[Choice, bool] = {Choice(): True}
+        self._wirings: dict[Choice, Wiring | None] = {Choice(): Wiring()}
         self._time(None)
 
     @property
@@ -65,18 +105,17 @@ class Chooser:
 
     def cycles(self, choice: Choice) -> float:
         """An iteration takes at least so long."""
-        return max(self.busy(choice), self.streaming(choice))
+        return max(self.busy(choice), self.streaming(choice), self._wiring(choice).relaying)
 
     def streaming(self, choice: Choice) -> float:
         """The fullest of a kernel's streams takes so many cycles an iteration."""
-        sizes = block_sizes(self._kernels[0], *choice.shape) if choice.shape else {}
+        sizes = choice.shape.block_sizes(self._kernels[0]) if choice.shape else {}
         nbytes = (sizes.get(port, each.size) * each.dtype.bytes / hold for port, each, hold in self._ports)
-        calls = self._calls(choice.shape) / choice.copies
-        return float(calls) * max(nbytes, default=0) / self._draft.machine.stream.width
+        return self._share(choice) * max(nbytes, default=0) / self._draft.machine.stream.width
 
     def busy(self, choice: Choice) -> float:
         """Each core works for so many cycles an iteration."""
-        return float(self._calls(choice.shape) / choice.copies) * self._cost(choice.shape).cycles
+        return self._share(choice) * self._cost(choice.shape).cycles
 
     def choose(self, period: float) -> Choice | None:
         """Returns the choice that keeps the period on the fewest tiles, if any does."""
@@ -86,18 +125,29 @@ class Chooser:
             best = min(fast, key=self._rank)
             if best.shape not in self._costs:
                 self._time(best.shape)
-            elif best not in self._applies:
-                self._applies[best] = self._applied(best) is not None
+            elif best not in self._wirings:
+                draft = self._applied(best)
+                self._wirings[best] = draft and Wiring.of(self._draft, draft, self._name)
             else:
                 return best
         return None
 
-    def _rank(self, choice: Choice) -> tuple[int, bool, float, Fraction]:
-        tiles = self.cores(choice) * self._cost(choice.shape).tiles
+    def _share(self, choice: Choice) -> int:
+        """The busiest copy makes so many calls an iteration."""
+        return self._held * ceil(self._calls(choice.shape) / self._held / choice.copies)
+
+    def _rank(self, choice: Choice) -> tuple[float, bool, float, Fraction]:
+        uneven = self._share(choice) * choice.copies > self._calls(choice.shape)
+        tiles = self.cores(choice) * self._cost(choice.shape).tiles * (_UNEVEN if uneven else 1)
+        tiles *= _SCATTERED if self._wiring(choice).is_scattered else 1
         return tiles, choice != Choice(), round(self.cycles(choice)), self._calls(choice.shape)
 
+    def _wiring(self, choice: Choice) -> Wiring:
+        """A choice that is not yet applied is taken to wire up well."""
+        return self._wirings.get(choice) or Wiring()
+
     def _is_open(self, choice: Choice) -> bool:
-        return self._costs.get(choice.shape, True) is not None and self._applies.get(choice, True)
+        return self._costs.get(choice.shape, True) is not None and self._wirings.get(choice, True) is not None
 
     def _calls(self, shape: Shape | None) -> Fraction:
         return self._draft.runs[self._kernels[0]] / (shape.work if shape else Fraction(1))
@@ -111,18 +161,22 @@ class Chooser:
     def _choices(self) -> list[Choice]:
         shapes = sorted(self._shapes(), key=lambda shape: -shape.work)
         # The widest call is the most efficient, so it gives the others an estimate that errs on the low side.
-        wider = (shape for shape in shapes if shape.work > 1 and self._least_tiles(shape) == 1)
+        wider = (
+            shape for shape in shapes if (shape.work > 1 or self._is_single) and self._least_tiles(shape) == 1
+        )
         next((shape for shape in wider if self._time(shape)), None)
         fewer = [Fraction(1, n) for n in divisors(len(self._kernels))[1:]]
         choices = [
             Choice(shape, copies)
             for shape in (None, *shapes)
-            for copies in (*fewer, *map(Fraction, divisors(int(self._calls(shape)))))
+            for copies in (*fewer, *map(Fraction, _counts(int(self._calls(shape) / self._held))))
         ]
         return [choice for choice in choices if choice.copies <= 1 or self.cores(choice) <= self._cores]
 
     def _shapes(self) -> Iterator[Shape]:
         calls, reach = self._draft.runs[self._kernels[0]], 1 + len(self._draft.machine.compute.reach)
+        if self._is_single:
+            yield Shape(None)
         for axis in kernels.axes(self._draft, self._name):
             counts = *divisors(axis.count)[:-1], *(axis.count * n for n in divisors(calls)[1:])
             yield from (shape for count in counts if self._least_tiles(shape := Shape(axis, count)) <= reach)
@@ -130,7 +184,7 @@ class Chooser:
     def _least_tiles(self, shape: Shape) -> int:
         """The blocks and the constants alone take so many tiles' memory."""
         kernel = self._kernels[0]
-        sizes = block_sizes(kernel, *shape)
+        sizes = shape.block_sizes(kernel)
         nbytes = sum(PING_PONG * size * kernel.operands[port].dtype.bytes for port, size in sizes.items())
         nbytes += sum(each.nbytes for each in kernel.operands.values() if each.role == "constant")
         return ceil(nbytes / self._draft.machine.compute.memory)
@@ -140,12 +194,12 @@ class Chooser:
         if cost := self._costs.get(shape):
             return cost
         assert shape
-        rates = {
-            each.work if each else 1: c.cycles / (each.work if each else 1)
-            for each, c in self._costs.items()
-            if c
-        }
-        rate = max((rate for work, rate in rates.items() if work > shape.work), default=min(rates.values()))
+        timed = {each.work if each else 1: cost for each, cost in self._costs.items() if cost}
+        rates = {work: cost.cycles / work for work, cost in timed.items()}
+        wider = (
+            rate for work, rate in rates.items() if work > shape.work and not (work == 1 and self._is_single)
+        )
+        rate = max(wider, default=min(rates.values()))
         return Cost(float(rate * shape.work), self._least_tiles(shape))
 
     def _time(self, shape: Shape | None) -> Cost | None:
@@ -160,3 +214,10 @@ class Chooser:
         except Inapplicable:
             return None
         return draft
+
+
+def _counts(calls: int) -> list[int]:
+    """Lists the numbers of copies that are worth trying for so many calls."""
+    even = divisors(calls)
+    uneven = {ceil(calls / ceil(calls / n)) for n in range(2, min(calls, _MOST_UNEVEN))}
+    return sorted({*even, *(n for n in uneven if not any(n / _GAP < each < n * _GAP for each in even))})

@@ -1,11 +1,13 @@
 """The Planner holds every part of a design to one period, so limits that are nearly tied move together."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from math import ceil, inf
 
-from tilesim.graph.model import Buffer, End, Kernel, Link, Port
-from tilesim.search.rewrites.draft import Draft, can_spread
+from tilesim.graph.model import End, Input, Kernel, Link, Output, Port
+from tilesim.machine.model import Machine
+from tilesim.search.rewrites.draft import Draft
 from tilesim.search.rewrites.kernels import obstacle
 from tilesim.search.tune.choices import Choice, Chooser
 from tilesim.search.tune.plans import Limit, Plan, streams_for
@@ -17,15 +19,12 @@ _STEP = 0.9  # each plan of a ladder aims at this share of the period before it
 _LAST_STEP = 0.98  # and at this share, once that is out of reach
 _BUSY = 0.9  # kernels that share a core may fill this much of the period, as they must also take turns
 
+Streams = Counter[tuple[type, str]]  # of inputs and of outputs, by their `via`
+
 
 class Planner:
     def __init__(self, start: Start, cores: int, ports: float = inf) -> None:
-        self._start, self._draft, self._cores, self._ports = (
-            start,
-            start.draft,
-            cores,
-            min(ports, _most_ports(start.draft)),
-        )
+        self._start, self._draft, self._cores, self._ports = start, start.draft, cores, ports
         draft = self._draft
         self._counts = {name: len(draft.kernels(name)) for name in draft.families if draft.kernels(name)}
         reasons = {name: obstacle(draft, name) for name in self._counts}
@@ -51,17 +50,22 @@ class Planner:
         for link in draft.links:
             cycles = start.transfer_cycles(draft, link)
             if whole := next((end for end in link.ends if not self._is_divisible(link, end)), None):
-                floors.append(Limit(cycles, f"`{whole.name}` is one stream"))
+                floors.append(Limit(cycles, self._one_stream(whole)))
             elif not _has(link, Kernel) or _has(link, Port):
                 self._divisible[link] = cycles
         self._floor = max(floors, default=Limit(1, "an iteration takes a cycle"))
         self.stop = self._floor.reason  # it says why the last plan that was asked for can't be made
 
+    def _one_stream(self, end: End) -> str:
+        if end.node.name in self._draft.paced:
+            return f"`{end.name}` keeps the pace of its own `clock`; --ports would let it take more streams"
+        return f"`{end.name}` is one stream"
+
     def _is_divisible(self, link: Link, end: End) -> bool:
         if isinstance(end.node, Kernel):
             return end.node.name in self._choosers
         alone = _has(link, Kernel) or len(link.targets) == 1
-        return alone and link.packet is None and (isinstance(end.node, Buffer) or can_spread(end.node))
+        return alone and link.packet is None and self._draft.takes_any_pattern(end.node)
 
     def plan(self, period: float) -> Plan | None:
         """Plans for a frame's period, on the fewest tiles. Returns None if no rewrite reaches it."""
@@ -69,12 +73,16 @@ class Planner:
         if self._floor.cycles > cycles:
             self.stop = self._floor.reason
             return None
-        limits, choices, ports = [self._floor], {}, sum(map(draft.streams, draft.nodes("inputs", "outputs")))
+        limits, choices, ports = [self._floor], {}, _ports(draft)
         for link, whole in self._divisible.items():
             limits.append(Limit(whole / (streams := streams_for(whole, cycles)), f"`{link.name}` is full"))
-            ports += (streams - 1) * sum(isinstance(end.node, Port) for end in link.ends)
-        if ports > self._ports:
+            for port in (end.node for end in link.ends if isinstance(end.node, Port)):
+                ports[type(port), port.via] += streams - 1
+        if ports.total() > self._ports:
             self.stop = f"it would take more than {self._ports:,} ports"
+            return None
+        if ports - (_ports(draft) | _interface(draft.machine)):
+            self.stop = "it would take more ports than the interface row has"
             return None
         for name, chooser in self._choosers.items():
             if (choice := chooser.choose(cycles)) is None:
@@ -89,7 +97,14 @@ class Planner:
         cores = len({kernel.at or kernel for name in self._fixed for kernel in draft.kernels(name)})
         cores += sum(self._choosers[name].cores(choice) for name, choice in choices.items())
         dma = draft.machine.memory_tile.dma
-        return Plan(self._start, choices, max(limits), cores, min(dma.mm2s, dma.s2mm) + dma.reaching // 2)
+        return Plan(
+            self._start,
+            choices,
+            max(limits),
+            cores,
+            min(dma.mm2s, dma.s2mm) + dma.reaching // 2,
+            self._ports == inf,
+        )
 
     def ladder(self, period: float = inf) -> Iterator[Plan]:
         """Gives ever faster plans from that period on, until the cores run out or no rewrite helps."""
@@ -144,16 +159,21 @@ class Planner:
         return replace(plan, shares=shares, cores=cores, bound=max([plan.bound, *limits]))
 
 
-def _most_ports(draft: Draft) -> int:
-    """The interface row has so many streams, in and out together, of the kinds that the draft uses."""
-    interface, kinds = (
-        draft.machine.interface,
-        {n.via for n in draft.nodes("inputs", "outputs") if isinstance(n, Port)},
-    )
-    plios = interface.plio and len(interface.plio.columns) * (interface.plio.inputs + interface.plio.outputs)
-    channels = interface.dram and len(interface.dram.columns) * (interface.dma.mm2s + interface.dma.s2mm)
-    given = sum(map(draft.streams, draft.nodes("inputs", "outputs")))
-    return max(given, (plios or 0) * ("plio" in kinds) + (channels or 0) * ("dram" in kinds))
+def _ports(draft: Draft) -> Streams:
+    ports = (node for node in draft.nodes("inputs", "outputs") if isinstance(node, Port))
+    return Counter((type(port), port.via) for port in ports for _ in range(draft.streams(port)))
+
+
+def _interface(machine: Machine) -> Streams:
+    """The interface row has so many streams."""
+    streams: Streams = Counter()
+    if plio := machine.interface.plio:
+        streams[Input, "plio"] = len(plio.columns) * plio.inputs
+        streams[Output, "plio"] = len(plio.columns) * plio.outputs
+    if dram := machine.interface.dram:
+        streams[Input, "dram"] = len(dram.columns) * machine.interface.dma.mm2s
+        streams[Output, "dram"] = len(dram.columns) * machine.interface.dma.s2mm
+    return streams
 
 
 def _has(link: Link, kind: type) -> bool:

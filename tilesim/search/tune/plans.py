@@ -3,19 +3,30 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import IntEnum
 from math import ceil
 from typing import NamedTuple
 
 from tilesim.graph.model import Buffer, Kernel, Link
-from tilesim.search.rewrites import buffers, kernels
-from tilesim.search.rewrites.draft import Draft, can_spread
+from tilesim.search.rewrites import buffers, depths, kernels
+from tilesim.search.rewrites.draft import PING_PONG, Draft
 from tilesim.search.rewrites.orders import Inapplicable
 from tilesim.search.tune.choices import Choice
 from tilesim.search.tune.start import Start
 
 _ROUNDS = 6  # of cutting and gathering buffers, as each round may crowd a buffer that it added
+_DEEP = 4  # copies of a buffer, where two are too few
 
 Shares = tuple[tuple[tuple[str, ...], int], ...]  # families, and how many of each go on one core
+
+
+class Room(IntEnum):
+    """A plan gives data more room to wait only if a simulation shows the need. Each level adds to the last."""
+
+    AS_WRITTEN = 0
+    NEEDED = 1  # a second copy, wherever the user's design showed that one can't keep the period
+    BALANCED = 2  # a second copy of every buffer, and more on the shorter of two paths that meet
+    DEEP = 3  # further copies of every small buffer
 
 
 class Limit(NamedTuple):
@@ -30,8 +41,9 @@ class Plan:
     bound: Limit
     cores: int
     fan: int  # a buffer has at most so many links in each direction
+    spare_ports: bool  # whether it may take more ports than its period needs, to save buffers
     shares: Shares = ()
-    depths: Mapping[str, int] = field(default_factory=dict)
+    room: Room = Room.NEEDED
 
     @property
     def period(self) -> float:
@@ -55,32 +67,66 @@ class Plan:
             raise Inapplicable("a buffer needs more streams than its DMA channels can carry")
         if self.shares:
             kernels.share(draft, self.shares)
-        for name, depth in self.depths.items():
-            buffers.deepen(draft, name, depth)
+        self._make_room(draft)
         return draft
+
+    def least_period(self, draft: Draft) -> float:
+        """The plan's draft may have a stream that could not be spread, and so a longer period than the plan's."""
+        slowest = max((self.start.transfer_cycles(draft, link) for link in draft.links), default=0)
+        return max(self.period, slowest / draft.frames)
+
+    def _make_room(self, draft: Draft) -> None:
+        if self.room == Room.AS_WRITTEN:
+            return
+        tight = {b.name for b in self.start.bounds if b.kind == "buffer" and b.cycles > self.bound.cycles}
+        depths.deepen_blocks(draft, lambda end: end.name in tight and end.node.name not in self.choices)
+        for name in list(draft.families):
+            single = [each for each in draft.buffers(name) if each.depth == 1 and each not in draft.once]
+            if single and (name in tight or self.room > Room.NEEDED):
+                try:
+                    depths.hand_over_in_bands(draft, name)
+                except Inapplicable:
+                    depths.deepen(draft, name, PING_PONG)
+        if self.room >= Room.BALANCED:
+            depths.balance(draft)
+        for name in list(draft.families) if self.room == Room.DEEP else ():
+            nbytes = [each.size * each.dtype.bytes for each in draft.buffers(name) if each not in draft.once]
+            if nbytes and 2 * _DEEP * max(nbytes) <= draft.machine.memory_tile.memory:
+                depths.deepen(draft, name, _DEEP)
 
     def _relieve(self, draft: Draft) -> None:
         """Cuts each buffer that has too many links, and spreads each link that is too slow."""
         for buffer in draft.nodes("buffers"):
             assert isinstance(buffer, Buffer)
-            if len(draft.readers(buffer)) > max(self.fan, self.start.links.get(buffer, 0)):
-                slow = any(self._streams(draft, link) > 1 for link, _ in draft.writers(buffer))
-                buffers.cut_into_bands(draft, buffer, self.fan, own_ports=slow)
-            elif len(draft.writers(buffer)) > max(self.fan, self.start.links.get(buffer, 0)):
+            most, readers = max(self.fan, self.start.links.get(buffer, 0)), draft.readers(buffer)
+            if len(draft.writers(buffer)) > most >= len(readers):
                 buffers.gather(draft, buffer, self.fan)
-        for link in draft.links.copy():
-            if (streams := self._streams(draft, link)) > 1:
+            streams = [sum(self._streams(draft, x) for x in links) for links in _sides(draft, buffer)]
+            if max(streams) > most:
                 with suppress(Inapplicable):
-                    buffers.spread(draft, _between_memories(draft, link), streams)
+                    buffers.dissolve(draft, buffer)
+                    continue
+            if len(readers) > most:
+                slow = any(self._streams(draft, link) > 1 for link, _ in draft.writers(buffer))
+                many = self.spare_ports and len(readers) > self.fan**2
+                buffers.cut_into_bands(draft, buffer, self.fan, own_ports=slow or many)
+        for link in draft.links.copy():
+            if (count := self._streams(draft, link)) > 1:
+                with suppress(Inapplicable):
+                    buffers.spread(draft, _between_memories(draft, link), count)
 
     def _streams(self, draft: Draft, link: Link) -> int:
         return streams_for(self.start.transfer_cycles(draft, link), self.bound.cycles)
 
 
+def _sides(draft: Draft, buffer: Buffer) -> tuple[list[Link], list[Link]]:
+    return [link for link, _ in draft.writers(buffer)], draft.readers(buffer)
+
+
 def _between_memories(draft: Draft, link: Link) -> Link:
     """A port that is slower than its kernel's stream is spread into a buffer on the way."""
     kernel = next((end for end in link.ends if isinstance(end.node, Kernel)), None)
-    port = next((end for end in link.ends if can_spread(end.node)), None)
+    port = next((end for end in link.ends if draft.can_spread(end.node)), None)
     if not (kernel and kernel.pattern and port and draft.machine.memory_rows):
         return link
     inward, onward = draft.through_buffer(link, link.targets, kernel.pattern.count, f"{port.node.name}_block")

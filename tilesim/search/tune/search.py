@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tilesim.search.evaluate import Progress
-from tilesim.search.rewrites.draft import PING_PONG, Draft
+from tilesim.search.rewrites.draft import Draft
 from tilesim.search.rewrites.orders import Inapplicable
 from tilesim.search.rewrites.writing import write
 from tilesim.search.sweep.local import Runner
 from tilesim.search.sweep.point import Job, Outcome
 from tilesim.search.tune.planner import MAX_SHARERS, Planner
-from tilesim.search.tune.plans import Limit, Plan
+from tilesim.search.tune.plans import Limit, Plan, Room
 from tilesim.search.tune.start import Start
 from tilesim.sim.engine import AUTO
 
@@ -24,9 +24,7 @@ ALIKE = 1.02  # a period within this ratio of another is not worth more tiles
 
 _ROUNDING = 1 + 1e-6
 _STRIDE = 2  # on the way to the fastest plans, the search simulates one for each such gain
-_BATCHES = 2, 4, 8, 16, 32, 64  # frames in an iteration
 _WORTH_SHARING = 0.9  # sharing must save this much of the cores, as it pins them
-_DEEPEST = 8
 _TRIES = 6  # plans that reach a rate, in case the smallest don't fit
 
 
@@ -35,6 +33,7 @@ class Limits(NamedTuple):
     ports: float = inf
     period: float | None = None  # the cycles of a frame at the rate that is wanted
     seconds: float = inf
+    frames: int = 1  # of the original's iterations, in one of the result's
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +47,7 @@ class Trial:
     memory_tiles: int = 0
     latency: int | None = None
     reason: str | None = None
+    code: str | None = None  # of the error, if the design was written
 
     @property
     def ports(self) -> int:
@@ -98,11 +98,10 @@ class Search:
             return f"a faster design was tried, but {nearest.reason}"
         return "the time ran out" if self.timed_out else self.bound.reason
 
-    def run(self, runner: Runner, batching: bool = True) -> None:
-        """With `batching`, an iteration may hold several frames."""
-        plans = self._plans(batching)
+    def run(self, runner: Runner) -> None:
+        plans = self._plans()
         self._attempt(lambda: self._in_order(plans), runner)
-        self.ruled_out = sum(plan not in self._tried and not self._can_win(plan) for plan in plans)
+        self.ruled_out += sum(plan not in self._tried and not self._can_win(plan) for plan in plans)
         for most in 2, 4, MAX_SHARERS:
             if not self._share(most, runner):
                 break
@@ -125,22 +124,18 @@ class Search:
         )
         return [*first, *untried]
 
-    def _plans(self, batching: bool) -> list[Plan]:
-        """Lists the plans, the slowest first. Batching changes the inputs and outputs, so it is a last resort."""
-        plans = self._ladder(self.start)
-        for frames in _BATCHES if batching else ():
-            fastest = plans[-1].period if plans else inf
-            if fastest <= (
-                self.limits.period or (self.trials[0].period / _STRIDE if frames == _BATCHES[0] else 0)
-            ):
+    def _plans(self) -> list[Plan]:
+        """Lists the plans, the slowest first. More frames go into an iteration only while that helps."""
+        plans, frames, misses = self._ladder(self.start), 1, 0
+        while frames < self.limits.frames and misses < 2:
+            fastest, frames = plans[-1].period if plans else inf, min(2 * frames, self.limits.frames)
+            if fastest <= (self.limits.period or 0) * _ROUNDING:
                 break
             try:
                 faster = [p for p in self._ladder(self.start.batched(frames)) if p.period * ALIKE < fastest]
             except Inapplicable:
                 break
-            if not (faster or frames == _BATCHES[0]):
-                break
-            plans += faster
+            plans, misses = plans + faster, 0 if faster else misses + 1
         return plans
 
     def _ladder(self, start: Start) -> list[Plan]:
@@ -171,14 +166,13 @@ class Search:
             self.progress(min(1, share))
         return share
 
-    def _can_win(self, plan: Plan) -> bool:
+    def _can_win(self, plan: Plan, draft: Draft | None = None) -> bool:
+        period = plan.least_period(draft) if draft else plan.period
         if not (best := next(iter(self.ranked()), None)):
             return True
         if self.limits.period and self.reaches_rate(best):
-            return plan.cores < best.cores
-        return plan.period * ALIKE < best.period or (
-            plan.period <= best.period * ALIKE and plan.cores < best.cores
-        )
+            return plan.cores < best.cores and period <= self.limits.period * _ROUNDING
+        return period * ALIKE < best.period or (period <= best.period * ALIKE and plan.cores < best.cores)
 
     def _attempt(self, plans: Callable[[], Sequence[Plan]], runner: Runner) -> None:
         """Simulates the plans in turn, as many at once as the runner takes. A plan's variants follow it."""
@@ -207,7 +201,9 @@ class Search:
                 self.trials.append(trial := Trial(plan, plan.start.draft, reason=str(reason)))
                 variants += self._variants(trial)
                 continue
-            if (text := write(draft)) not in self._texts and Trial(plan, draft).ports <= self.limits.ports:
+            if not self._can_win(plan, draft) or Trial(plan, draft).ports > self.limits.ports:
+                self.ruled_out += 1
+            elif (text := write(draft)) not in self._texts:
                 self._texts.add(text)
                 yield plan, draft, text
 
@@ -216,20 +212,18 @@ class Search:
         return Job(str(Path.cwd()), candidate, values=False, engine=AUTO, diagnoses=False)
 
     def _variants(self, trial: Trial) -> list[Plan]:
-        """A design that doesn't fit may with fewer links on a buffer. One that waits may need deeper buffers."""
+        """A design that waits may need more room. One that doesn't fit may with less, or with fewer links."""
         plan, dma = trial.plan, self.start.draft.machine.memory_tile.dma
         assert plan
-        if trial.reason:
-            own = min(dma.mm2s, dma.s2mm)
-            return [replace(plan, fan=own)] if plan.fan > own and not plan.depths else []
-        depth = 2 * max(plan.depths.values(), default=1)
-        if trial.period <= plan.period * ALIKE**2 or depth > _DEEPEST:
+        waits = not trial.reason and trial.period > plan.least_period(trial.draft) * ALIKE**2
+        if waits or trial.code == "deadlock":
+            rooms = (replace(plan, room=room) for room in Room if room > max(plan.room, Room.NEEDED))
+            return list(islice((each for each in rooms if write(each.draft()) not in self._texts), 1))
+        if not trial.reason or plan.room != Room.NEEDED:
             return []
-        sections = ("buffers", "kernels") if depth == PING_PONG else ("buffers",)
-        deeper = {name: depth for name, family in trial.draft.families.items() if family.section in sections}
-        variant = replace(plan, depths={**plan.depths, **deeper})
-        unchanged = write(variant.draft()) in self._texts
-        return self._variants(replace(trial, plan=variant)) if unchanged else [variant]
+        if trial.code == "memory":
+            return [replace(plan, room=Room.AS_WRITTEN)]
+        return [replace(plan, fan=own)] if plan.fan > (own := min(dma.mm2s, dma.s2mm)) else []
 
     def _share(self, most: int, runner: Runner) -> bool:
         """Tries the best design with its idle kernels together. Says whether more to a core may yet work."""
@@ -264,7 +258,8 @@ def _strides(plans: Sequence[Plan], period: float) -> Iterator[Plan]:
 
 def _trial(plan: Plan, draft: Draft, outcome: Outcome) -> Trial:
     if outcome.status != "ok":
-        return Trial(plan, draft, reason=outcome.errors[0]["message"].splitlines()[0])
+        error = outcome.errors[0]
+        return Trial(plan, draft, reason=error["message"].splitlines()[0], code=error["code"])
     figures = outcome.figures
     period = figures["period_cycles"] / draft.frames
     return Trial(

@@ -14,11 +14,12 @@ from tilesim.search.rewrites.draft import Draft
 from tilesim.search.rewrites.orders import Inapplicable
 from tilesim.search.sweep.local import Runner
 from tilesim.search.tune.proof import Proof, prove
-from tilesim.search.tune.search import ITERATIONS, Limits, Search, Trial
+from tilesim.search.tune.search import ALIKE, ITERATIONS, Limits, Search, Trial
 from tilesim.search.tune.start import Start
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused, Rejected, invalid
 
 SECONDS = 75
+MAX_FRAMES = 64
 
 
 class Request(NamedTuple):
@@ -26,7 +27,7 @@ class Request(NamedTuple):
     ports: int | None = None
     rate: float | None = None  # frames a second
     seconds: float = SECONDS
-    batching: bool = True  # whether an iteration may come to hold several frames
+    frames: int | None = None  # in an iteration; by default more than one only if the rate needs it
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def tune(
     search, interrupted = _begin(candidate, request, progress), False
     try:
         with launch as runner:
-            search.run(runner, request.batching)
+            search.run(runner)
     except KeyboardInterrupt:
         interrupted = True
     while True:
@@ -88,7 +89,10 @@ def _begin(candidate: Candidate, request: Request, progress: Progress | None) ->
     first = Trial(None, start.draft, period, used.compute_tiles, used.memory_tiles, timing.latency_cycles)
     cores = min(request.tiles or inf, array.columns * array.compute.rows)
     wanted = float(machine.clock) / request.rate if request.rate else None
-    return Search(start, Limits(int(cores), request.ports or inf, wanted, request.seconds), [first], progress)
+    frames = request.frames or (MAX_FRAMES if wanted else 1)
+    limits = Limits(int(cores), request.ports or inf, wanted, request.seconds, frames)
+    more_ports = request.ports or (wanted and wanted * ALIKE < period)
+    return Search(start.unpaced() if more_ports else start, limits, [first], progress)
 
 
 def _best(search: Search, request: Request) -> Trial:
