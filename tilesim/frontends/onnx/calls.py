@@ -20,7 +20,7 @@ from tilesim.frontends.onnx.layers import (
 )
 from tilesim.frontends.onnx.lowering import integers
 from tilesim.frontends.onnx.splits import Split
-from tilesim.machine.dtypes import int8
+from tilesim.machine.dtypes import bfloat16
 
 _NEVER = -(2.0**100)  # a score that softmax gives no weight, yet finite, so that a zero weight cancels it
 _LARGEST = 2.0**127  # exporters write the largest float for "no limit"
@@ -115,15 +115,16 @@ def _conv(layer: Conv, split: Split) -> Call:
     if split.lies_down:
         arrays["weights"] = arrays["weights"].swapaxes(-1, -2)
     arguments = _sliding(split) | {"filters": split.width} | ({"pool": layer.pool} if layer.pool > 1 else {})
-    if dtype == int8 or layer.slices or layer.low not in (-inf, 0) or layer.high < _LARGEST:
+    if layer.inputs[0].quantisation or layer.slices or layer.low not in (-inf, 0) or layer.high < _LARGEST:
         arguments |= {"dtype_weights": "int16"} if arrays["weights"].dtype == np.int16 else {}
         arguments |= _finish(layer) | ({"partial": True} if layer.slices else {})
         return Call("conv_layer", arguments, arrays)
     modes = ({"relu": True} if layer.low == 0 else {}) | {"rounding": "conv_even"}
+    types = {"dtype": dtype} if dtype.is_float else {"dtype": bfloat16, "dtype_in": dtype}
     if split.patch != layer.window:
-        return Call("conv2d", arguments | modes, arrays)
+        return Call("conv2d", arguments | types | modes, arrays)
     arrays["weights"] = arrays["weights"].transpose(0, 2, 3, 1).reshape(layer.width, -1)
-    return Call("dense", {"dtype": dtype, "inputs": split.size_in, "outputs": split.width, **modes}, arrays)
+    return Call("dense", {**types, "inputs": split.size_in, "outputs": split.width, **modes}, arrays)
 
 
 def _pool(layer: Pool, split: Split) -> Call:

@@ -21,7 +21,7 @@ from tilesim.frontends.onnx.layers import (
 )
 from tilesim.frontends.onnx.lowering import integers
 from tilesim.kernel.library.common import ceil_div
-from tilesim.machine.dtypes import DType
+from tilesim.machine.dtypes import DType, bfloat16
 from tilesim.machine.model import Machine
 
 _RESERVE = 3072  # bytes for spilled registers, small tables and alignment
@@ -151,8 +151,14 @@ class Splitter:
             if blocks * groups <= fan:
                 gathered = 0 if blocks * sets <= fan else divisors(sets, fan // blocks)[-1]
                 split = Split(layer, rows, cols, groups, filters, width, gathered)
-                if split.writers <= fan:
+                if split.writers <= fan and self._is_whole_words(split):
                     yield split
+
+    def _is_whole_words(self, split: Split) -> bool:
+        """Each block's columns start and end on a word, which a pixel of one channel is not."""
+        layer, source = self.layer, self.layer.inputs[0]
+        widths = split.patch[1], split.block[1] * layer.pool * layer.stride[1] * (split.cols > 1)
+        return source.channels > 1 or not any(n * source.dtype.bytes % self._machine.dma.word for n in widths)
 
     def _channel_cuts(self) -> Iterator[tuple[int, int, int]]:
         layer, grain = self.layer, self._grain
@@ -180,7 +186,7 @@ class Splitter:
 
     @cached_property
     def _weight_type(self) -> DType:
-        dtype = self.layer.inputs[0].dtype
+        dtype = self.layer.inputs[0].dtype if self.layer.inputs[0].quantisation else bfloat16
         numbers = integers(self.layer) if isinstance(self.layer, Conv) and not dtype.is_float else None
         return numbers.dtype if numbers else dtype
 
@@ -207,6 +213,8 @@ class Splitter:
             if source.quantisation:
                 copies = bool(source.quantisation.zero) + 2 * (self._weight_type.bytes > 1)
                 total += copies * split.size_in
+            elif not source.dtype.is_float:
+                total += split.size_in * bfloat16.bytes
         if isinstance(layer, Depthwise):
             total += split.width * (2 * prod(layer.window) + _TABLE_BYTES)
         if isinstance(layer, Softmax | Mean):

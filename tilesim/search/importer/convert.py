@@ -14,6 +14,7 @@ from tilesim.frontends.onnx.model import read_model
 from tilesim.frontends.onnx.plan import Planner, check_machine, check_weights
 from tilesim.frontends.onnx.sizes import fix_sizes
 from tilesim.frontends.onnx.slicing import slice_long_sums
+from tilesim.frontends.onnx.stem import read_grey_inputs_directly
 from tilesim.machine.load import load_machine
 from tilesim.search.importer.fitting import Fit, Fitter
 from tilesim.search.importer.turns import Turns, take_turns
@@ -49,6 +50,7 @@ def convert(
         check_weights(network, device, where)
         lowering.stand_rows_upright(network)
         slice_long_sums(network, device)
+        read_grey_inputs_directly(network, device.dma.word)
         lowering.add_skip_buffers(network)
         write = partial(workload.write, name=name, title=title, data=frames)
         return Fitter(Planner(network, device, where), device, machine, write, where).fit(tiles, rate)
