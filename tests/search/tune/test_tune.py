@@ -81,17 +81,17 @@ def test_the_command_writes_a_workload_that_runs_as_it_says(project, capsys):
     assert main(command) == 2 and (project / "deep/tuned/workload.yaml").read_text() == "mine"
 
 
-def test_a_rate_gets_the_fewest_tiles_that_reach_it(project):
+def test_a_rate_gets_the_fewest_tiles_that_reach_it(project, in_this_process):
     assert tune(rate=1.25e9 / 17_000).report["resources"]["compute_tiles"] == 2
 
 
-def test_a_rate_out_of_reach_says_what_is_in_the_way(project):
+def test_a_rate_out_of_reach_says_what_is_in_the_way(project, in_this_process):
     result = tune(rate="1 MHz", tiles=2)
     assert errors(result) == ["tune-rate"] and "more than 2 cores" in str(result)
     assert not (project / "deep/tuned/workload.yaml").exists()
 
 
-def test_ports_are_spread_only_as_far_as_allowed(tmp_path):
+def test_ports_are_spread_only_as_far_as_allowed(tmp_path, in_this_process):
     wire = {
         "inputs": {"x": {"dtype": "int32", "size": 1024, "data": X}},
         "buffers": {"b": {"dtype": "int32", "size": 1024, "depth": 2}},
@@ -104,7 +104,7 @@ def test_ports_are_spread_only_as_far_as_allowed(tmp_path):
     assert (ran.outputs["y"] == X).all()
 
 
-def test_a_design_with_other_values_is_never_the_winner(project):
+def test_a_design_with_other_values_is_never_the_winner(project, in_this_process):
     text = (
         WORKLOAD.replace(", cycles: 2000", "")
         .replace("expect: data/y.npy", "")
@@ -116,7 +116,7 @@ def test_a_design_with_other_values_is_never_the_winner(project):
     assert (tilesim.run("aie", "deep/tuned/workload.yaml").outputs["y"] == 16).all()
 
 
-def test_an_interrupt_keeps_the_best_so_far(project, monkeypatch):
+def test_an_interrupt_keeps_the_best_so_far(project, monkeypatch, in_this_process):
     from tilesim.search.tune.search import Search
 
     def stop(search):
@@ -139,5 +139,5 @@ def test_an_interrupt_keeps_the_best_so_far(project, monkeypatch):
         ("aie", "sketch", {"ports": 1}, "port"),
     ],
 )
-def test_what_cannot_be_tuned_is_named(machine, workload, options, code, tmp_path):
+def test_what_cannot_be_tuned_is_named(machine, workload, options, code, tmp_path, in_this_process):
     assert errors(tilesim.tune(machine, workload, tmp_path, jobs=1, **options)) == [code]

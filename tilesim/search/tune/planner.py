@@ -9,6 +9,7 @@ from tilesim.graph.model import End, Input, Kernel, Link, Output, Port
 from tilesim.machine.model import Machine
 from tilesim.search.rewrites.draft import Draft
 from tilesim.search.rewrites.kernels import obstacle
+from tilesim.search.rewrites.orders import Inapplicable
 from tilesim.search.tune.choices import Choice, Chooser
 from tilesim.search.tune.plans import Limit, Plan, streams_for
 from tilesim.search.tune.start import Start
@@ -17,6 +18,7 @@ MAX_SHARERS = 8  # kernels on one core
 
 _STEP = 0.9  # each plan of a ladder aims at this share of the period before it
 _LAST_STEP = 0.98  # and at this share, once that is out of reach
+_SLACK = 2  # a design seldom gets nearer than this to an even load on every core
 _BUSY = 0.9  # kernels that share a core may fill this much of the period, as they must also take turns
 
 Streams = Counter[tuple[type, str]]  # of inputs and of outputs, by their `via`
@@ -102,7 +104,7 @@ class Planner:
             choices,
             max(limits),
             cores,
-            min(dma.mm2s, dma.s2mm) + dma.reaching // 2,
+            min(dma.mm2s, dma.s2mm),
             self._ports == inf,
         )
 
@@ -124,7 +126,11 @@ class Planner:
             return None
         packings = (self.packed(plan, period, most) for most in range(1, MAX_SHARERS + 1))
         self.stop = f"it would take more than {self._cores:,} cores"
-        return next((each for each in packings if each.cores <= self._cores), None)
+        plan = next((each for each in packings if each.cores <= self._cores), None)
+        if plan and not _can_cross(plan):
+            self.stop = "more streams would run to and from the cores than the switches carry"
+            return None
+        return plan
 
     def too_few_calls(self, goal: float) -> str | None:
         """Names the kernels whose cores would hold the design back, even with a core for each step of each call."""
@@ -133,7 +139,7 @@ class Planner:
         streams = (chooser.streaming(whole) / chooser.steps for chooser in choosers.values())
         least = {name: chooser.busy(whole) / chooser.steps for name, chooser in choosers.items()}
         name = max(least, key=least.__getitem__, default=None)
-        return name if name and least[name] > max(goal, even, self._floor.cycles, *streams) else None
+        return name if name and least[name] > max(goal, _SLACK * even, self._floor.cycles, *streams) else None
 
     def packed(self, plan: Plan, period: float, most: int) -> Plan:
         """Puts idle kernels on one core, `most` together at most, as far as that keeps a frame's period."""
@@ -174,6 +180,21 @@ def _interface(machine: Machine) -> Streams:
         streams[Input, "dram"] = len(dram.columns) * machine.interface.dma.mm2s
         streams[Output, "dram"] = len(dram.columns) * machine.interface.dma.s2mm
     return streams
+
+
+def _can_cross(plan: Plan) -> bool:
+    """Each stream between a kernel and a buffer or a port passes through the lowest row of cores."""
+    machine = plan.start.draft.machine
+    down, up = (machine.columns * n for n in (machine.compute.switch.south, machine.compute.switch.north))
+    if plan.cores * 4 <= min(down, up):  # so few have too few DMA channels to fill it
+        return True
+    try:
+        links = [link for link in plan.draft().links if link.packet is None]
+    except Inapplicable:
+        return True  # the search says why
+    leaving = sum(isinstance(x.source.node, Kernel) and not all(e.operand for e in x.targets) for x in links)
+    streamed = (x for x in links if not (isinstance(x.source.node, Port) and x.source.node.via == "rtp"))
+    return leaving <= down and sum(not x.source.operand and _has(x, Kernel) for x in streamed) <= up
 
 
 def _has(link: Link, kind: type) -> bool:

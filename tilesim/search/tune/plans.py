@@ -63,6 +63,7 @@ class Plan:
             self._relieve(draft)
             if draft.links == before:
                 break
+            _check_channels(draft)
         else:
             raise Inapplicable("a buffer needs more streams than its DMA channels can carry")
         if self.shares:
@@ -117,6 +118,15 @@ class Plan:
 
     def _streams(self, draft: Draft, link: Link) -> int:
         return streams_for(self.start.transfer_cycles(draft, link), self.bound.cycles)
+
+
+def _check_channels(draft: Draft) -> None:
+    """Stops the cutting of buffers once the memory tiles could not hold the pieces."""
+    machine = draft.machine
+    ends = (link.source.node for link in draft.links)
+    needed = sum(isinstance(node, Buffer) and not node.via for node in ends)
+    if needed > machine.columns * len(machine.memory_rows) * machine.memory_tile.dma.mm2s:
+        raise Inapplicable("its buffers need more DMA channels than the memory tiles have")
 
 
 def _sides(draft: Draft, buffer: Buffer) -> tuple[list[Link], list[Link]]:

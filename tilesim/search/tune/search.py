@@ -212,8 +212,9 @@ class Search:
         return Job(str(Path.cwd()), candidate, values=False, engine=AUTO, diagnoses=False)
 
     def _variants(self, trial: Trial) -> list[Plan]:
-        """A design that waits may need more room. One that doesn't fit may with less, or with fewer links."""
-        plan, dma = trial.plan, self.start.draft.machine.memory_tile.dma
+        """A design that waits may need more room. One that doesn't fit may with less, or with other buffers."""
+        plan, machine = trial.plan, self.start.draft.machine
+        dma = machine.memory_tile.dma
         assert plan
         waits = not trial.reason and trial.period > plan.least_period(trial.draft) * ALIKE**2
         if waits or trial.code == "deadlock":
@@ -223,7 +224,12 @@ class Search:
             return []
         if trial.code == "memory":
             return [replace(plan, room=Room.AS_WRITTEN)]
-        return [replace(plan, fan=own)] if plan.fan > (own := min(dma.mm2s, dma.s2mm)) else []
+        if plan.fan != min(dma.mm2s, dma.s2mm):
+            return []
+        # Routes run short where more kernels write to a buffer than its column has streams. Otherwise DMA
+        # channels do, and a buffer that borrows some of its neighbours' needs fewer others round it.
+        fan = machine.compute.switch.south if trial.code == "route" else plan.fan + dma.reaching // 2
+        return [replace(plan, fan=fan)] if fan != plan.fan else []
 
     def _share(self, most: int, runner: Runner) -> bool:
         """Tries the best design with its idle kernels together. Says whether more to a core may yet work."""
