@@ -70,6 +70,11 @@ def overtaken(bounds: Iterable[Bound], period: float) -> bool:
     return any(bound.cycles > period * (1 + UNSETTLED) for bound in bounds)
 
 
+def pace(bounds: Collection[Bound], period: float) -> float:
+    """Returns the period or, where a run was too short to settle, the least that it can settle at."""
+    return max(bound.cycles for bound in bounds) if overtaken(bounds, period) else period
+
+
 def peers(bound: Bound, bounds: list[Bound], period: float, family: Family) -> list[Bound]:
     """Those that equal a bound: of the copies of its node and, if it fills the period, of any others."""
     full = bound.fills(period)

@@ -11,7 +11,7 @@ from tilesim.design.ops import Acquire, Ops, walk
 from tilesim.design.patterns import Pattern
 from tilesim.design.tables import Design, Expectation
 from tilesim.formats.arrays import Series, Source
-from tilesim.kernel.ir import Operand, Program
+from tilesim.kernel.ir import Axis, Operand, Program
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Tile, Via
@@ -121,6 +121,7 @@ class Kernel(Node):
     by_hand: bool = False  # whether a hand-written core calls it, so that only its streams are linked
     stack: int | None = None
     pinned: Mapping[str, Pinned] = field(default_factory=dict)  # by operand
+    axes: tuple[Axis, ...] = ()  # along which a call can be given more work, or less
 
     @cached_property
     def stepped(self) -> Mapping[str, int]:

@@ -1,5 +1,7 @@
 """Every plan gives the values that NumPy does, and runs no faster than its bound."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,6 +13,7 @@ from tilesim.search.rewrites.orders import Order
 from tilesim.search.rewrites.rolling import rolled
 from tilesim.search.rewrites.writing import write
 from tilesim.search.tune.planner import Planner
+from tilesim.search.tune.plans import Room
 from tilesim.search.tune.start import Start
 from tilesim.spec.diagnostics import Location
 
@@ -103,6 +106,54 @@ def test_idle_kernels_share_a_core():
     (plan, *_) = Planner(start_of(chain(cycles=500)), 1).ladder()
     holds(plan, SUM)
     assert plan.cores == 1
+
+
+def test_a_prime_number_of_calls_is_dealt_unevenly():
+    workload = chain(cycles=2000, size=32)
+    for port, data in zip("ab", (X, X[::-1]), strict=True):
+        workload["inputs"][port] = {"dtype": "int16", "size": 7 * 32, "data": data.ravel()[: 4 * 7 * 32]}
+    *_, fastest = Planner(start_of(workload), 8).ladder()
+    _, findings = holds(fastest, SUM.ravel()[: 4 * 7 * 32])
+    assert sorted(kernel.calls // 4 for kernel in findings.timing.kernels.values()) == [1, 1, *[2] * 6]
+
+
+def test_a_buffer_too_large_to_double_is_handed_over_in_bands():
+    size = 300_000  # over two memory tiles
+    workload = {
+        "inputs": {"x": {"dtype": "int32", "size": size, "data": "ramp"}},
+        "buffers": {"frame": {"dtype": "int32", "size": size}},
+        "outputs": {"y": {}},
+        "links": ["x -> frame", "frame -> y"],
+    }
+    *_, fastest = Planner(start_of(workload), 1, ports=2).ladder()
+    draft, findings = holds(fastest, np.arange(4 * size))
+    (frame,) = draft.buffers("frame")
+    assert frame.size * frame.depth == size and findings.timing.period_cycles == pytest.approx(size, rel=0.01)
+
+
+def test_many_writers_send_their_parts_straight_to_the_ports():
+    workload = {
+        "inputs": {"x": {"dtype": "int32", "size": 16 * 256, "data": "ramp"}},
+        "buffers": {"whole": {"dtype": "int32", "size": 16 * 256, "depth": 2}},
+        "kernels": {"work": {"use": "copy", "with": {"dtype": "int32", "size": 256}, "cycles": 300}},
+        "outputs": {"y": {}},
+        "links": ["x -> work.in", "work.out -> whole", "whole -> y"],
+    }
+    *_, fastest = Planner(start_of(workload), 16).ladder()
+    draft, findings = holds(fastest, np.arange(4 * 16 * 256))
+    assert not draft.buffers("whole") and findings.timing.period_cycles < 350
+
+
+def test_the_short_way_round_copied_kernels_gets_room():
+    workload = chain(size=16)
+    workload["kernels"]["first"] = workload["kernels"]["first"] | {"cycles": 2000}
+    workload["links"] = ["a -> first.a, first.b, second.b", "first.out -> second.a", "second.out -> y"]
+    del workload["inputs"]["b"]
+    *_, fastest = Planner(start_of(workload), 7).ladder()
+    crowded = evaluate(fastest.start.rewritten(write(fastest.draft()))).findings
+    assert crowded.timing.period_cycles > 1.2 * fastest.period
+    _, findings = holds(replace(fastest, room=Room.BALANCED), 3 * X)
+    assert findings.timing.period_cycles < 1.05 * fastest.period
 
 
 def test_a_kernel_with_state_is_left_alone():

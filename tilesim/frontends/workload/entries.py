@@ -119,6 +119,7 @@ class KernelEntry(NodeEntry):
     steps: Raw | None = None
     memories: dict[str, Raw] | None = None
     stack: Bytes | None = None
+    axis: dict[str, Count] = Field({})
 
     @property
     def is_cpp(self) -> bool:

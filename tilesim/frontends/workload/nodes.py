@@ -1,7 +1,7 @@
 """Makes ports, buffers and kernels from their entries."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from math import prod
 from typing import Any
 
@@ -18,8 +18,8 @@ from tilesim.frontends.workload.entries import (
     PortEntry,
 )
 from tilesim.frontends.workload.functions import Functions
-from tilesim.graph.model import Buffer, Input, Kernel, Output, Pinned, Stated
-from tilesim.kernel.ir import Operand, Role
+from tilesim.graph.model import Buffer, Code, Input, Kernel, Output, Pinned, Stated
+from tilesim.kernel.ir import Axis, Operand, Role
 from tilesim.machine.device import Accelerator, Device
 from tilesim.machine.dtypes import int32
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused, invalid, listing, suggest
@@ -181,7 +181,28 @@ def make_kernel(
             for name, port in (entry.inputs | entry.outputs).items()
             if port.at or port.banks
         },
+        axes=(*code.program.axes, *_stated_axes(entry, code, operands)) if code else (),
     )
+
+
+def _stated_axes(entry: KernelEntry, code: Code, operands: Mapping[str, Operand]) -> Iterator[Axis]:
+    """C++ can't say which argument sets a call's work, so the workload does."""
+    macros = code.keys.get("defines")
+    given = {**(macros if isinstance(macros, dict) else {}), **code.arguments}
+    for name, step in entry.axis.items():
+        written = name in entry.arguments or name in entry.defines
+        if not (written and str(given.get(name)).isdecimal()):
+            raise invalid(
+                "value", f"`{name}` is not a whole number under `with` or `defines`", entry.where("axis")
+            )
+        count, odd = divmod(value := int(str(given[name])), step)
+        blocks = (each.size for each in operands.values() if each.role in ("in", "out"))
+        if odd or not count or any(size % count for size in blocks):
+            message = (
+                f"steps of {step:,} don't cut `{name}`, which is {value:,}, and every block into equal parts"
+            )
+            raise invalid("value", message, entry.where("axis"))
+        yield Axis(name, value, step, count)
 
 
 def _check_keys(entry: KernelEntry) -> None:
@@ -190,6 +211,7 @@ def _check_keys(entry: KernelEntry) -> None:
     for keys, is_allowed, kind in (
         (("steps",), not entry.use, "a sketch, which has no `use`"),
         (("in", "out"), not entry.use or is_in_cpp, "a sketch, which has no `use`, or for a C++ kernel"),
+        (("axis",), bool(entry.use), "a kernel that has a `use`"),
         (("defines", "include", "link", "constructor", "setup"), is_in_cpp, "a C++ kernel"),
     ):
         if not is_allowed and (key := next((key for key in keys if entry.written(key)), None)):

@@ -7,7 +7,7 @@ from functools import partial
 
 from tilesim.analysis.critical import Blame, Paths
 from tilesim.analysis.deadlock import least_depths
-from tilesim.analysis.topology import Topology
+from tilesim.analysis.topology import Subject, Topology
 from tilesim.design.tables import Design
 from tilesim.frontends.workload.entries import MAX_DEPTH
 from tilesim.graph.model import Graph, Node, Port
@@ -16,11 +16,12 @@ from tilesim.report.layout import scaled
 from tilesim.search.candidate import Candidate, build, depth_settings, written_params
 from tilesim.search.explain import hypotheses
 from tilesim.search.explain.hypotheses import SPEED_UP
-from tilesim.search.explain.rewrites import rewrites
+from tilesim.search.explain.rewrites import try_rewrites
 from tilesim.search.explain.trials import NOTICEABLE, Bench, Change, Trial, compare, remapped
 from tilesim.spec.diagnostics import listing
 
 _SUSPECTS = 3  # the most blamed kernels, links or full buffers that get a trial of their own
+_FOR_REWRITES = 6  # one trial in so many is kept for them
 _FEW = 16  # up to here a param is likely a count of copies, for which each value is worth trying
 
 
@@ -42,12 +43,13 @@ class Search:
             self._depths()
         for change in self._hypotheses():
             self._bench.attempt(change)
+        # Rewrites come last, as a param that gives the same design is the easier change.
+        self._bench.budget -= (saved := self._bench.budget // _FOR_REWRITES)
         for name, value in _whole_params(self._candidate).items():
             for steps in _up, _down:
                 self._climb(value, steps, partial(self._param, name))
-        # These come last, as a param that gives the same design is the easier change.
-        for change in rewrites(self._candidate, self._mapped, self._bench.base):
-            self._bench.attempt(change)
+        self._bench.budget += saved
+        try_rewrites(self._candidate, self._bench)
 
     def _climb(self, value: int, steps: Callable[[int], list[int]], change: Callable[[int], Change]) -> None:
         """Takes the first of the next `steps` that fits, for as long as each beats the last."""
@@ -128,6 +130,12 @@ class Search:
         return Change(kind, f"{text} {listing(map(self._family, names), 3)}", names, changed)
 
     def _hypotheses(self) -> Iterator[Change]:
+        verdict = self._bench.base.verdict
+        limits = [Subject(b.name, b.kind) for b in (verdict.limits if verdict else ()) if not b.joint]
+        if len({self._family(limit.name) for limit in limits}) > 1:  # each alone would gain next to nothing
+            names = [limit.name for limit in limits]
+            text = f"{listing(map(self._family, names), 3)} together {SPEED_UP}x as fast"
+            yield self._what_if("tie", text, names, partial(hypotheses.faster, subjects=limits))
         for kind, edit in ("kernel", hypotheses.faster_kernels), ("link", hypotheses.faster_links):
             for names in self._suspects(kind):
                 text = f"{listing(map(self._family, names), 2)} {SPEED_UP}x as fast"

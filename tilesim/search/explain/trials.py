@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from tilesim.analysis.bounds import Family, overtaken
+from tilesim.analysis.bounds import Family, pace
 from tilesim.analysis.findings import Findings
 from tilesim.analysis.resources import Resources
 from tilesim.analysis.verdict import Verdict
@@ -23,7 +23,7 @@ Outcome = Literal["faster", "smaller", "no gain", "does not fit", "fails", "anot
 
 
 class Change(NamedTuple):
-    kind: str  # rewrite, param, depth, port, banks, kernel, link or dram
+    kind: str  # rewrite, param, depth, port, banks, kernel, link, dram or tie
     text: str
     names: list[str]  # of the nodes and links that it touches
     build: Callable[[], Mapped]  # raises Rejected
@@ -55,9 +55,7 @@ class Figures:
 
     @property
     def pace(self) -> float:
-        """The period; or, where a run was too short to settle, the least that it can settle at."""
-        bounds = self.verdict.bounds if self.verdict else []
-        return max(bound.cycles for bound in bounds) if overtaken(bounds, self.period) else self.period
+        return pace(self.verdict.bounds if self.verdict else [], self.period)
 
     @property
     def tiles(self) -> int:

@@ -20,11 +20,14 @@ Writer = tuple[Link, End]
 
 
 def spread(draft: Draft, link: Link, least: int) -> None:
-    """Deals a link's elements over `least` links, or a few more. A port gets a stream for each."""
-    if len(link.targets) > 1 or link.packet is not None:
-        raise Inapplicable("a broadcast can't be spread")
-    if not all(draft.takes_any_pattern(end.node) for end in link.ends):
+    """Deals a link's elements over `least` links, or a few more. Each receiver of a broadcast gets its own."""
+    if link.packet is not None or not all(draft.takes_any_pattern(end.node) for end in link.ends):
         raise Inapplicable("an end of it is one stream")
+    singles = (replace(link, targets=(end,)) for end in link.targets)
+    draft.swap([link], [part for single in singles for part in _dealt(draft, single, least)])
+
+
+def _dealt(draft: Draft, link: Link, least: int) -> list[Link]:
     assert link.source.pattern and link.targets[0].pattern
     period = gcd(link.source.pattern.count, link.targets[0].pattern.count)
     word = draft.word(link.dtype)
@@ -33,7 +36,7 @@ def spread(draft: Draft, link: Link, least: int) -> None:
         with suppress(Inapplicable):
             deal = dealing([period // count] * count)
             reads, writes = (deal(order, end) for order, end in zip(orders, link.ends, strict=True))
-            return draft.swap([link], [_patterned(link, *pair) for pair in zip(reads, writes, strict=True)])
+            return [_patterned(link, *pair) for pair in zip(reads, writes, strict=True)]
     raise Inapplicable("its elements don't divide")
 
 

@@ -45,7 +45,7 @@ def obstacle(draft: Draft, name: str) -> str | None:
 
 def axes(draft: Draft, name: str) -> tuple[Axis, ...]:
     """Returns the axes along which a family's calls can be resized."""
-    declared = {k.code.program.axes if k.code and k.cycles is None else () for k in draft.kernels(name)}
+    declared = {k.axes if k.cycles is None else () for k in draft.kernels(name)}
     ends = [end for link in draft.links for end in link.ends if end.node.name == name]
     plain = all(end.hold == 1 and not end.shaped for end in ends)
     return declared.pop() if plain and len(declared) == 1 else ()
@@ -76,11 +76,24 @@ def resize(draft: Draft, name: str, axis: Axis, count: int) -> None:
                 _rearrange(draft, link, ends, period, how(places, block.size), [ends])
     draft.runs |= dict.fromkeys(kernels, calls)
     draft.substitute({kernel: _with_blocks(kernel, sizes) for kernel in kernels})
-    entry = draft.families[name].entry
-    written = entry and entry.get("with")
-    arguments = {**(written if isinstance(written, Table) else {}), axis.argument: axis.at(count)}
     share = f"{many // few} times" if count == many else f"1/{many // few} of"
-    draft.change(name, f"a call does {share} the work", **{"with": arguments, "firings": None})
+    keys = _resized_keys(draft.families[name], axis.argument, axis.at(count), sizes)
+    draft.change(name, f"a call does {share} the work", firings=None, **keys)
+
+
+def _resized_keys(
+    family: Family, argument: str, value: object, sizes: Mapping[str, int]
+) -> dict[str, object]:
+    """The argument may be a macro of a C++ kernel, whose entry may also state its ports' sizes."""
+    tables = {key: table for key, table in (family.entry or {}).items() if isinstance(table, Table)}
+    place = "defines" if argument in tables.get("defines", ()) else "with"
+    keys: dict[str, object] = {place: {**tables.get(place, {}), argument: value}}
+    for side in tables.keys() & {"in", "out"}:
+        keys[side] = {
+            port: {**entry, "size": sizes[port]} if isinstance(entry, Table) and "size" in entry else entry
+            for port, entry in tables[side].items()
+        }
+    return keys
 
 
 def _with_blocks(kernel: Kernel, sizes: Mapping[str, int]) -> Kernel:

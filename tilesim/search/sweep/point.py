@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from tilesim.analysis.bounds import pace
 from tilesim.design.tables import Design
 from tilesim.report.data import as_data
 from tilesim.search.candidate import Candidate, build
@@ -32,6 +33,7 @@ class Outcome:
     figures: dict[str, Any] = field(default_factory=dict)
     diagnostics: list[dict[str, Any]] = field(default_factory=list)  # as in the JSON report
     files: Digests = field(default_factory=dict)  # all that it read
+    pace: float | None = None  # the period, or more if a longer run would show more
 
     @property
     def errors(self) -> list[dict[str, Any]]:
@@ -78,7 +80,9 @@ def _outcome(job: Job, load_only: bool) -> Outcome:
     except FAILURES as failure:
         report = as_data(findings_of(failure))
         return Outcome(report["status"], diagnostics=report["diagnostics"])
-    return Outcome(report["status"], _figures(report, mapped.design), report["diagnostics"])
+    period, verdict = report.get("period_cycles"), done.findings.verdict
+    settled = pace(verdict.bounds, period) if period and verdict else period
+    return Outcome(report["status"], _figures(report, mapped.design), report["diagnostics"], pace=settled)
 
 
 def _figures(report: dict[str, Any], design: Design) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def _features(draft: Draft) -> dict[tuple[str, str], str]:
             features[name, "copies"] = f"x{len(nodes)}" + (
                 f" on {counted(cores, 'core')}" if cores < len(nodes) else ""
             )
-            if isinstance(given := family.changes.get("with"), dict):
+            if isinstance(given := family.changes.get("with") or family.changes.get("defines"), dict):
                 resized = {key: value for key, value in given.items() if type(value) in (int, list)}
                 features[name, "with"] = ", ".join(f"{key} {value}" for key, value in resized.items())
             ends = (

@@ -117,17 +117,18 @@ class Chooser:
         """Each core works for so many cycles an iteration."""
         return self._share(choice) * self._cost(choice.shape).cycles
 
-    def choose(self, period: float) -> Choice | None:
-        """Returns the choice that keeps the period on the fewest tiles, if any does."""
-        if len(self._kernels) == 1 and self.cycles(Choice()) <= period:
+    def choose(self, period: float, copies: Fraction | None = None) -> Choice | None:
+        """Returns the choice that keeps the period on the fewest tiles, if any does. It may have to make `copies`."""
+        if len(self._kernels) == 1 and not copies and self.cycles(Choice()) <= period:
             return Choice()
-        while fast := [each for each in self._choices if self._is_open(each) and self.cycles(each) <= period]:
+        choices = [each for each in self._choices if copies in (None, each.copies)]
+        while fast := [each for each in choices if self._is_open(each) and self.cycles(each) <= period]:
             best = min(fast, key=self._rank)
             if best.shape not in self._costs:
                 self._time(best.shape)
             elif best not in self._wirings:
                 draft = self._applied(best)
-                self._wirings[best] = draft and Wiring.of(self._draft, draft, self._name)
+                self._wirings[best] = Wiring.of(self._draft, draft, self._name) if draft else None
             else:
                 return best
         return None

@@ -12,6 +12,8 @@ from tilesim.spec import document
 from tilesim.spec.diagnostics import Rejected
 from tilesim.spec.document import Table
 
+_CALL = "with", "defines", "in", "out"  # these keys change with the size of a call
+
 
 class Cost(NamedTuple):
     cycles: float  # of a call, with its locks
@@ -23,7 +25,7 @@ def time_alone(candidate: Candidate, draft: Draft, name: str) -> Cost | None:
     family, kernel = draft.families[name], draft.kernels(name)[0]
     assert family.entry is not None
     entry = family.entry.without("for", "firings")
-    entry.update({key: document.of(value, name) for key, value in family.changes.items() if key == "with"})
+    entry.update({key: document.of(value, name) for key, value in family.changes.items() if key in _CALL})
     ends = [(link, end) for link in draft.links for end in link.ends if end.node is kernel and end.operand]
     calls = max(end.hold or 1 for _, end in ends)
     inputs, outputs, links = dict[str, object](), dict[str, object](), list[Mapping[str, object]]()

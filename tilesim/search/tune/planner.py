@@ -57,6 +57,7 @@ class Planner:
                 self._divisible[link] = cycles
         self._floor = max(floors, default=Limit(1, "an iteration takes a cycle"))
         self.stop = self._floor.reason  # it says why the last plan that was asked for can't be made
+        self.lacks_calls = False  # whether that is because an iteration has too few calls to share out
 
     def _one_stream(self, end: End) -> str:
         if end.node.name in self._draft.paced:
@@ -66,12 +67,11 @@ class Planner:
     def _is_divisible(self, link: Link, end: End) -> bool:
         if isinstance(end.node, Kernel):
             return end.node.name in self._choosers
-        alone = _has(link, Kernel) or len(link.targets) == 1
-        return alone and link.packet is None and self._draft.takes_any_pattern(end.node)
+        return link.packet is None and self._draft.takes_any_pattern(end.node)
 
     def plan(self, period: float) -> Plan | None:
         """Plans for a frame's period, on the fewest tiles. Returns None if no rewrite reaches it."""
-        draft, cycles = self._draft, period * self._draft.frames
+        draft, cycles, self.lacks_calls = self._draft, period * self._draft.frames, False
         if self._floor.cycles > cycles:
             self.stop = self._floor.reason
             return None
@@ -88,14 +88,19 @@ class Planner:
             return None
         for name, chooser in self._choosers.items():
             if (choice := chooser.choose(cycles)) is None:
+                self.lacks_calls = chooser.cycles(Choice()) * chooser.cores(Choice()) <= cycles * self._cores
                 self.stop = f"the calls of `{name}` can't be shared out further"
-                if chooser.cycles(Choice()) * chooser.cores(Choice()) > cycles * self._cores:
+                if not self.lacks_calls:
                     self.stop = f"it would take more than {self._cores:,} cores"
                 elif chooser.streaming(Choice()) / chooser.steps > cycles:
                     self.stop = f"one stream carries all the data of a call of `{name}`"
                 return None
             choices[name] = choice
-            limits.append(Limit(chooser.cycles(choice), f"`{name}` is busy"))
+        if not (draft.machine.memory_rows or self._pair_up(choices, cycles)):
+            return None
+        limits += [
+            Limit(self._choosers[name].cycles(each), f"`{name}` is busy") for name, each in choices.items()
+        ]
         cores = len({kernel.at or kernel for name in self._fixed for kernel in draft.kernels(name)})
         cores += sum(self._choosers[name].cores(choice) for name, choice in choices.items())
         dma = draft.machine.memory_tile.dma
@@ -108,20 +113,37 @@ class Planner:
             self._ports == inf,
         )
 
+    def _pair_up(self, choices: dict[str, Choice], cycles: float) -> bool:
+        """With no buffers to deal blocks out in, linked kernels need equal copies. Says whether they can have them."""
+        ends = ([end.node.name for end in link.ends if end.operand] for link in self._draft.links)
+        linked = [names for names in ends if len(names) > 1]
+        while uneven := next(
+            (x for x in linked if len({choices.get(n, Choice()).copies for n in x}) > 1), None
+        ):
+            copies = max(choices.get(name, Choice()).copies for name in uneven)
+            for name in (name for name in uneven if choices.get(name, Choice()).copies < copies):
+                choice = name in choices and self._choosers[name].choose(cycles, copies)
+                if not choice:
+                    self.stop = f"no memory tile can deal blocks out, and `{name}` can't be copied to match"
+                    return False
+                choices[name] = choice
+        return True
+
     def ladder(self, period: float = inf) -> Iterator[Plan]:
         """Gives ever faster plans from that period on, until the cores run out or no rewrite helps."""
         step, last = _STEP, None
         while not (last and last.bound == self._floor):
-            if plan := self._within_cores(period):
+            if plan := self.first(period):
                 yield (last := plan)
             elif last and step == _STEP:
                 step = _LAST_STEP
             else:
                 return
             period = max(last.period * step, self._floor.cycles / self._draft.frames)
-        self.stop = self._floor.reason
+        self.stop, self.lacks_calls = self._floor.reason, False
 
-    def _within_cores(self, period: float) -> Plan | None:
+    def first(self, period: float) -> Plan | None:
+        """Plans for a period within the cores and the switches. Kernels share cores only if they must."""
         if not (plan := self.plan(period)):
             return None
         packings = (self.packed(plan, period, most) for most in range(1, MAX_SHARERS + 1))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
-from math import ceil
+from math import ceil, lcm
 from typing import NamedTuple
 
 from tilesim.graph.model import Buffer, Kernel, Link
@@ -55,9 +55,13 @@ class Plan:
         draft = self.start.draft.copy()
         for name, choice in self.choices.items():
             choice.apply(draft, name)
-        for buffer in draft.nodes("buffers"):
-            if isinstance(buffer, Buffer) and draft.families[buffer.name].entry is None:
+        for buffer in _buffers(draft):
+            if draft.families[buffer.name].entry is None:
                 buffers.bypass(draft, buffer)
+        if not draft.machine.memory_rows and any(not each.via for each in _buffers(draft)):
+            raise Inapplicable(
+                "its kernels' blocks would have to be dealt out in a buffer, and there are no memory tiles"
+            )
         for _ in range(_ROUNDS):
             before = draft.links.copy()
             self._relieve(draft)
@@ -97,8 +101,7 @@ class Plan:
 
     def _relieve(self, draft: Draft) -> None:
         """Cuts each buffer that has too many links, and spreads each link that is too slow."""
-        for buffer in draft.nodes("buffers"):
-            assert isinstance(buffer, Buffer)
+        for buffer in _buffers(draft) if self.fan else ():
             most, readers = max(self.fan, self.start.links.get(buffer, 0)), draft.readers(buffer)
             if len(draft.writers(buffer)) > most >= len(readers):
                 buffers.gather(draft, buffer, self.fan)
@@ -120,6 +123,10 @@ class Plan:
         return streams_for(self.start.transfer_cycles(draft, link), self.bound.cycles)
 
 
+def _buffers(draft: Draft) -> list[Buffer]:
+    return [node for node in draft.nodes("buffers") if isinstance(node, Buffer)]
+
+
 def _check_channels(draft: Draft) -> None:
     """Stops the cutting of buffers once the memory tiles could not hold the pieces."""
     machine = draft.machine
@@ -134,12 +141,16 @@ def _sides(draft: Draft, buffer: Buffer) -> tuple[list[Link], list[Link]]:
 
 
 def _between_memories(draft: Draft, link: Link) -> Link:
-    """A port that is slower than its kernel's stream is spread into a buffer on the way."""
-    kernel = next((end for end in link.ends if isinstance(end.node, Kernel)), None)
+    """A port is spread into a buffer on the way, if it feeds several or is slower than its kernel's stream."""
     port = next((end for end in link.ends if draft.can_spread(end.node)), None)
-    if not (kernel and kernel.pattern and port and draft.machine.memory_rows):
+    others = [end for end in link.ends if end is not port]
+    needs_buffer = len(others) > 1 or isinstance(others[0].node, Kernel)
+    if not (port and needs_buffer and draft.machine.memory_rows and all(end.pattern for end in others)):
         return link
-    inward, onward = draft.through_buffer(link, link.targets, kernel.pattern.count, f"{port.node.name}_block")
+    if port is not link.source and len(others) > 1:
+        return link
+    size = lcm(*(end.pattern.count for end in others if end.pattern))
+    inward, onward = draft.through_buffer(link, link.targets, size, f"{port.node.name}_block")
     return inward if port is link.source else onward
 
 

@@ -21,6 +21,8 @@ from tilesim.spec.expressions import Quantity
 
 WORKLOAD = "workload.yaml"
 
+Place = tuple[Any, ...]  # a key of an entry, and perhaps a key or an index within its value
+
 
 class Folder:
     def __init__(self, path: Path, original: Candidate, force: bool) -> None:
@@ -46,8 +48,10 @@ class Folder:
     def text(self, draft: Draft, comment: str = "") -> str:
         def revise(family: Family, entry: Entry) -> Entry:
             for key, *inner in {place for node in family.nodes.values() for place in _paths(node, entry)}:
-                moved = self._moved(entry[key][inner[0]] if inner else entry[key], draft, family)
-                entry[key] = {**entry[key], inner[0]: moved} if inner else moved
+                if inner:
+                    entry[key] = dict(entry[key]) if isinstance(entry[key], dict) else list(entry[key])
+                holder, last = (entry[key], inner[0]) if inner else (entry, key)
+                holder[last] = self._moved(holder[last], draft, family)
             return entry
 
         named = draft.table.without()
@@ -78,7 +82,8 @@ class Folder:
         if isinstance(value, list):
             return [self._moved(item, draft, family) for item in value]
         if isinstance(value, dict):
-            return {**value, "file": self._moved(value["file"], draft, family)}
+            key = "data" if "data" in value else "file"
+            return {**value, key: self._moved(value[key], draft, family)}
         scope = draft.scope.binding(dict.fromkeys(family.loops, Quantity(Fraction(0))))
         if value in self._files or Path(scope.text(value)).is_absolute():
             return self._files.get(value, value)
@@ -86,14 +91,22 @@ class Folder:
         return value if home == "." else f"{Path(home).as_posix()}/{value}"
 
 
-def _paths(node: Node, entry: Entry) -> Iterator[tuple[str, ...]]:
+def _paths(node: Node, entry: Entry) -> Iterator[Place]:
     """Finds the keys of a node's entry that name files to read."""
-    arrays: dict[tuple[str, ...], object] = {}
+    arrays: dict[Place, object] = {}
     if isinstance(node, Input | Output):
         arrays = {("data",): node.source} if isinstance(node, Input) else {("expect",): node.expect}
     elif isinstance(node, Kernel) and node.code:
+        constructor = node.code.keys.get("constructor")
         arrays = {("with", name): value for name, value in node.code.arguments.items()}
-        yield from [("use",)] * (not isinstance(node.code.use, str)) + [("include",)] * ("include" in entry)
-    for place, source in arrays.items():
+        arrays |= {
+            ("constructor", n): v for n, v in enumerate(constructor if isinstance(constructor, tuple) else ())
+        }
+        yield from [("use",)] * (not isinstance(node.code.use, str))
+        yield from ((key,) for key in ("include", "link") if key in entry)
+    for place, given in arrays.items():
+        source = (
+            given.get("data") if isinstance(given, dict) else given
+        )  # a C++ kernel's array has a type too
         if isinstance(source, File) or (isinstance(source, Supplied) and place[0] in entry):
             yield place

@@ -1,5 +1,6 @@
 """The search simulates each plan that its bound can't rule out, the cheap ones first."""
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -64,6 +65,7 @@ class Search:
     progress: Progress | None = None
     bound: Limit = field(init=False)  # on a frame, for any plan within the limits
     fewest: int | None = None  # no plan reaches the rate on fewer cores, but by sharing them
+    lacks_calls: bool = False  # whether more frames in an iteration would lower the bound
     ruled_out: int = 0
     timed_out: bool = False
 
@@ -95,7 +97,7 @@ class Search:
         """Says what keeps a design from being faster."""
         faster = (t for t in self.trials if t.reason and t.plan and t.plan.period * ALIKE < trial.period)
         if nearest := max(faster, key=lambda t: t.plan.period if t.plan else 0, default=None):
-            return f"a faster design was tried, but {nearest.reason}"
+            return f"a faster design was tried, but {re.split('; |: `', nearest.reason or '')[0]}"
         return "the time ran out" if self.timed_out else self.bound.reason
 
     def run(self, runner: Runner) -> None:
@@ -147,6 +149,7 @@ class Search:
             return plans
         plans = _thinned(list(self._in_time(planner.ladder())))
         if plans and (not self.bound.cycles or plans[-1].period < self.bound.cycles):
+            self.lacks_calls = planner.lacks_calls
             self.bound = Limit(
                 plans[-1].period, "planning ran out of time" if self.timed_out else planner.stop
             )
@@ -216,7 +219,7 @@ class Search:
         plan, machine = trial.plan, self.start.draft.machine
         dma = machine.memory_tile.dma
         assert plan
-        waits = not trial.reason and trial.period > plan.least_period(trial.draft) * ALIKE**2
+        waits = not (trial.reason or plan.shares) and trial.period > plan.least_period(trial.draft) * ALIKE**2
         if waits or trial.code == "deadlock":
             rooms = (replace(plan, room=room) for room in Room if room > max(plan.room, Room.NEEDED))
             return list(islice((each for each in rooms if write(each.draft()) not in self._texts), 1))
@@ -267,7 +270,8 @@ def _trial(plan: Plan, draft: Draft, outcome: Outcome) -> Trial:
         error = outcome.errors[0]
         return Trial(plan, draft, reason=error["message"].splitlines()[0], code=error["code"])
     figures = outcome.figures
-    period = figures["period_cycles"] / draft.frames
+    assert outcome.pace
+    period = outcome.pace / draft.frames
     return Trial(
         plan, draft, period, figures["compute_tiles"], figures["memory_tiles"], figures["latency_cycles"]
     )

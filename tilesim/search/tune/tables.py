@@ -49,7 +49,7 @@ def as_text(tuning: Tuning, path: Path) -> str:
         table(["Step", "period", "gain", "cores", "memory tiles", "ports"], rows),
         table(["Front: cores", "period", "frames/s", "speed-up"], speeds, left=()),
         [
-            f"Simulated {counted(len(search.trials) - 1, 'design')}, of which {failed} didn't fit or failed; "
+            f"Tried {counted(len(search.trials) - 1, 'design')}, of which {failed} didn't fit or failed; "
             f"bounds ruled out {search.ruled_out} more.",
             *_distance(tuning),
             _proved(tuning),
@@ -87,8 +87,11 @@ def _distance(tuning: Tuning) -> list[str]:
         f"The rewrites allow no period below {number(bound.cycles)} cycles, as {bound.reason}. "
         f"The result is {winner.period / bound.cycles:.2f}x that bound."
     ]
-    why = search.obstacle(winner)
-    return lines + [f"It is no faster because {why}."] * (why != bound.reason and not search.limits.period)
+    if (why := search.obstacle(winner)) != bound.reason and not search.limits.period:
+        lines.append(f"It is no faster because {why}.")
+    elif search.lacks_calls and search.limits.frames == 1:
+        lines.append("With --frames N an iteration holds several frames, and so more calls to share out.")
+    return lines
 
 
 def _proved(tuning: Tuning) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import NamedTuple
 
+from tilesim.analysis.bounds import pace
 from tilesim.analysis.findings import Findings
 from tilesim.search.candidate import Candidate
 from tilesim.search.diagnose import diagnose
@@ -85,7 +86,7 @@ def _begin(candidate: Candidate, request: Request, progress: Progress | None) ->
         raise Unsound(diagnose(original))
     timing, used, array = findings.timing, findings.resources, start.draft.machine
     assert timing and timing.period_cycles and used
-    period = timing.period_cycles / start.draft.frames
+    period = pace(start.bounds, timing.period_cycles) / start.draft.frames
     first = Trial(None, start.draft, period, used.compute_tiles, used.memory_tiles, timing.latency_cycles)
     cores = min(request.tiles or inf, array.columns * array.compute.rows)
     wanted = float(machine.clock) / request.rate if request.rate else None
