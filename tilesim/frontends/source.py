@@ -62,7 +62,7 @@ class Source:
         return cls(
             design=document.given(given, "workload", arrays),
             arrays=arrays,
-            inputs={name.replace(" ", ""): np.asarray(x) for name, x in options.get("inputs", {}).items()},
+            inputs=_arrays(options.get("inputs")),
             kernels=paths(options.get("kernels", ())),
             include=paths(options.get("include", ())),
             defines={name: str(value) for name, value in options.get("defines", {}).items()},
@@ -93,3 +93,17 @@ class Source:
         for name in names:
             if getattr(self, name):
                 raise invalid("option", reason, Location(flags.get(name, f"--{name}")))
+
+
+def _arrays(inputs: Mapping[str, ArrayLike] | None) -> dict[str, NDArray[Any]]:
+    if not isinstance(inputs, Mapping | None):
+        raise invalid(
+            "option", 'give each array under its input\'s name, as in {"x": array}', Location("inputs")
+        )
+    arrays = {}
+    for name, values in (inputs or {}).items():
+        try:
+            arrays[str(name).replace(" ", "")] = np.asarray(values)
+        except ValueError as error:
+            raise invalid("value", f"this is no array: {error}", Location(f"inputs[{name!r}]")) from None
+    return arrays

@@ -87,6 +87,13 @@ def of(value: Any, place: str, arrays: dict[str, Any] | None = None, depth: int 
         items = Items(where)
         items += (of(item, f"{place}[{n}]", arrays, depth + 1) for n, item in enumerate(value))
         return items
+    if isinstance(value, type):  # such as `numpy.int16`
+        return Text(value.__name__, where)
+    if callable(value):
+        message = (
+            'a workload names a function as "file.py:function"; in a notebook, %%writefile makes the file'
+        )
+        raise invalid("value", message, where)
     if getattr(value, "ndim", 0) and arrays is not None:
         arrays[place] = value
         return Text(place, where)
