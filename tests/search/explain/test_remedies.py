@@ -44,6 +44,24 @@ def assert_same(remedy, report, edited):
     assert remedy["cost"] == {key: n - report["resources"][key] for key, n in edited["resources"].items()}
 
 
+def test_limits_that_are_nearly_tied_move_together(explain):
+    ports = {"in": {"i": {"dtype": "int32", "size": 64}}, "out": {"o": {"dtype": "int32", "size": 64}}}
+    report = explain(
+        {
+            "inputs": {"x": {"dtype": "int32", "size": 512}},
+            "kernels": {"a": ports | {"cycles": 1000}, "b": ports | {"cycles": 985}},
+            "outputs": {"y": {}},
+            "links": ["x -> a.i", "a.o -> b.i", "b.o -> y"],
+        }
+    )
+    assert only(report, "kernel")["speedup"] < 1.02 and only(report, "tie")["speedup"] > 1.9
+    rewrites = [remedy for remedy in report["remedies"] if remedy["kind"] == "rewrite"]
+    assert [(remedy["names"], round(remedy["speedup"])) for remedy in rewrites] == [
+        (["a", "b"], 4),
+        (["a", "b"], 2),
+    ]
+
+
 def test_the_fft_needs_a_quarter_of_its_kernels(explain):
     report = explain("fft", "--set", "KER_ILV=1")
     assert (report["bottleneck"], report["limited_by"]["kind"]) == ("samples[0]", "input")
@@ -199,7 +217,7 @@ def test_faster_dram_equals_a_machine_with_it(explain, tmp_path):
 def test_accelerators_are_explained_too(explain, machine, workload, bottleneck):
     """Their commands run one after another, so halving one takes half its time off the period."""
     report = explain(workload, "--trials", "4", machine=machine)
-    best = report["remedies"][0]
+    best = next(remedy for remedy in report["remedies"] if remedy["kind"] != "tie")
     assert report["bottleneck"] == bottleneck and best["names"] == [bottleneck]
     half = next(bound["cycles"] for bound in report["bounds"] if bound["name"] == bottleneck) / 2
     assert report["period_cycles"] - best["period_cycles"] == pytest.approx(half, abs=1)

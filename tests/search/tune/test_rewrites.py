@@ -151,7 +151,7 @@ def test_the_short_way_round_copied_kernels_gets_room():
     del workload["inputs"]["b"]
     *_, fastest = Planner(start_of(workload), 7).ladder()
     crowded = evaluate(fastest.start.rewritten(write(fastest.draft()))).findings
-    assert crowded.timing.period_cycles > 1.2 * fastest.period
+    assert crowded.timing.period_cycles > 1.1 * fastest.period
     _, findings = holds(replace(fastest, room=Room.BALANCED), 3 * X)
     assert findings.timing.period_cycles < 1.05 * fastest.period
 

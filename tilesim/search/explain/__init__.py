@@ -1,4 +1,4 @@
-"""`tilesim explain`: what limits a design, and which changes help.
+"""`tilesim explain` says what limits a design, and which changes help.
 
 study         the run that is explained, and its critical paths
 remedies      which changes are worth a trial

@@ -1,4 +1,4 @@
-"""Which changes are worth a trial, going by the blame. One that helps is pushed further, until it stops."""
+"""The blame says which changes are worth a trial. One that helps is pushed further, until it stops."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -150,7 +150,7 @@ class Search:
         return Change(kind, text, names, lambda: replace(self._mapped, design=edit(self._design)), {}, True)
 
     def _suspects(self, kind: str) -> Iterator[list[str]]:
-        """The tied group together, and then each family alone."""
+        """Gives the tied group together, and then each family alone."""
         blamed = [blame.name for blame in self._blamed(kind)]
         tied = tuple(dict.fromkeys(self._family(name) for name in blamed if name in self._paths.bottleneck))
         groups = dict.fromkeys(filter(None, [tied, *((self._family(name),) for name in blamed)]))
@@ -176,7 +176,7 @@ class Search:
         ]
 
     def _kin(self, names: Iterable[str]) -> list[str]:
-        """With every other copy of each."""
+        """Adds every other copy of each."""
         design, families = self._design, set(map(self._family, names))
         cores = (actor.name for actor in design.actors.values() if actor.kind == "core")
         known = *design.kernels, *cores, *(stream.owner for stream in design.streams.values())

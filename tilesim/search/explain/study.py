@@ -1,4 +1,4 @@
-"""Runs a design until it is steady, follows its critical paths, and has remedies tried."""
+"""`explain` runs a design until it is steady, follows its critical paths, and has remedies tried."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -69,7 +69,7 @@ def explain(candidate: Candidate, trials: int, progress: Progress | None = None)
 
 
 def _steady(own: Mapped, lasting: Callable[[int], Mapped]) -> _Study:
-    """As long as the workload says if that will do, so that the period is the one that `run` gives."""
+    """Runs the workload's own iterations if they will do, so that the period is the one that `run` gives."""
     iterations = min(max(own.design.iterations, MIN_PERIODIC), MAX_ITERATIONS)
     study = _study(own if iterations == own.design.iterations else lasting(iterations))
     if not study.run.finished and iterations > own.design.iterations:

@@ -1,4 +1,4 @@
-"""An explanation as text and as JSON. docs/explain.md defines every key."""
+"""An explanation is given as text and as JSON. docs/explain.md defines every key."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -23,7 +23,7 @@ _FRACTIONS = {2: "half", 3: "a third", 4: "a quarter", 8: "an eighth"}
 
 
 def as_text(explanation: Explanation, everything: bool = False) -> str | None:
-    """None if the run didn't finish, as its own report then says why."""
+    """Returns None if the run didn't finish, as its own report then says why."""
     findings, paths, base = explanation.findings, explanation.paths, explanation.base
     if not (paths and findings.timing and findings.verdict):
         return None
@@ -101,7 +101,7 @@ def _remedy(trial: Trial, base: Figures) -> dict[str, Any]:
 
 
 def _ranked(trials: Iterable[Trial]) -> list[Trial]:
-    """The fastest first; then those that keep the period, smallest first."""
+    """Puts the fastest first, and then those that keep the period, smallest first."""
 
     def rank(trial: Trial) -> tuple[bool, float, int]:
         assert trial.figures

@@ -1,4 +1,4 @@
-"""Maps and simulates a changed design, and says how it compares with the one that is explained."""
+"""A Bench maps and simulates a changed design, and says how it compares with the one that is explained."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
@@ -57,6 +57,9 @@ class Figures:
     def pace(self) -> float:
         return pace(self.verdict.bounds if self.verdict else [], self.period)
 
+    def matches(self, other: "Figures | None") -> bool:
+        return other is not None and (self.period, self.resources) == (other.period, other.resources)
+
     @property
     def tiles(self) -> int:
         return self.resources.compute_tiles + self.resources.memory_tiles
@@ -76,7 +79,7 @@ class Trial:
 
 @dataclass
 class Bench:
-    """Keeps every trial. At most `budget` of them are simulated."""
+    """The bench keeps every trial. At most `budget` of them are simulated."""
 
     mapped: Mapped
     base: Figures
@@ -122,6 +125,8 @@ class Bench:
         figures = Figures.of(findings)
         if figures.macs < self.base.macs:
             return Trial(change, "another job", reason="it makes fewer MACs")
+        if change.kind == "rewrite" and any(figures.matches(trial.figures) for trial in self.trials):
+            return Trial(change, "no gain", reason="a simpler change gives the same")
         return Trial(change, compare(figures, self.base), figures)
 
 
@@ -132,14 +137,14 @@ def compare(new: Figures, old: Figures) -> Outcome:
 
 
 def remapped(mapped: Mapped, nodes: Mapping[Node, Node], depths: Mapping[str, int]) -> Mapped:
-    """With some nodes replaced, and some depths. Raises Refused if that doesn't fit."""
+    """Maps the graph again, with some nodes and depths replaced. Raises Refused if that doesn't fit."""
     assert mapped.graph and isinstance(mapped.machine, Machine)
     graph = _replacing(mapped.graph, nodes)
     return Mapped(mapped.machine, graph, map_graph(graph, mapped.machine, Faults(), depths))
 
 
 def _replacing(graph: Graph, changed: Mapping[Node, Node]) -> Graph:
-    """The rates carry over, so no replacement may change them."""
+    """Replaces some nodes. The rates carry over, so no replacement may change them."""
     nodes = {node: changed.get(node, node) for node in graph.nodes.values()}
     ends = {end: replace(end, node=nodes[end.node]) for link in graph.links for end in link.ends}
     links = {
@@ -159,7 +164,7 @@ def _replacing(graph: Graph, changed: Mapping[Node, Node]) -> Graph:
 
 
 def _job(design: Design) -> Counter[tuple[str, str]]:
-    """The elements of each input and output, however many ports carry them."""
+    """Counts the elements of each input and output, however many ports carry them."""
     sizes: Counter[tuple[str, str]] = Counter()
     for array in design.arrays.values():
         sizes[design.family(array.name), array.dtype.name] += array.size
@@ -167,7 +172,7 @@ def _job(design: Design) -> Counter[tuple[str, str]]:
 
 
 def _fingerprint(design: Design) -> Hashable:
-    """Equal for designs that take the same time, as when a param changes only the values."""
+    """The result is equal for designs that take the same time, as when a param changes only the values."""
     return hash(
         (
             tuple(_cost(kernel, design) for kernel in design.kernels.values()),

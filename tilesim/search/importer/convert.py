@@ -1,4 +1,4 @@
-"""The importer's steps, in order."""
+"""`convert` takes the importer's steps in order."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial

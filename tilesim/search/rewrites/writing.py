@@ -129,7 +129,7 @@ class _Links:
     def entries(self) -> Iterator[Entry | str]:
         """Links that differ only in their numbers share an entry."""
         alike: dict[str, tuple[Entry, list[tuple[int, ...]]]] = {}
-        for entry in (entry for link in self.draft.links for entry in self._spelled(link)):
+        for entry in (entry for link in self.draft.links for entry in self._entries_of(link)):
             numbers: list[Any] = []
             _mapped(entry, numbers.append)
             key = repr(_mapped(entry, lambda part: part[:-1] if isinstance(part, _Reference) else None))
@@ -143,7 +143,7 @@ class _Links:
                     f"{looped['from']} -> {', '.join(looped['to'])}" if len(looped) == 2 else _tidied(looped)
                 )
 
-    def _spelled(self, link: Link) -> Iterator[Entry]:
+    def _entries_of(self, link: Link) -> Iterator[Entry]:
         """A link takes an entry for each way in which its receivers take it."""
         source = link.source
         for _, group in groupby(link.targets, lambda end: repr(self._keys(source, end))):
@@ -192,7 +192,7 @@ class _Links:
     def _looped(self, entry: Entry, roll: Roll) -> Entry:
         names, places = self._variables[: len(roll.counts)], iter(range(len(roll.start)))
 
-        def spell(part: _Number | _Reference) -> int | str | None:
+        def written(part: _Number | _Reference) -> int | str | None:
             values = roll.column(next(places))
             if isinstance(part, _Number):
                 return expression(values, names)
@@ -211,7 +211,7 @@ class _Links:
             )
 
         loops = {"for": dict(zip(names, roll.counts, strict=True))} if names else {}
-        looped: Entry = loops | _mapped(entry, spell)
+        looped: Entry = loops | _mapped(entry, written)
         return looped
 
 

@@ -78,7 +78,7 @@ class Folder:
                 raise invalid("write", message, Location("--out"))
 
     def _moved(self, value: Any, draft: Draft, family: Family) -> Any:
-        """Respells a path, or each of a list of them, so that it starts from this folder."""
+        """Rewrites a path, or each of a list of them, so that it starts from this folder."""
         if isinstance(value, list):
             return [self._moved(item, draft, family) for item in value]
         if isinstance(value, dict):
