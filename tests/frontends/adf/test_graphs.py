@@ -27,6 +27,9 @@ def test_the_bundled_graph_gives_the_features_of_conv_pool():
         ("cascade", 2 * X),
         ("synchronous_parameter", X * np.repeat([1, 2, 3, 4], 16)),
         ("initial_value", 6 * X),
+        ("narrow_stream", -X),
+        ("late_output", X.reshape(2, 2, 16).sum(axis=1).reshape(-1)),
+        ("counted", X[:32] + 8),
         ("endless", 3 * X),
     ],
 )

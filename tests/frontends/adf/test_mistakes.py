@@ -23,6 +23,7 @@ from tilesim.frontends.adf import process
         ("ignored_location", "ok", "adf-constraint", "stack"),
         ("no_init", "invalid", "adf-graph", "before its `init`"),
         ("no_address", "invalid", "adf-graph", "`setAddress`"),
+        ("recounted", "invalid", "unsupported", "`count`"),
         ("wrong_length", "invalid", "data-length", "gives it 8 bytes"),
         ("too_few_updates", "deadlock", "adf-wait", "3 of the 4 calls of `update`"),
         ("gmio_starved", "deadlock", "adf-wait", "`gx` has been sent 0 of the 64 bytes"),
@@ -39,6 +40,10 @@ def test_the_diagnostic_is_at_the_line_that_is_marked(run, name, status, code, w
         (str(GRAPHS), line) for line in lines_of(name)
     ]
     assert words in diagnostics[0]["message"]
+
+
+def test_a_call_may_acquire_only_one_block_of_a_port(run):
+    assert "several blocks of `x`" in found(run("greedy"), "unsupported")[0]["message"]
 
 
 def test_the_exit_code_of_main_counts_and_the_outputs_are_kept(run):

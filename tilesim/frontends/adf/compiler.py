@@ -37,22 +37,28 @@ class Executable(NamedTuple):
 def compiled(sources: Sources, core: Core) -> Executable:
     """Builds the program, unless the cache has it."""
     where = Location(str(sources.files[0]))
-    ours = replace(sources, includes=(HEADERS, *sources.includes), defines=("__AIESIM__", *sources.defines))
-    unit = Unit(ours, core, where)
+    ours = replace(sources, includes=(HEADERS, *sources.includes), defines=("__AIESIM__",))
+    unit = Unit(replace(ours, defines=ours.defines + sources.defines), core, where)
     recorder = [file.read_bytes() for file in sorted([Path(__file__), *HEADERS.rglob("*.h*")])]
 
     def built() -> str:
-        executable = _build(unit)
+        executable = _build(Unit(ours, core, where), sources.defines)
         return f"{executable.opens_files:d}{b64encode(executable.content).decode()}"
 
     stored = unit.cached(recorder, built)
     return Executable(b64decode(stored[1:]), stored[0] == "1")
 
 
-def _build(unit: Unit) -> Executable:
+def _build(unit: Unit, defines: tuple[str, ...]) -> Executable:
+    """The user's macros come after adf.h, so that one called `N` or `T` leaves it alone."""
     with TemporaryDirectory() as scratch:
         module, program = Path(scratch, "graph.ll"), Path(scratch, "graph")
-        flags = [*linker.UNOPTIMISED, *_LANGUAGE, "-idirafter", str(clang.HEADERS), *unit.flags]
+        lines = (macro.partition("\n")[0].replace("=", " ", 1) for macro in defines)
+        (macros := Path(scratch, "macros.h")).write_text(
+            "".join(f"#define {line}\n" for line in lines), "utf-8"
+        )
+        first = "-idirafter", str(clang.HEADERS), "-include", str(HEADERS / "adf.h"), "-include", str(macros)
+        flags = [*linker.UNOPTIMISED, *_LANGUAGE, *first, *unit.flags]
         clang.run_natively([*flags, "-S", "-emit-llvm", "-o", str(module)], unit.where)
         text = module.read_text("latin-1")
         functions = _FUNCTION.findall(text)

@@ -88,7 +88,7 @@ class Application:
             n: runs * periods.get(graph.owner(graph.nodes[n]) or 0, 1) for n, runs in self.runs.items()
         }
         self.graphs = self._dataflows(wires, periods)
-        self.remarks = faults.diagnostics
+        self.remarks = list(dict.fromkeys(faults.diagnostics))
 
     def operand(self, port: Port) -> Operand:
         return next(each for each in self.codes[port.pin.number].program.operands if each.name == port.name)

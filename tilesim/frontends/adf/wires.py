@@ -14,6 +14,7 @@ from tilesim.machine.dtypes import DTYPES, DType, int32
 from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, invalid
 
 _DEFAULT_COPIES = 2
+_OTHER_PACKETS = "packets, except between a PLIO and kernels' buffers"
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ def read_wires(
     wires = []
     for net, packet in _switched(graph, faults):
         with faults.gathering():
-            if wire := reader.wire(net):
-                wires.append(replace(wire, packet=packet))
+            if wire := reader.wire(net, packet):
+                wires.append(wire)
     return list(_typed(wires, faults))
 
 
@@ -90,14 +91,14 @@ def _switched(graph: Netlist, faults: Faults) -> Iterator[tuple[Net, int | None]
                 yield Net(before.connections + after.connections), way.place
             else:
                 with faults.gathering():
-                    raise Invalid(unsupported("packets, except between a PLIO and kernels' buffers", where))
+                    raise Invalid(unsupported(_OTHER_PACKETS, where))
 
 
 class _Reader:
     def __init__(self, graph: Netlist, kernels: Mapping[int, Kernel], names: Mapping[int, str]) -> None:
         self._graph, self._kernels, self._names = graph, kernels, names
 
-    def wire(self, net: Net) -> Wire | None:
+    def wire(self, net: Net, packet: int | None) -> Wire | None:
         nodes = [self._graph.nodes.get(pin.number) for pin in (net.source, net.target)]
         if any(isinstance(node, netlist.Kernel) and node.number not in self._kernels for node in nodes):
             return None
@@ -115,11 +116,13 @@ class _Reader:
         where = net.connections[-1 if target.port or isinstance(target.node, Buffer) else 0].location
         if any(end.port and end.port.is_parameter for end in (source, target)):
             raise Invalid(unsupported("a run-time parameter that is not set or read by `main`", where))
+        if packet is not None and not any(end.port and end.port.is_block for end in (source, target)):
+            raise Invalid(unsupported(_OTHER_PACKETS, where))
         depths = [self._graph.setting("fifo_depth", Pin(each.number)) for each in net.connections]
         fifos = [depth for depth in depths if depth and depth.value]
         fifo = Located(sum(each.value for each in fifos), fifos[0].location) if fifos else None
         source, target = self._sized(source, target, where)
-        return Wire(source, target, where, fifo=fifo)
+        return Wire(source, target, where, fifo=fifo, packet=packet)
 
     def _end(self, net: Net, sending: bool) -> End:
         graph, connections = self._graph, net.connections if sending else net.connections[::-1]
@@ -195,7 +198,9 @@ def _tiling(fields: list[Any], where: Location) -> Entry:
             "tiling_dimension": tile,
             "offset": offset if any(offset) else None,
             "tile_traversal": [
-                dict(zip(("dimension", "stride", "wrap"), step, strict=True)) for step in traversal
+                dict(zip(("dimension", "stride", "wrap"), step, strict=True))
+                for step in traversal
+                if step[-1] != 1
             ],
             "boundary_dimension": boundary,
             "repetition": repetition if repetition != 1 else None,

@@ -17,7 +17,7 @@ _INTRINSICS = r"""
     |[ubls]*(srs|ups)(_\w+)?|(get|put)[a-z]*_\w*(ss|ms|scd|mcd)\w*|cyclic_add|upack
     |load_lut\w+|fifo_\w+|(acquire|release)(_\w+)?|done|float2fix\w*|fix2float\w*|chess_\w+|shft_elem|shiftx|sincos
     |(half_)?butterfly_\w+|fft_(data|twiddle)_incr|max_lt|min_ge|sub_(lt|ge)|abs_gtz|neg_gtz|(add|sub|neg)\w*_conf
-    |(in|out)(put|out)_(pktstream|async_circular_buffer|buffer_\dd)|(get|write)Packet\w+|writeHeader
+    |(in|out)(put|out)_buffer_\dd|(get|write)Packet\w+
 """
 _UNKNOWN = (
     (re.compile(r"no \w+ named '(\w+)' in namespace 'aie::detail"), re.compile(r"\w+"), "aie::detail::"),

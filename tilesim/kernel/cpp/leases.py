@@ -14,28 +14,50 @@ from tilesim.machine.dtypes import int32
 from tilesim.spec.diagnostics import Invalid
 
 _TRIAL_CALLS = 4096  # A block that lasts so long is taken to last the whole run.
-_WORDS, _ACQUIRED = 4, 3  # of a lease
+_WORDS, _ACQUIRED = 5, 4  # of a lease
 
 
-def lease_for(port: Operand, calls: int = 0) -> Operand:
+def lease_for(port: Operand, calls: int = 0, first: int = 0) -> Operand:
     """A lease for 0 calls checks nothing."""
-    initial = np.array([calls, *[0] * (_WORDS - 1)], np.int32).tobytes()
+    initial = np.array([calls, first, *[0] * (_WORDS - 2)], np.int32).tobytes()
     return Operand(f"{port.name}_lease", "state", int32, _WORDS, len(initial), initial)
 
 
 def measured(program: Program, leases: Mapping[Operand, Operand]) -> Program:
     """Returns the program with the `calls` of each leased port, and with its leases set to check them."""
     changed: dict[str, Operand] = {}
-    for port, calls in _trial(program, leases).items():
-        changed |= {port.name: replace(port, calls=calls), leases[port].name: lease_for(port, calls)}
+    for port, (calls, first) in _trial(program, leases).items():
+        changed |= {port.name: replace(port, calls=calls), leases[port].name: lease_for(port, calls, first)}
     return replace(program, operands=tuple(changed.get(each.name, each) for each in program.operands))
 
 
-def _trial(program: Program, leases: Mapping[Operand, Operand]) -> dict[Operand, int]:
-    """Calls the kernel on zeros until it has acquired each port a second time."""
+def _trial(program: Program, leases: Mapping[Operand, Operand]) -> dict[Operand, tuple[int, int]]:
+    """Returns the calls that a block of each port lasts, and which of them acquires it."""
+
+    def refused(what: str) -> Invalid:
+        return Invalid(lacking.diagnostic(lacking.unmodelled(what), program.location))
+
+    rhythms = {}
+    for port, calls in _acquiring_calls(program, leases).items():
+        first, second = [*calls, WHOLE_RUN, WHOLE_RUN][:2]
+        if calls and first == second:
+            raise refused(f"a call that acquires several blocks of `{port.name}`")
+        if port.role == "in" and first:
+            raise refused(f"an asynchronous input that the first call doesn't acquire, as `{port.name}` is")
+        if port.role != "in" and (second == WHOLE_RUN or first >= second - first):
+            raise refused(
+                f"an asynchronous output that isn't acquired at even intervals, as `{port.name}` isn't"
+            )
+        rhythms[port] = second - first, first
+    return rhythms
+
+
+def _acquiring_calls(program: Program, leases: Mapping[Operand, Operand]) -> dict[Operand, list[int]]:
+    """Calls the kernel on zeros until it has acquired each port twice."""
     from tilesim.kernel import vector  # LLVM is slow to load.
 
-    code, found = vector.Compiled(program), dict[Operand, int]()
+    code = vector.Compiled(program)
+    found: dict[Operand, list[int]] = {port: [] for port in leases}
     memories = {
         each.name: np.frombuffer(bytearray((each.initial or b"").ljust(each.padded_bytes, b"\0")), np.uint8)
         for each in program.operands
@@ -46,15 +68,9 @@ def _trial(program: Program, leases: Mapping[Operand, Operand]) -> dict[Operand,
         for stream in (each for each in program.operands if each.role in ("stream_in", "cascade_in")):
             running.feed(stream.name, np.zeros(stream.nbytes, np.uint8))
         running.finish()
-        for port in leases.keys() - found.keys():
+        for port, calls in found.items():
             acquired = memories[leases[port].name].view(np.int32)[_ACQUIRED]
-            if acquired != 1 and not call:
-                what = f"a first call that acquires {acquired} blocks of `{port.name}`"
-                raise Invalid(lacking.diagnostic(lacking.unmodelled(what), program.location))
-            found |= {port: call} if acquired > 1 else {}
-        if len(found) == len(leases):
+            calls += [call] * (min(2, acquired) - len(calls))
+        if all(calls[1:] for calls in found.values()):
             break
-    for port in (each for each in leases if each not in found and each.role != "in"):
-        what = f"an output whose block lasts {_TRIAL_CALLS:,} calls or more, as `{port.name}` does"
-        raise Invalid(lacking.diagnostic(lacking.unmodelled(what), program.location))
-    return {port: found.get(port, WHOLE_RUN) for port in leases}
+    return found

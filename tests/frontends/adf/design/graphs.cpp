@@ -146,6 +146,17 @@ void Streamed::build() {
         connect<stream>(x.out[0], a.in[0]);
         connect<cascade>(a.out[0], b.in[0]);
         connect<stream>(b.out[0], y.in[0]);
+    } else if (is("narrow_stream")) {
+        kernel a = placed(kernel::create(narrow)), b = placed(kernel::create(widen));
+        connect(x.out[0], a.in[0]);
+        connect(a.out[0], b.in[0]);
+        connect(b.out[0], y.in[0]);
+    } else if (is("late_output")) {
+        dimensions(between(placed(kernel::create(totalled))).out[0]) = {N};
+    } else if (is("greedy")) {
+        between(placed(kernel::create(greedy)));
+    } else if (is("counted") || is("recounted")) {
+        connect<parameter>(factor, async(between(placed(kernel::create(counted))).in[1]));
     } else if (is("fifo") || is("no_fifo")) {
         with_fifo(is("fifo") ? 256 : 0);
     } else if (is("asynchronous")) {
@@ -239,6 +250,11 @@ int Streamed::drive() {
             read(first, value);
             printf("first = %d\n", value);
         }
+    } else if (is("counted") || is("recounted")) {
+        run(4);
+        update(factor, 8);
+        wait();
+        update(factor, is("counted") ? 8 : 4);  // recounted
     } else if (is("race")) {
         update(factor, 5);
         run(4);

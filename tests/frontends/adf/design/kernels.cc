@@ -28,6 +28,33 @@ void weighted(In &x, adf::input_async_buffer<int32, adf::extents<N>> &w, Out &y)
     if (calls++ % 2 == 1) w.release();
 }
 
+// Only every second call takes a block, for the sums of both.
+void totalled(In &x, adf::output_async_buffer<int32> &y) {
+    static int32 earlier[N], calls = 0;
+    if (calls++ % 2) {
+        y.acquire();
+        for (int n = 0; n < N; n++) y.data()[n] = earlier[n] + x.data()[n];
+        y.release();
+    }
+    for (int n = 0; n < N; n++) earlier[n] = x.data()[n];
+}
+
+void greedy(adf::input_async_buffer<int32, adf::extents<N>> &x, Out &y) {
+    for (int n = 0; n < N; n++) x.acquire(), y.data()[n] = x.data()[0], x.release();
+}
+
+void narrow(In &x, output_stream<int16> *half) {
+    for (int n = 0; n < N; n++) writeincr(half, -x.data()[n]);
+}
+
+void widen(input_stream<int16> *half, Out &y) {
+    for (int n = 0; n < N; n++) y.data()[n] = readincr(half);
+}
+
+void counted(input_stream<int32> *x, output_stream<int32> *y, int32 count) {
+    for (int n = 0; n < count; n++) writeincr(y, readincr(x) + count);
+}
+
 void head(input_stream<int32> *x, output_cascade<acc64> *sum) { writeincr(sum, aie::mul(readincr_v<N>(x), 4)); }
 
 void tail(input_cascade<acc64> *sum, output_stream<int32> *y) { writeincr(y, readincr_v<N>(sum).to_vector<int32>(1)); }

@@ -13,6 +13,11 @@ void lagged(adf::input_buffer<int32, adf::extents<N>, adf::margin<8>> &x, Out &y
 void old_lagged(input_window_int32 *x, output_window_int32 *y);
 void gain(In &x, Out &y, int32 factor, int32 &first);
 void weighted(In &x, adf::input_async_buffer<int32, adf::extents<N>> &w, Out &y);
+void totalled(In &x, adf::io_buffer<int32, adf::direction::out, adf::io_buffer_config<adf::locking::async>> &y);
+void greedy(adf::input_async_buffer<int32, adf::extents<N>> &x, Out &y);
+void narrow(In &x, output_stream<int16> *half);
+void widen(input_stream<int16> *half, Out &y);
+void counted(input_stream<int32> *x, output_stream<int32> *y, int32 count);
 void head(input_stream<int32> *x, output_cascade<acc64> *sum);
 void tail(input_cascade<acc64> *sum, output_stream<int32> *y);
 void twice(input_stream<int32> *x, output_stream<int32> *early, output_stream<int32> *late);

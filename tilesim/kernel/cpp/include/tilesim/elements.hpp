@@ -49,6 +49,7 @@ using cint16 = tilesim::complex<int16>;
 using cint32 = tilesim::complex<int32>;
 using cint64 = tilesim::complex<int64>;
 using cfloat = tilesim::complex<float>;
+struct cbfloat16;  // Library headers name it, though nothing here computes with it.
 using cint16_t = cint16;
 using cint32_t = cint32;
 

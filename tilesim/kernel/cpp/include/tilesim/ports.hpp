@@ -19,12 +19,13 @@ struct port_state {
     }
 };
 
-// Each block of an asynchronous port lasts the same number of calls. leases.py finds how many, while `calls` is 0.
+// Each block of an asynchronous port lasts the same number of calls, and is acquired in the same one of them, the
+// `first`. leases.py finds both, while `calls` is 0.
 struct lease {
-    int calls, phase, held, acquired;
+    int calls, first, phase, held, acquired;
 
     void settle(const port_state &port, bool is_input) {
-        bool opens = phase == 0;
+        bool opens = phase == first;
         phase = phase + 1 == calls ? 0 : phase + 1;
         held += port.acquired - port.released, acquired += port.acquired;
         bool is_regular = (port.acquired == opens) & (is_input ? unsigned(held) <= 1 : port.released == (phase == 0));
@@ -70,6 +71,10 @@ concept Lanes = Element<T> || Tag<T>;
 template <class T, unsigned N>
 using register_of = std::conditional_t<Tag<T>, aie::accum<T, N>, aie::vector<T, N>>;
 
+// A scalar that is narrower than a word takes a whole one on a stream, and lies in its low bits.
+template <class T>
+using bits_of = std::conditional_t<sizeof(T) == 1, uint8, uint16>;
+
 template <port_kind Kind>
 concept Streaming = Kind == stream_port || Kind == cascade_port;
 
@@ -90,6 +95,22 @@ struct extents { static constexpr unsigned size = (1 * ... * Sizes), samples = 0
 template <unsigned Samples>
 struct margin { static constexpr unsigned size = 0, samples = Samples; };
 
+namespace locking {
+struct sync : margin<0> {};
+struct async : margin<0> {};
+}  // namespace locking
+
+namespace addressing {
+struct linear : margin<0> {};
+struct circular : margin<0> {};
+}  // namespace addressing
+
+template <class... Options>
+struct io_buffer_config {
+    template <class T, bool Input>
+    using buffer = tilesim::buffer<Input, tilesim::one_of<locking::async, Options...>, T, Options...>;
+};
+
 template <class T, class... Options> using input_buffer = tilesim::buffer<true, false, T, Options...>;
 template <class T, class... Options> using output_buffer = tilesim::buffer<false, false, T, Options...>;
 template <class T, class... Options> using input_async_buffer = tilesim::buffer<true, true, T, Options...>;
@@ -97,6 +118,10 @@ template <class T, class... Options> using output_async_buffer = tilesim::buffer
 // A circular buffer holds what a plain one does, and the circular iterators find the same samples in it.
 template <class T, class... Options> using input_circular_buffer = input_buffer<T, Options...>;
 template <class T, class... Options> using output_circular_buffer = output_buffer<T, Options...>;
+template <class T, class... Options> using input_async_circular_buffer = input_async_buffer<T, Options...>;
+template <class T, class... Options> using output_async_circular_buffer = output_async_buffer<T, Options...>;
+template <class T, class Direction, class Config = io_buffer_config<>>
+using io_buffer = Config::template buffer<T, __is_same(Direction, direction::in)>;
 template <class T, unsigned Size = 0, unsigned Margin = 0>
 using input_buffer_1d = tilesim::port<tilesim::buffer_port, true, T, Size, Margin>;
 template <class T, unsigned Size = 0>
@@ -113,6 +138,7 @@ template <class T> using output_cascade = tilesim::port<tilesim::cascade_port, f
 
 using adf::input_buffer, adf::output_buffer, adf::input_async_buffer, adf::output_async_buffer;
 using adf::input_circular_buffer, adf::output_circular_buffer;
+using adf::input_async_circular_buffer, adf::output_async_circular_buffer;
 using adf::input_cascade, adf::input_stream, adf::input_window;
 using adf::output_cascade, adf::output_stream, adf::output_window;
 
@@ -135,7 +161,11 @@ enum class aie_stream_resource_out { none, a, b };
 
 template <aie_stream_resource_in = aie_stream_resource_in::none, tilesim::port_kind Kind, class T>
     requires tilesim::Streaming<Kind>
-T readincr(tilesim::port<Kind, true, T> *from) { return tilesim::effect<T>("get", from->start); }
+T readincr(tilesim::port<Kind, true, T> *from) {
+    if constexpr (sizeof(T) < sizeof(int32))
+        return __builtin_bit_cast(T, tilesim::bits_of<T>(tilesim::effect<int32>("get", from->start)));
+    else return tilesim::effect<T>("get", from->start);
+}
 
 template <unsigned N, aie_stream_resource_in = aie_stream_resource_in::none, tilesim::port_kind Kind, class T>
     requires tilesim::Streaming<Kind>
@@ -149,13 +179,34 @@ T readincr(tilesim::port<Kind, true, T> *from, bool &is_last) {
     return readincr(from);
 }
 
+template <unsigned N, aie_stream_resource_in = aie_stream_resource_in::none>
+auto readincr_v(auto *from, bool &is_last) {
+    is_last = tilesim::unknown<uint8>("the flag of a packet's last word");
+    return readincr_v<N>(from);
+}
+
+template <unsigned N, class T, tilesim::port_kind Kind>
+auto readincr_v(tilesim::port<Kind, true, std::type_identity_t<T>> *from) { return readincr_v<N>(from); }
+
 // The flag marks a packet's last word, which nothing here reads.
 template <aie_stream_resource_out = aie_stream_resource_out::none, tilesim::port_kind Kind, class T, class Value>
     requires tilesim::Streaming<Kind>
 void writeincr(tilesim::port<Kind, false, T> *to, const Value &value, bool = false) {
     if constexpr (tilesim::Register<Value>) tilesim::effect("put", to->start, value);
-    else tilesim::effect("put", to->start, T(value));
+    else if constexpr (sizeof(T) >= sizeof(int32)) tilesim::effect("put", to->start, T(value));
+    else if constexpr (std::is_integral_v<T>) tilesim::effect("put", to->start, int32(T(value)));
+    else tilesim::effect("put", to->start, int32(__builtin_bit_cast(tilesim::bits_of<T>, T(value))));
 }
+
+template <class T, unsigned N>
+void writeincr(auto *to, const tilesim::register_of<T, N> &value, bool = false) { writeincr(to, value); }
+
+// A packet stream is a stream of words. A header holds its sender's tile, which a kernel doesn't know here.
+using input_pktstream = input_stream<int32>;
+using output_pktstream = output_stream<int32>;
+
+uint32 getPacketid(const auto *, int) { return tilesim::unknown<uint32>("`getPacketid`"); }
+void writeHeader(auto *, unsigned, unsigned) { tilesim::lacking("a kernel that writes a packet's header"); }
 
 template <unsigned N>
 void writeincr_v(auto *to, const tilesim::Register auto &value) { writeincr(to, value); }

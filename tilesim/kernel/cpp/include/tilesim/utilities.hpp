@@ -69,15 +69,30 @@ void print_matrix(const auto &...) { tilesim::effect("print"); }
 // Kernels reach the same things through the API's inner namespaces.
 namespace utils = ::aie;
 
+auto concat_vector(const auto &...pieces) { return concat(pieces...); }
+
 namespace detail {
 
 namespace utils = ::aie;
+using aie::concat_vector;
 using aie::is_complex_v, aie::is_floating_point_v, aie::is_integral_v, aie::is_signed_v, aie::type_bits_v;
 
 template <class T, unsigned N>
 struct transpose {
     static vector<T, N> run(const vector<T, N> &v, unsigned rows, unsigned columns) { return aie::transpose(v, rows, columns); }
 };
+
+// AMD's DSP library sends the two parts of a complex accumulator down the cascade apart.
+template <class Acc, unsigned N = Acc::size(), class Part = accum<acc64, N>>
+std::pair<Part, Part> unzip_complex(const Acc &whole) {
+    const auto parts = whole.template cast_to<acc64>();
+    return {tilesim::transposed<Part>(N, 2, 1, 0, parts), tilesim::transposed<Part>(N, 2, 1, N, parts)};
+}
+
+template <class Part, unsigned N = Part::size()>
+auto combine_into_complex(const Part &real, const Part &imag) {
+    return tilesim::transposed<accum<acc64, 2 * N>>(2, N, 1, 0, real, imag).template cast_to<cacc64>();
+}
 
 }  // namespace detail
 
