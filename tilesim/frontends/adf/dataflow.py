@@ -1,7 +1,7 @@
 """A dataflow is one top-level graph, with its rates solved and the ports by which data enters and leaves it."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from math import gcd, lcm, prod
 from typing import Literal
@@ -9,7 +9,7 @@ from typing import Literal
 from tilesim.formats.arrays import File
 from tilesim.frontends.adf import folders, netlist
 from tilesim.frontends.adf.entries import Entry, stated
-from tilesim.frontends.adf.kernels import Kernel, Port, read_kernel, translated
+from tilesim.frontends.adf.kernels import Kernel, Port, read_kernel, translated_with_fewest
 from tilesim.frontends.adf.names import fresh, named, plain
 from tilesim.frontends.adf.netlist import Buffer, Gmio, Netlist, Node, Pin, Plio, unsupported
 from tilesim.frontends.adf.placement import placed
@@ -22,7 +22,7 @@ from tilesim.graph.model import Code
 from tilesim.kernel.ir import Operand
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Machine
-from tilesim.spec.diagnostics import Faults, Invalid, Location, invalid
+from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, invalid
 from tilesim.spec.names import Budget
 
 
@@ -60,7 +60,15 @@ class Dataflow:
 class Application:
     """An application is all of a program's graphs. Making one raises with every fault that they have."""
 
-    def __init__(self, graph: Netlist, machine: Machine, source: Source, kernels: CppKernels) -> None:
+    def __init__(
+        self,
+        graph: Netlist,
+        machine: Machine,
+        source: Source,
+        kernels: CppKernels,
+        numbers: Mapping[Pin, float],
+    ) -> None:
+        """`numbers` are the first values that `main` has given to parameters."""
         Budget(MAX_NODES, "nodes").spend(len(graph.nodes), graph.home)
         self.netlist, self.machine, self.source = graph, machine, source
         self.names, faults = named(graph), Faults()
@@ -74,11 +82,12 @@ class Application:
         self.places = placed(graph, machine, faults)
         self._ends = {end.pin: (end, wire) for wire in wires for end in wire.ends}
         self.codes: dict[int, Code] = {}
+        self.fixed: dict[Pin, tuple[str, float]] = {}  # parameters that are compiled in, with their names
         is_sound = not faults.failed
         for node in self._copies_until_one_fails(self.kernels, self.codes):
             with faults.gathering():
                 if self._add_ports(kernel := self.kernels[node.number], report=is_sound):
-                    self.codes[node.number] = translated(kernel.entry, kernel.location, kernels)
+                    self.codes[node.number] = self._translated(kernel, kernels, numbers, faults)
         faults.raise_if_failed()
         counted = [n for n, node in graph.nodes.items() if isinstance(node, netlist.Kernel | Buffer)]
         self.runs = repetitions(graph, counted, wires, self.names, faults)
@@ -103,6 +112,19 @@ class Application:
                 yield node
                 if node.number not in done:
                     failed.add((node.kind, node.function))
+
+    def _translated(
+        self, kernel: Kernel, kernels: CppKernels, numbers: Mapping[Pin, float], faults: Faults
+    ) -> Code:
+        code, fixed = translated_with_fewest(kernel, numbers, kernels)
+        for port in fixed:
+            self.fixed[port.pin] = port.name, numbers[port.pin]
+            message = (
+                f"`{port.name}` sets how much `{kernel.name}` moves on a stream, so its value, {numbers[port.pin]}, "
+                "is compiled in; the kernel's loops may be quicker for that"
+            )
+            faults.add(Diagnostic("adf-timing", message, kernel.location, severity="warning"))
+        return code
 
     def _check_settings(self, faults: Faults) -> None:
         for (name, _), (value, where) in self.netlist.settings.items():

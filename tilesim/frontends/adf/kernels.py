@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -81,8 +82,28 @@ def read_kernel(
     return Kernel(name, node.location, stated(entry), {port.pin: port for port in _ports(node, signature)})
 
 
-def translated(entry: Entry, where: Location, kernels: CppKernels) -> Code:
-    return kernels.code(*_as_read(entry, where))
+def translated_with_fewest(
+    kernel: Kernel, numbers: Mapping[Pin, float], kernels: CppKernels
+) -> tuple[Code, list[Port]]:
+    """A stream must move as much in every call, so a parameter that sets how much becomes a constant.
+
+    Returns the code, and those parameters, which the kernel then no longer has as ports.
+    """
+    try:
+        return kernels.code(*_as_read(kernel.entry, kernel.location)), []
+    except Invalid:
+        ports = kernel.ports.values()
+        known = [port for port in ports if port.parameter.kind == "scalar" and port.pin in numbers]
+        choices = [[port] for port in known] + [known] * (len(known) > 1)
+        for fixed in choices if any(port.is_stream for port in ports) else ():
+            constants = {port.name: numbers[port.pin] for port in fixed}
+            inputs = {name: entry for name, entry in kernel.entry["in"].items() if name not in constants}
+            entry = stated(kernel.entry | {"in": inputs, "with": constants})
+            with suppress(Invalid):
+                code = kernels.code(*_as_read(entry, kernel.location))
+                kernel.entry, kernel.ports = entry, {port.pin: port for port in ports if port not in fixed}
+                return code, fixed
+        raise
 
 
 def _as_read(entry: Entry, where: Location) -> tuple[KernelEntry, Scope]:

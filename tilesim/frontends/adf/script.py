@@ -19,6 +19,8 @@ from tilesim.frontends.workload.cpp import CppKernels
 from tilesim.machine.model import Machine
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, Rejected, invalid, suggest
 
+_MOST_HELD = 4096  # messages
+
 
 class Hang(Rejected):
     """`main` waits for something that it has not made possible."""
@@ -38,8 +40,22 @@ class Script:
         self._started: set[int] = set()
         self._ended: set[int] = set()
         self._joined: dict[Pin, list[Pin]] = {}
+        self._held: list[Message] = []
 
     def take(self, message: Message) -> None:
+        """The first calls of `main` are held until it waits, as a kernel may need a parameter's value to be read."""
+        if "application" in vars(self) or not (self._held or message.name == "init"):
+            return self._follow(message)
+        self._held.append(message)
+        if len(self._held) == _MOST_HELD:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        for message in self._held:
+            self._follow(message)
+        self._held.clear()
+
+    def _follow(self, message: Message) -> None:
         is_read = "application" in vars(self)
         if hasattr(self, message.name):
             getattr(self, message.name)(message.location, *message.arguments)
@@ -57,7 +73,13 @@ class Script:
     @cached_property
     def application(self) -> Application:
         """The graphs are read when `main` first uses one."""
-        return Application(self.netlist, self._machine, self._source, self._kernels)
+        numbers: dict[Pin, float] = {}
+        for _, where, arguments in (each for each in self._held if each.name == "update"):
+            if (number := _as_number(arguments[2])) is not None:
+                numbers = (
+                    dict.fromkeys(self._pins(arguments[1], where or self.netlist.home), number) | numbers
+                )
+        return Application(self.netlist, self._machine, self._source, self._kernels, numbers)
 
     @cached_property
     def graphs(self) -> dict[int, Runs]:
@@ -98,12 +120,18 @@ class Script:
         what = "a kernel's run-time parameter" if pin.side else "connected to a graph"
         raise invalid("adf-graph", f"this port is not {what}", where)
 
-    def parameters(self, port: list[Any], is_input: bool, where: Location) -> list[tuple[Runs, Supply]]:
-        """Returns the kernels' parameters that a port stands for."""
+    def _pins(self, port: list[Any], where: Location) -> list[Pin]:
         if (pin := pin_of(port, where)) not in self._joined:
             self._joined[pin] = self.netlist.joined_to(pin)
-        found = [self.supply_at(each, where) for each in self._joined[pin]]
-        if not found or any(supply.boundary.is_input != is_input for _, supply in found):
+        return self._joined[pin]
+
+    def parameters(self, port: list[Any], is_input: bool, where: Location) -> list[tuple[Runs, Supply]]:
+        """Returns the kernels' parameters that a port stands for, but for those that are compiled in."""
+        pins = self._pins(port, where)
+        found = [
+            self.supply_at(each, where) for each in pins if not (is_input and each in self.application.fixed)
+        ]
+        if not pins or any(supply.boundary.is_input != is_input for _, supply in found):
             raise invalid(
                 "adf-graph", f"this port leads to no `{'in' if is_input else 'inout'}` parameter", where
             )
@@ -121,9 +149,6 @@ class Script:
     def run(self, where: Location, graph: int, count: int | None) -> None:
         self.runs_of(graph, where).run(count, where)
 
-    def misuse(self, where: Location, what: str) -> None:
-        raise invalid("adf-graph", what, where)
-
     def resume(self, where: Location, graph: int) -> None:
         self.runs_of(graph, where)
 
@@ -132,6 +157,10 @@ class Script:
 
     def update(self, where: Location, graph: int, port: list[Any], values: Values) -> None:
         self.runs_of(graph, where)
+        for name, number in filter(None, map(self.application.fixed.get, self._pins(port, where))):
+            if _as_number(values) != number:
+                what = f"a new value of `{name}`, which sets how much its kernel moves on a stream"
+                raise Invalid(unsupported(what, where))
         for runs, supply in self.parameters(port, True, where):
             parameter, data = supply.boundary, _as_bytes(values, supply.boundary, where)
             if isinstance(supply, Queue):
@@ -164,6 +193,11 @@ class Script:
             message = f"a transfer of `{port.name}` is a multiple of {unit:,} bytes, not {nbytes:,}"
             raise Invalid(Diagnostic("alignment", message, where, unit, nbytes, "bytes"))
         return supply
+
+
+def _as_number(values: Values) -> float | None:
+    numbers = decoded(values).reshape(-1).tolist() if values[1] else []
+    return numbers[0] if len(numbers) == 1 else None
 
 
 def _as_bytes(values: Values, parameter: Boundary, where: Location) -> bytes:

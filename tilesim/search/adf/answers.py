@@ -16,7 +16,7 @@ from tilesim.search.adf.rehearsal import Rehearsal
 from tilesim.sim.session import Session
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid
 
-QUESTIONS = "wait", "end", "wait_port", "read", "profile", "count"
+QUESTIONS = "wait", "end", "wait_port", "read", "profile", "count", "no_address"
 
 _MOST_REWRITES = 16  # of the output files at a `wait`, as each writes them whole; `end` always does
 _NO_COUNTER = -1
@@ -135,6 +135,9 @@ class Answers:
                 times[0] - run.first_input if what == "latency" else times[: words or None][-1] - times[0] + 1
             )
         )
+
+    def no_address(self, where: Location) -> Answer:
+        raise invalid("adf-graph", "`main` starts a transfer before the buffer's `setAddress`", where)
 
     def _drained(self, runs: Runs, supply: Supply, where: Location) -> Answer:
         """Waits until all that `main` has queued at a port has moved."""

@@ -102,9 +102,11 @@ def _follow(program: process.Process, script: Script, answers: Answers) -> list[
     try:
         for message in program.messages():
             if message.name in QUESTIONS:
+                script.catch_up()
                 program.answer(*getattr(answers, message.name)(message.location, *message.arguments))
             else:
                 script.take(message)
+        script.catch_up()
     except Stalled:
         failure = Diagnostic(
             "adf-wait", "`main` waits here for ever, as the graph is stuck", program.location

@@ -46,11 +46,11 @@ struct port : port_state {
     unsigned size() const { return bytes / sizeof(T) - Margin; }
 
     // Old kernels reach into a window for its place.
-    char *place() const { return start + wrapped(position, bytes); }
+    int8 *place() const { return (int8 *)start + wrapped(position, bytes); }
     void move(const void *to) { position = (const char *)to - start; }
-    __declspec(property(get = place, put = move)) char *ptr;
-    char *first() const { return start; }
-    __declspec(property(get = first)) char *head;
+    __declspec(property(get = place, put = move)) int8 *ptr;
+    int8 *first() const { return (int8 *)start; }
+    __declspec(property(get = first)) int8 *head;
 
     void acquire() { count(acquired); }
     void release() { count(released); }

@@ -84,7 +84,7 @@ private:
     std::map<int, int> started;  // passes, by port
 
     bool starts_pass(const tilesim::host::any_port &port, here at) {
-        if (!address) tilesim::host::ask("misuse", at, "`main` starts a transfer before the buffer's `setAddress`");
+        if (!address) tilesim::host::ask("no_address", at);
         return ++started[port.index] > passes && ++passes;
     }
 };
