@@ -6,6 +6,7 @@ from pathlib import Path
 from tilesim.api.result import Result
 from tilesim.cli.common import add_design_options, candidate_of, is_argument
 from tilesim.formats.files import replacing
+from tilesim.frontends.mlir import is_mlir
 from tilesim.frontends.tiles.writer import emit
 from tilesim.machine.device import NOUNS, Accelerator
 from tilesim.search.candidate import build
@@ -37,6 +38,10 @@ def execute(options: Namespace) -> Result:
     if mapped.design.layers:
         raise invalid(
             "unsupported", "--emit can't write layers that take turns, as they rewrite their descriptors"
+        )
+    if is_mlir(candidate.source):
+        raise invalid(
+            "unsupported", "--emit writes a workload, which can't hold MLIR's core code or sequence"
         )
     if options.emit == "-":
         return Result(findings, text=emit(mapped.design, None).rstrip())

@@ -40,12 +40,30 @@ def test_a_kernel_that_iron_renamed_is_found_among_the_given_files(tmp_path):
     same(output(tmp_path, text, kernels=[source], defines={"STEP": 1000}), MIXED)
 
 
+def test_a_source_in_irons_cache_has_the_name_of_its_function(tmp_path):
+    write(tmp_path, MIX, "mix.cc")
+    same(output(tmp_path, calling("0a1b2c3d_mix", "mix_0a1b2c3d.o"), defines={"STEP": 1000}), MIXED)
+
+
 def test_a_function_with_no_source_is_a_sketch(tmp_path):
     bound, timed = (succeeded(run(tmp_path, calling(), cycles=cycles)) for cycles in ({}, {"mix": 5000}))
     assert "lower bound" in found(bound, "sketch")[0]["message"]
     assert "lower bound" not in found(timed, "sketch")[0]["message"]
     assert bound.outputs == timed.outputs == {}
     assert [each.report["kernels"]["core[0,2]"]["busy"] for each in (bound, timed)] == [0, 4 * 5000]
+
+
+def test_a_kernel_that_runs_past_its_object_is_told_by_its_parameter(tmp_path):
+    write(tmp_path, MIX.replace("b[7 - i]", "b[k + i]"), "mix.cc")
+    assert (
+        "`b` has 8 elements"
+        in found(run(tmp_path, calling(), defines={"STEP": 1}), "kernel-bounds")[0]["message"]
+    )
+
+
+def test_emit_says_why_it_has_nothing_to_write(capsys):
+    assert main(["check", "npu1", "iron", "--emit"]) == 2
+    assert "core code" in capsys.readouterr().err
 
 
 def test_the_example_scales_its_signal():
@@ -72,7 +90,7 @@ def test_the_engines_agree():
     [
         (["check"], "2 compute tiles"),
         (["run", "--trace", "--out", "out"], "scale"),
-        (["kernel", "scale"], "scale.cc"),
+        (["kernel", "scale"], "gain: 1 x int32"),
         (["explain"], "limited"),
         (["sweep", "--vary", "depth.in_left=1,2"], "depth.in_left"),
     ],

@@ -114,16 +114,17 @@ class Calls:
     def external(self, statement: Statement, frame: Frame) -> None:
         function: Function = statement.detail
         operands, given = iter(statement.operands), dict[str, Held | Reference]()
+        found = self._functions.definition(function, self._core)
+        names = dict(enumerate(found.parameters if found else ()))
         for n, (_, of) in enumerate(function.parameters):
             first = next(operands)
-            given[f"arg{n}"] = (
+            given[unused(names.get(n) or f"operand{n}", given)] = (
                 Reference(frame.pointer(first), frame.scalar(next(operands)))
                 if of.container
                 else frame.get(first)
             )
         typed = zip(given.items(), function.parameters, strict=True)
         arguments = [_operand(name, of, value, given) for (name, value), (_, of) in typed]
-        found = self._functions.definition(function, self._core)
         key = function, found, *arguments
         if found and key not in self._code:
             numbers = zip(arguments, function.parameters, strict=True)

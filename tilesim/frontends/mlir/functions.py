@@ -22,6 +22,7 @@ _AS_PEANO = "TILESIM_IGNORE_CHESS_COUNTS"  # IRON's usual compiler ignores `ches
 class Definition(NamedTuple):
     sources: Sources
     name: str
+    parameters: tuple[str, ...]  # their names; one may have none
 
 
 class Functions:
@@ -51,8 +52,12 @@ class Functions:
         return self._definitions[function, objects]
 
     def _search(self, function: Function, objects: tuple[str, ...]) -> Definition | None:
-        """`k.o` and `k.cc.o` come from `k.cc`. Any file of `--kernel` may define the function too."""
+        """`k.o` and `k.cc.o` come from `k.cc`. Any file of `--kernel` may define the function too.
+
+        IRON's cache keeps a source under the name of its function.
+        """
         stems = [PurePosixPath(name).name.partition(".")[0] for name in objects]
+        stems += [_DIGEST.sub("", function.name)] if _DIGEST.match(function.name) else []
         beside = [self._source.path.parent / f"{stem}{suffix}" for stem in stems for suffix in _SUFFIXES]
         named = [file for file in self._given if file.stem in stems]
         files = list(dict.fromkeys([*named, *filter(isfile, beside), *self._given]))
@@ -63,7 +68,7 @@ class Functions:
             defined = functions(sources, self._core)
             for name in function.name, _DIGEST.sub("", function.name):
                 if name in defined:
-                    return Definition(sources, name)
+                    return Definition(sources, name, tuple(each.name for each in defined[name].parameters))
         reason = f"`{stems[0]}.cc` is not beside the design" if stems else "it has no `link_with`"
         reason = f"it is not in {listing(map(str, files))}" if files else reason
         self._warn(
