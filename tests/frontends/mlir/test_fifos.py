@@ -235,6 +235,7 @@ def test_a_core_short_of_channels_gets_its_peers_beside_it(tmp_path):
     ("old", "new", "code"),
     [
         ("8xi32", "8000xi32", "memory"),
+        ("aie.end\n}", "aie.end\n} {stack_size = 65536}", "memory"),
         ("aie.tile(0, 2)", "aie.tile(1, 2)", "placement"),
         ("@in(%shim,", "@in(%shim dimensionsToStream [<size = 8, stride = 1>],", "fifo"),
         ("acquire @in(Consume", "acquire @in(Produce", "fifo"),

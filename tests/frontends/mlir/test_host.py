@@ -52,9 +52,9 @@ def test_a_task_runs_as_often_as_its_repeat_count_says_and_its_fourth_dimension_
 
 def test_a_transfer_too_large_for_its_fields_is_split(tmp_path):
     send = memcpy("%in", "in", 4000, sizes="1, 1, 2, 2000", strides="0, 0, 1, 2")
-    receive = memcpy("%out", "out", 4000, sizes="100, 1, 1, 40", strides="40, 0, 0, 1", identity=1)
+    receive = memcpy("%out", "out", 4000, sizes="100, 1, 2, 20", strides="40, 0, 1, 2", identity=1)
     text = forwarded(send, receive, wait(), inputs="4000xi32", outputs="4000xi32")
-    same(output(tmp_path, text), np.arange(4000).reshape(2000, 2).T)
+    same(output(tmp_path, text), np.arange(4000).reshape(2000, 2).T.reshape(100, 2, 20).transpose(0, 2, 1))
 
 
 def test_a_loop_of_tasks_takes_its_count_from_an_argument(tmp_path):
@@ -83,6 +83,19 @@ def test_a_view_gives_an_argument_of_bytes_a_wider_type(tmp_path):
     send = task("%t", "in", "%v", "len = 64 sizes = [2, 32] strides = [32, 1]").replace("32xi32", "64xi16")
     data = np.arange(-2, 32, dtype=np.int32).view(np.int8)
     same(output(tmp_path, forwarded(view, send, *RECEIVE, inputs="136xi8"), args={0: data}), RAMP)
+
+
+def test_a_type_with_no_sign_takes_unsigned_data(tmp_path):
+    pixels = np.arange(128, dtype=np.uint8) * 2
+    text = each_object("memref.copy %x, %y : memref<32xi8> to memref<32xi8>", of="32xi8")
+    same(output(tmp_path, text, args={0: pixels}, expect={1: pixels}), pixels)
+    assert found(run(tmp_path, text, args={0: pixels.astype(int) * 2}), "data-range")
+
+
+@pytest.mark.parametrize(("tolerance", "status"), [(2, "ok"), (1.5, "failed"), (-1, "invalid")])
+def test_what_is_expected_may_have_a_tolerance(tmp_path, tolerance, status):
+    expect = {1: {"values": RAMP + 2, "tolerance": tolerance}}
+    assert run(tmp_path, forwarded(), expect=expect).status == status
 
 
 def in_place(passes, sizes="1, 1, 4096", strides="0, 0, 1"):
@@ -231,6 +244,7 @@ def test_register_writes_fill_descriptors_and_push_them(tmp_path):
         ([task("%t", "in", "%in", "len = 4", attributes="repeat_count = 256 : i32")], "field"),
         (["aiex.npu.writebd {column = 0, row = 0, bd_id = 0, d0_size = 1024}"], "field"),
         ([memcpy("%in", "in", 32).replace("{id", "{burst_length = 512, id")], "field"),
+        ([memcpy("%in", "in", 32, sizes="65, 1, 1, 4")], "field"),
         ([UNSTARTED.replace("len = 4", "len = 4 sizes = [2, 2] strides = [2000000, 1]")], "field"),
     ],
 )

@@ -12,6 +12,7 @@ from tests.frontends.mlir.designs import (
     check,
     device,
     each_object,
+    fifo,
     line_of,
     memcpy,
     output,
@@ -133,8 +134,10 @@ def test_a_design_for_another_device_runs_with_a_warning(tmp_path):
             "limit",
             "steps",
         ),
+        (device("aie.flow(%a, DMA : 0, %b, DMA : 0)\n" * 2049), "limit", "flows"),
+        (device(*(fifo(f"f{n}", "%a", "%mem", depth="1024") for n in range(10))), "limit", "objects"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, code, words):
     result = check(tmp_path, text)

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Annotated
 from zlib import crc32
+
+from pydantic import Field
 
 from tilesim.design.builder import HOST, Builder
 from tilesim.design.ops import Copy
@@ -11,18 +14,20 @@ from tilesim.design.tables import HostArray, Memory, Port
 from tilesim.formats import arrays
 from tilesim.frontends.mlir.code import Value
 from tilesim.frontends.mlir.decode import parameters
-from tilesim.frontends.mlir.literals import unsupported, wrapped
+from tilesim.frontends.mlir.literals import UNSIGNED, Type, unsupported, wrapped
 from tilesim.frontends.mlir.model import Bd, Buffer, Start
 from tilesim.frontends.mlir.syntax import Group, Operation
 from tilesim.frontends.source import Source
+from tilesim.machine.dtypes import DType
 from tilesim.machine.model import DmaDirection
-from tilesim.spec.diagnostics import Diagnostic, Faults, Location, invalid
-from tilesim.spec.document import Node
-from tilesim.spec.schema import Integer, read
+from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, invalid
+from tilesim.spec.document import Node, Table
+from tilesim.spec.schema import Integer, Real, read
 from tilesim.spec.scope import Scope
 
 MAX_BYTES = 2**30  # of all the arguments
 _LARGEST_DIVISOR = 100  # of the default data; every type holds it
+_Tolerance = Annotated[Real, Field(ge=0)]
 
 
 class Arguments:
@@ -81,7 +86,11 @@ class Arguments:
             is_output = buffer in outputs
             if not (ways or is_output):
                 continue
-            array = self._add_memory(builder, buffer, [bd for bds in ways.values() for bd in bds], data)
+            port = self._checking(self._expected.pop(n, None) if is_output else None)
+            dtype = _reading(buffer.type, data, port.expect)
+            array = self._add_memory(
+                builder, buffer, dtype, [bd for bds in ways.values() for bd in bds], data
+            )
             if data := data or (_default(buffer, no_zeros, builder.faults) if "mm2s" in ways else None):
                 name, feed = (
                     f"{array.name}.in" if is_output else array.name,
@@ -90,7 +99,7 @@ class Arguments:
                 builder.add(replace(array, name=name, feed=feed, port=Port(source=data)))
                 first.append(Copy(name, buffer.name, location=buffer.location))
             if is_output:
-                builder.add(replace(array, port=Port(expect=self._array(self._expected.pop(n, None)))))
+                builder.add(replace(array, port=port))
                 last.append(Copy(array.name, buffer.name, location=buffer.location))
             if len(ways) > 1:
                 builder.add(replace(builder.memories[buffer.name], watched=True))
@@ -101,11 +110,21 @@ class Arguments:
     def _array(self, node: Node | None) -> arrays.Source | None:
         return None if node is None else read(arrays.ArrayField, node, Scope(arrays=self._source.arrays))
 
+    def _checking(self, node: Node | None) -> Port:
+        """What is expected may have a `tolerance` beside its other keys, or beside any array under `values`."""
+        if not isinstance(node, Table) or "tolerance" not in node:
+            return Port(expect=self._array(node))
+        rest, tolerance = node.without("tolerance"), read(_Tolerance, node["tolerance"])
+        return Port(
+            expect=self._array(rest["values"] if rest.keys() == {"values"} else rest),
+            tolerance=float(tolerance),
+        )
+
     def _add_memory(
-        self, builder: Builder, buffer: Buffer, bds: list[Bd], data: arrays.Source | None
+        self, builder: Builder, buffer: Buffer, dtype: DType, bds: list[Bd], data: arrays.Source | None
     ) -> HostArray:
         """Nothing checks an argument's type on the chip, so the host's buffer need only hold what is moved."""
-        dtype, declared, where = buffer.type.dtype, buffer.type.size, buffer.location
+        declared, where = buffer.type.size, buffer.location
         furthest = max(bds, key=_extent, default=None)
         reached = -(-_extent(furthest) // dtype.bytes) if furthest else 1
         given = data and data.length(dtype)
@@ -134,6 +153,18 @@ class Arguments:
             nbytes=nbytes,
             shares={HOST: words},
         )
+
+
+def _reading(of: Type, *sources: arrays.Source | None) -> DType:
+    """MLIR's `i8` has no sign, so it counts as unsigned if the user's numbers are too large for int8."""
+    try:
+        for source in filter(None, sources):
+            source.series(of.dtype)
+    except Invalid as failure:
+        if of.name not in UNSIGNED or failure.diagnostics[0].code != "data-range":
+            raise
+        return UNSIGNED[of.name]
+    return of.dtype
 
 
 def _default(buffer: Buffer, no_zeros: bool, faults: Faults) -> arrays.Source:

@@ -186,6 +186,8 @@ class ChainReader:
         iteration = Iteration()
         if "iteration" in op.attributes:
             iteration = Iteration(*record(op.attributes["iteration"], op, *Iteration._fields))
+            if iteration.size > 1 and not iteration.stride:
+                raise Refused(Diagnostic("field", "an `iteration` can't have a stride of 0", op.location))
         if self._in_task and len(dimensions) > TASK_DIMENSIONS:
             if len(dimensions) > TASK_DIMENSIONS + 1 or iteration.size > 1:
                 raise op.error(

@@ -1,4 +1,4 @@
-"""The code of a core or a runtime sequence, decoded to a few kinds of statement.
+"""The code of a core or a runtime sequence is decoded to these few kinds of statement.
 
 Views are gone by now: a memory access has a base and an offset in bytes.
 """

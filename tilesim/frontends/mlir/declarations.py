@@ -1,6 +1,7 @@
 """Reads the operations at the top of an `aie.device`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -31,6 +32,10 @@ from tilesim.frontends.mlir.syntax import Group, Item, Items, Operation, split, 
 from tilesim.machine.model import Machine, Tile
 from tilesim.spec.diagnostics import Diagnostic, Faults, Refused
 
+MAX_DECLARATIONS = 20_000
+MAX_STREAMS = 2_048
+
+_STREAMS = "aie.objectfifo", "aie.flow", "aie.packet_source"
 SEQUENCES = "aie.runtime_sequence", "aiex.runtime_sequence"
 _SKIPPED = "aie.end", *SEQUENCES
 _KINDS: dict[str, Kind] = {"CoreTile": "compute", "MemTile": "memory", "ShimNOCTile": "interface"}
@@ -43,6 +48,7 @@ def read_device(op: Operation, outer: list[Operation], machine: Machine, faults:
     columns = min(machine.columns, int(partition[1])) if partition else machine.columns
     device = Device(machine, columns, op.location)
     ops = [inner for inner in (*outer, *op.inner()) if not is_trace(inner) and inner.name not in _SKIPPED]
+    _check_size(op, ops)
     for inner in ops:
         if not any(inner.name in stage for stage in _STAGES):
             faults.diagnostics += unsupported(
@@ -55,6 +61,16 @@ def read_device(op: Operation, outer: list[Operation], machine: Machine, faults:
                     device.values.update(dict.fromkeys(inner.results, stage[inner.name](device, inner)))
         faults.raise_if_failed()
     return device
+
+
+def _check_size(device: Operation, ops: list[Operation]) -> None:
+    names = Counter(inner.name for op in ops for inner in op.walk())
+    for count, most, what in (
+        (max(len(ops), names["aie.buffer"] + names["aie.lock"]), MAX_DECLARATIONS, "declarations"),
+        (sum(names[key] for key in _STREAMS), MAX_STREAMS, "FIFOs and flows"),
+    ):
+        if count > most:
+            raise device.error(f"the device has {count:,} {what}, past the limit of {most:,}", "limit")
 
 
 def target(op: Operation) -> str:
@@ -253,6 +269,9 @@ def _core(device: Device, op: Operation) -> None:
     stack = optional(op, "stack_size")
     if stack is not None and stack < 1:
         raise op.error("`stack_size` must be at least 1")
+    if stack and stack >= (memory := device.machine.compute.memory):
+        message = f"a stack of {stack:,} bytes leaves nothing of the tile's {memory:,}"
+        raise Refused(Diagnostic("memory", message, op.location, stack + 1, memory, "bytes"))
     device.cores.append(
         Core(_place(device, op, "compute"), op, stack or device.machine.compute.stack, objects)
     )

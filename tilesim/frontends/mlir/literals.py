@@ -69,6 +69,7 @@ SCALARS: Mapping[str, Type] = {
         ("f64", float64, 64),
     )
 }
+UNSIGNED = {"i8": dtypes.uint8, "i16": dtypes.uint16, "i32": dtypes.uint32}  # for the types with no sign
 INDEX, BOOLEAN, WORD = SCALARS["index"], SCALARS["i1"], SCALARS["i32"]
 
 

@@ -1,4 +1,4 @@
-"""A device's declarations, as the dialect states them. Sizes and offsets count elements.
+"""These are a device's declarations, as the dialect states them. Sizes and offsets count elements.
 
 Placement, the FIFO lowering and the allocator each fill in what the file left open.
 """

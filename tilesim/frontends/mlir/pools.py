@@ -27,11 +27,16 @@ from tilesim.frontends.mlir.model import (
 from tilesim.machine.model import DmaDirection, Tile
 from tilesim.spec.diagnostics import Diagnostic, Refused, invalid
 
+MAX_OBJECTS = 20_000  # at all the ends of all the FIFOs
 MAX_DESCRIPTORS = 4096  # of one ring; far more than a tile has
 
 
 def lower_fifos(device: Device, acquires: list[tuple[Place, FifoUse]]) -> None:
     """`acquires` is every acquire in the cores' code, which decides some depths."""
+    objects = sum(end.depth or 1 for fifo in device.fifos for end in (fifo.producer, *fifo.consumers))
+    if objects > MAX_OBJECTS:
+        message = f"the FIFOs have {objects:,} objects, past the limit of {MAX_OBJECTS:,}"
+        raise invalid("limit", message, device.location)
     _Lowering(device, acquires).run()
 
 

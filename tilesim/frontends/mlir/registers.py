@@ -108,6 +108,10 @@ class Registers:
                 raise Refused(
                     Diagnostic("field", f"only a memory tile's descriptor has `{key}`", op.location)
                 )
+            if key == "burst_length" and value and place.kind != "interface":
+                raise Refused(
+                    Diagnostic("field", f"only an interface tile's descriptor has `{key}`", op.location)
+                )
             if bits and key != "d2_size":
                 descriptor.words[bits.word] |= bits.holding(scaled)
         self._descriptors[place.tile, number] = descriptor

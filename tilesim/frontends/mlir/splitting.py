@@ -6,10 +6,13 @@ from math import prod
 from tilesim.frontends.mlir.chains import TASK_DIMENSIONS
 from tilesim.frontends.mlir.model import Bd, Chain, Iteration, Pairs
 from tilesim.machine.model import Dma
+from tilesim.spec.diagnostics import Diagnostic, Refused
 
 
 def within_fields(chain: Chain, dma: Dma, word: int) -> list[Chain]:
-    """Returns tasks that move the same words in the same order. What can't be mended is left for the verifier."""
+    """Returns tasks that move the same words in the same order. What can't be mended is refused, here or later."""
+    for bd in chain.bds:
+        _check(bd, dma, word)
     if len(chain.bds) > 1 or chain.loop is not None or chain.bds[0].padding:
         return [chain]
     (bd,) = chain.bds
@@ -25,6 +28,19 @@ def within_fields(chain: Chain, dma: Dma, word: int) -> list[Chain]:
         piece = replace(bd, offset=offset, iteration=Iteration(runs, stride), id=None if first else bd.id)
         pieces.append(replace(chain, bds=(piece,), runs=runs))
     return pieces
+
+
+def _check(bd: Bd, dma: Dma, word: int) -> None:
+    """The compiler checks even a stride that is never taken, and never splits the repeats of a plain run."""
+    for n, (_, stride) in enumerate(reversed(bd.dimensions)):
+        if (n or stride != 1) and (nbytes := stride * bd.element) % word:
+            message = (
+                f"a DMA moves whole {word}-byte words, but this descriptor has a stride of {nbytes:,} bytes"
+            )
+            raise Refused(Diagnostic("alignment", message, bd.location))
+    if (size := bd.iteration.size) > dma.iterations and is_contiguous(bd.dimensions):
+        message = f"the outermost of the four sizes is {size:,}, and may be up to {dma.iterations}; use several tasks"
+        raise Refused(Diagnostic("field", message, bd.location, size, dma.iterations, "repeats"))
 
 
 def is_contiguous(dimensions: Pairs) -> bool:
