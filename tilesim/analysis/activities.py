@@ -1,4 +1,4 @@
-"""An actor's time as stretches, each of which says what it did or what it waited for."""
+"""An actor's time is cut into stretches, each of which says what it did or what it waited for."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""The least period that each resource allows, from a run's counters alone."""
+"""A bound is the least period that a resource allows. It comes from a run's counters alone."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -26,7 +26,7 @@ class Bound:
 
     @property
     def joint(self) -> bool:
-        """Whether it is the sum of the times of others, which take turns."""
+        """Says whether it is the sum of the times of others, which take turns."""
         return self.kind in ("buffer", "shared")
 
     @property
@@ -42,7 +42,7 @@ class Bound:
 
 @dataclass(frozen=True)
 class Spare:
-    """The copies of one kernel, and how few cores could do it if each took on the work of several."""
+    """Fewer cores could run the copies of this kernel, if each took on the work of several."""
 
     name: str
     cores: int
@@ -66,7 +66,7 @@ def find_bounds(run: Run, topology: Topology) -> list[Bound]:
 
 
 def overtaken(bounds: Iterable[Bound], period: float) -> bool:
-    """Whether the period is less than a resource allows, as it can be while a short run drains its buffers."""
+    """Says whether the period is less than a resource allows, as while a short run drains its buffers."""
     return any(bound.cycles > period * (1 + UNSETTLED) for bound in bounds)
 
 
@@ -76,7 +76,7 @@ def pace(bounds: Collection[Bound], period: float) -> float:
 
 
 def peers(bound: Bound, bounds: list[Bound], period: float, family: Family) -> list[Bound]:
-    """Those that equal a bound: of the copies of its node and, if it fills the period, of any others."""
+    """Returns the equals of a bound among its node's copies and, if it fills the period, among all."""
     full = bound.fills(period)
     return [
         other
@@ -100,10 +100,10 @@ def find_spare(run: Run, bounds: list[Bound], period: float) -> list[Spare]:
 
 
 def _loads(run: Run, topology: Topology, once: Collection[str]) -> dict[str, int]:
-    """The cycles that each actor would take if it never waited for another."""
+    """Returns the cycles that each actor would take if it never waited for another."""
     waited: Counter[str] = Counter()
     for lock in run.locks.values():
-        # An acquire that finds its credit there has no hand-over either. Each waiter has its share of those.
+        # A hand-over ends a wait, so it is no part of a load. The lock's total is shared among its waiters.
         waiters = lock.waited or dict.fromkeys(lock.held, 1)
         for name, cycles in waiters.items():
             waited[name] += lock.wait_cycles * cycles // sum(waiters.values())

@@ -1,4 +1,4 @@
-"""The critical path: from the end of an iteration back through whoever ended each wait."""
+"""The critical path runs from the end of an iteration back through whoever ended each wait."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ _WORK = {"kernel": "compute", "dram": "dram"}
 
 
 class Step(NamedTuple):
-    """Cycles of the path, spent at one actor."""
+    """A step is the cycles that the path spends at one actor."""
 
     actor: str
     start: int
@@ -104,7 +104,7 @@ class PathFinder:
         )
 
     def steps(self, iteration: int) -> Iterator[Step]:
-        """From the end of the first, the middle or the last iteration back to reset, with no gaps."""
+        """Yields the path from the end of the first, the middle or the last iteration back to reset."""
         cycle = self._run.ends[iteration]
         actor, sent = self._last_writer(cycle)
         if sent < cycle:
@@ -149,7 +149,7 @@ class PathFinder:
         return busy[subject.name] / sum(busy.values()) if busy else 1
 
     def _last_writer(self, end: int) -> tuple[str, int]:
-        """The actor whose last word ended an iteration, and the cycle in which it let go of that word."""
+        """Returns the actor whose last word ended an iteration, and the cycle in which it let go of it."""
         writers = [
             (name, end - self._design.actors[name].timing.drain)
             for array in self._design.outputs
@@ -216,7 +216,7 @@ def _blames(cycles: dict[tuple[Subject, str], float], whole: float) -> list[Blam
 
 
 def _tied(blames: list[Blame], bounds: list[Bound], period: float, family: Family) -> list[Subject]:
-    """All that fill the period, in the Design's order; then what has the most blame, with its peers."""
+    """Lists all that fill the period, in the Design's order; then what has the most blame, with its peers."""
     top = max(blames, key=lambda blame: blame.cycles)
     own = [each for each in bounds if not each.joint]
     group = [each for each in own if each.fills(period)]

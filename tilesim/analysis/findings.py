@@ -1,4 +1,4 @@
-"""Everything that a command found out, ready to be drawn."""
+"""Findings hold everything that a command found out, ready to be drawn."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -145,7 +145,7 @@ def of_run(
 
 
 def _figures(findings: Findings) -> dict[str, object]:
-    """The parts of the report that `expect` can bound."""
+    """Returns the parts of the report that `expect` can bound."""
     assert findings.timing and findings.resources and findings.clock
     outputs = {name: asdict(output) for name, output in findings.outputs.items()}
     rest = {"clock_hz": float(findings.clock), "resources": asdict(findings.resources), "outputs": outputs}

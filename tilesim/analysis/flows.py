@@ -1,4 +1,4 @@
-"""The graph that a Design carries out: who hands data to whom, and how much in an iteration."""
+"""Flows say who hands data to whom in a Design, and how much."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -46,7 +46,7 @@ def _served(actor: str, topology: Topology) -> list[str]:
 
 
 def _shared_blocks(run: Run, topology: Topology) -> Iterator[Flow]:
-    """From each kernel that writes a block to each that reads it in place."""
+    """Yields a flow from each kernel that writes a block to each that reads it in place."""
     users: dict[tuple[str, str], list[str]] = {}
     for kernel, binding in _bindings(run.design):
         owner = run.design.memories[binding.copies[0]].owner
@@ -60,7 +60,7 @@ def _shared_blocks(run: Run, topology: Topology) -> Iterator[Flow]:
 
 
 def _named_memories(run: Run) -> Iterator[Flow]:
-    """Between a kernel and the memories that are nodes of their own."""
+    """Yields the flows between a kernel and the memories that are nodes of their own."""
     design = run.design
     for kernel, binding in _bindings(design):
         for name in dict.fromkeys(design.memories[copy].owner for copy in binding.copies):

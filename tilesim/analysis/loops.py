@@ -1,4 +1,4 @@
-"""How the loops of a core's kernels ran, and how long the span between their two events took."""
+"""These functions find how a core's kernels' loops ran, and the span between their two events."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple

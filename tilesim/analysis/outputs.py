@@ -1,4 +1,4 @@
-"""The outputs as arrays, and whether they were really computed."""
+"""This module turns the outputs into arrays, and finds whether they were really computed."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -81,7 +81,7 @@ def summarise(run: Run, arrays: Arrays) -> dict[str, OutputSummary]:
 
 
 def _uncomputed(design: Design) -> set[tuple[str, str]]:
-    """All that lies downstream of a sketch."""
+    """Finds all that lies downstream of a sketch."""
     leads_to: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
 
     def join(upstream: tuple[str, str], downstream: tuple[str, str], reverse: bool) -> None:

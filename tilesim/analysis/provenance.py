@@ -11,7 +11,7 @@ MAX_HOPS = 32
 
 
 def path_to(output: Output, iteration: int, index: int, size: int, graph: Graph) -> list[str]:
-    """The places that the element passed, from where it began to the output."""
+    """Lists the places that the element passed, from where it began to the output."""
     return list(_back(output, iteration, index, size, graph))[::-1]
 
 
@@ -43,7 +43,7 @@ def _back(node: Node, turn: int, index: int, size: int, graph: Graph) -> Iterato
 
 
 def _arrival(node: Node, turn: int, index: int, size: int, graph: Graph) -> tuple[Link, int] | None:
-    """The link that wrote an element, and its position among all that the link ever carried."""
+    """Returns the link that wrote an element, and its position among all that the link ever carried."""
     for link, end in graph.attached[node]:
         if end is link.source:
             continue

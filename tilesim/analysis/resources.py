@@ -1,4 +1,4 @@
-"""What a Design takes of the machine."""
+"""This module counts what a Design takes of the machine."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Resources:
 
 @dataclass(frozen=True)
 class Use:
-    """One resource, over all tiles of a kind that use any of it."""
+    """A use sums one resource over all the tiles of a kind that take any of it."""
 
     tile_kind: str
     resource: str

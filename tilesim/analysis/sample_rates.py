@@ -1,4 +1,4 @@
-"""Whether a design keeps up with its paced inputs. A simulated source waits, but a converter would not."""
+"""A design must keep up with its paced inputs: a simulated source waits, but a converter would not."""
 
 from collections.abc import Iterator
 

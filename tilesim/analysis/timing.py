@@ -1,4 +1,4 @@
-"""The report's figures for time: latency, period, and where each kernel, channel and lock spent the run."""
+"""This module measures the latency, the period, and where each kernel, channel and lock spent the run."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -85,7 +85,7 @@ class Timing:
 
 
 def period_of(run: Run) -> float | None:
-    """Over the second half of the run, which leaves out the filling of the pipeline."""
+    """Measures the second half of the run, which leaves out the filling of the pipeline."""
     count = run.design.iterations
     half = count // 2
     if run.design.layers and run.finished:  # nothing overlaps from one iteration to the next
@@ -138,7 +138,7 @@ def _first_sample(run: Run, topology: Topology) -> int | None:
 
 
 def _split(account: Account, reasons: tuple[str, ...], cycles: int) -> tuple[int, int, dict[str, int]]:
-    """Busy, idle and stalls. On a shared core, the other kernels' time is idle."""
+    """Returns busy, idle and stalls. On a shared core, the other kernels' time is idle."""
     busy, stalls = account.cycles["busy"], {reason: account.cycles[reason] for reason in reasons}
     return busy, cycles - busy - sum(stalls.values()), stalls
 

@@ -1,4 +1,4 @@
-"""The user's nodes and links, as far as the Design's tables tell them."""
+"""The topology is the user's nodes and links, as far as the Design's tables tell them."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from tilesim.design.tables import Design, Lock
 
 
 class Subject(NamedTuple):
-    """Something that can be to blame: a node or a link, by the name that the workload gives it."""
+    """A subject is a node or a link that can be to blame, by the name that the workload gives it."""
 
     name: str
     kind: str  # kernel, input, output, link, dram, buffer, channel, lock or host
@@ -92,7 +92,7 @@ class Topology:
         return links | {name for name, origin in self.design.origins.items() if origin.once}
 
     def slow_port(self, actor: str) -> Subject | None:
-        """The input or output that the actor serves, if it holds the stream below the stream's own rate."""
+        """Returns the input or output that the actor serves, if that holds the stream below its own rate."""
         owner = self.design.actors[actor].owner
         if owner not in self.design.arrays or actor not in self.ends:
             return None
@@ -109,13 +109,13 @@ class Topology:
         return max(0.0, float(stream.word / dram.channel_reads - stream.ends[0].period))
 
     def mover(self, actor: str) -> Subject:
-        """What a channel's own time counts toward."""
+        """Returns what a channel's own time counts toward."""
         if actor not in self.ends:
             return self.node(self.design.node(self.design.actors[actor].owner))
         return self.slow_port(actor) or self.link(self.ends[actor][0])
 
     def tile_kind(self, actor: str) -> str:
-        """`compute`, `memory` or `interface`, going by the memory that the actor works on."""
+        """Returns `compute`, `memory` or `interface`, going by the memory that the actor works on."""
         if not self.transfers[actor]:
             return "compute"
         memory = self.design.memories.get(next(iter(self.transfers[actor])).memory)
@@ -124,7 +124,7 @@ class Topology:
         return "compute" if memory.tile and memory.tile.row not in self.design.memory_rows else "memory"
 
     def sides(self) -> dict[str, tuple[list[str], list[str]]]:
-        """The actors that fill each buffer or kernel's port, and those that free it."""
+        """Returns the actors that fill each buffer or kernel's port, and those that free it."""
         sides: dict[str, tuple[list[str], list[str]]] = {}
         for lock in self.design.locks.values():
             if lock.owner in self.copies and lock.kind != "arbiter":

@@ -1,13 +1,15 @@
 """`tilesim.run` and `tilesim.check` are defined here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from numpy.typing import ArrayLike
+
 from tilesim.api.result import Result, saving
-from tilesim.frontends.source import Options
+from tilesim.frontends.source import Flags, Options
 from tilesim.kernel.ir import Program
 from tilesim.machine.device import Accelerator
 from tilesim.report.files import write_arrays, write_outputs, write_report
@@ -38,6 +40,7 @@ def run(
     machine: Document,
     workload: Document,
     *,
+    inputs: Mapping[str, ArrayLike] | None = None,
     set: Settings | None = None,
     iterations: int | None = None,
     timing_only: bool = False,
@@ -49,7 +52,7 @@ def run(
     trace_window: "Window | None" = None,
     trace_nodes: str | Iterable[str] | None = None,
     progress: Progress | None = None,
-    **options: Unpack[Options],
+    **flags: Unpack[Flags],
 ) -> Result:
     """Simulates a workload on a machine. The arguments are those of `check` and of `tilesim run`.
 
@@ -57,7 +60,7 @@ def run(
     with the share of the run that is done.
     """
     try:
-        candidate = Candidate.of(machine, workload, set, iterations, options)
+        candidate = Candidate.of(machine, workload, set, iterations, {**flags, "inputs": inputs})
         source = replace(candidate.source, out=None if out is None else str(out))
         mapped, traces = build(replace(candidate, source=source)), None
         if trace or trace_window is not None or trace_nodes is not None:

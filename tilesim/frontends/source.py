@@ -21,14 +21,17 @@ class CppOptions(TypedDict, total=False):
     defines: Mapping[str, object]
 
 
-class Options(CppOptions, total=False):
+class Flags(CppOptions, total=False):
     """The Python functions take these keywords, which match the command line's flags."""
 
-    inputs: Mapping[str, ArrayLike]
     args: Mapping[Any, object]
     expect: Mapping[Any, object]
     cycles: Mapping[str, object]
     device: str | None
+
+
+class Options(Flags, total=False):
+    inputs: Mapping[str, ArrayLike] | None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What `tilesim kernel` shows of a slice's kernel and of an FPGA's, as text and as JSON."""
+"""This is what `tilesim kernel` shows of a slice's kernel and of an FPGA's, as text and as JSON."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""Findings as the JSON report. docs/reports.md defines every key."""
+"""This module turns findings into the JSON report. docs/reports.md defines every key."""
 
 import json
 from dataclasses import fields, is_dataclass
@@ -73,7 +73,7 @@ def _diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """Only what JSON has: no tuples, no infinities, and whole numbers without a point."""
+    """Keeps to what JSON has: no tuples, no infinities, and whole numbers without a point."""
     if isinstance(value, float):
         return None if not isfinite(value) else int(value) if value.is_integer() else value
     if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""Plain-text tables and numbers."""
+"""These functions lay out tables and numbers in plain text."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def scaled(value: float, unit: str) -> str:
-    """With an SI prefix: `1.25 GHz`, `8.192 us`."""
+    """Adds an SI prefix: `1.25 GHz`, `8.192 us`."""
     prefixes = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3, "": 1, "m": 1e-3, "u": 1e-6}
     prefix, scale = next(((p, s) for p, s in prefixes.items() if value >= s), ("n", 1e-9))
     return f"{value / scale:.4g} {prefix}{unit}"

@@ -1,4 +1,4 @@
-"""A kernel's schedule, bundle by bundle, for `tilesim kernel`."""
+"""This module lists a kernel's schedule, bundle by bundle, for `tilesim kernel`."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

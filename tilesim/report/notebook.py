@@ -1,4 +1,4 @@
-"""A result's summary as a notebook shows it."""
+"""A notebook shows a result's summary as HTML."""
 
 from html import escape
 

@@ -93,7 +93,7 @@ def _unit(actor: Actor, topology: Topology) -> str:
 
 
 def _port_numbers(topology: Topology) -> dict[str, int]:
-    """Counted over the whole Design, so that a cut doesn't rename an event."""
+    """They are counted over the whole Design, so that a cut doesn't rename an event."""
     taken: Counter[str] = Counter()
     numbers = {}
     for actor in topology.design.actors.values():

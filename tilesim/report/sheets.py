@@ -1,4 +1,4 @@
-"""The stall and lock tables as CSV."""
+"""This module writes the stall and lock tables as CSV."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Findings as one screen of text."""
+"""This module draws findings as one screen of text."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def diagnostics_text(findings: Findings) -> str:
 
 
 def summary_text(findings: Findings, everything: bool = False) -> str:
-    """A run's tables, or a check's. Unless asked for `everything`, each is cut to its busiest rows."""
+    """Returns a run's tables, or a check's. Unless asked for `everything`, each is cut short."""
     if findings.resources is None:
         errors = sum(diagnostic.severity == "error" for diagnostic in findings.diagnostics)
         return f"{findings.status}: {counted(errors, 'error')}"

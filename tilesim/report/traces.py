@@ -1,4 +1,4 @@
-"""What `--trace` writes, and the options that cut it."""
+"""This module writes the files of `--trace`, and reads the options that cut them."""
 
 import re
 from collections.abc import Iterable, Mapping

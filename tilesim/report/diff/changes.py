@@ -1,4 +1,4 @@
-"""What differs between two reports, and whether the new one is too slow."""
+"""This module finds what differs between two reports, and whether the new one is too slow."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -22,14 +22,14 @@ class Change(NamedTuple):
 
     @property
     def growth(self) -> float | None:
-        """As a share of the old value."""
+        """The growth is a share of the old value."""
         if isinstance(self.old, str | None) or isinstance(self.new, str | None):
             return None
         return self.new / self.old - 1 if self.old else inf
 
 
 def changes(old: Report, new: Report) -> dict[str, list[Change]]:
-    """By the title of their table. Copies of a kernel, channel or lock are averaged."""
+    """Lists them by the title of their table. Copies of a kernel, channel or lock are averaged."""
     tables = {
         "Whole run": _differing(_totals(old), _totals(new)),
         "Outputs": _differing(_outputs(old), _outputs(new)),
@@ -41,7 +41,7 @@ def changes(old: Report, new: Report) -> dict[str, list[Change]]:
 
 
 def compared_values(old: Report, new: Report) -> dict[str, list[str]]:
-    """The outputs that both have, by what their hashes show."""
+    """Groups the outputs that both have by what their hashes show."""
     found = defaultdict(list)
     for name in filter(new.outputs.__contains__, old.outputs):
         hashes = {old.outputs[name].sha256, new.outputs[name].sha256}

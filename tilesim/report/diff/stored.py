@@ -22,7 +22,7 @@ class _Part(BaseModel):
 
 
 class Time(_Part):
-    """Of a kernel or a channel."""
+    """This is the time of a kernel or a channel."""
 
     cycles_per_call: Figure = None
     busy: Figure = None

@@ -1,4 +1,4 @@
-"""report.html: one file that holds its data, its scripts and its style, and fetches nothing."""
+"""report.html is one file that holds its data, its scripts and its style, and fetches nothing."""
 
 from tilesim.report.page.document import write_page
 

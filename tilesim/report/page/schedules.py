@@ -1,4 +1,4 @@
-"""Each kernel's schedule for the page: the listing of `tilesim kernel`, and which slots its code fills."""
+"""The page shows each kernel's listing from `tilesim kernel`, and which slots its code fills."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""What the page shows of the Design itself. `names` are the nodes and links that pick a thing out."""
+"""This is what the page shows of the Design. `names` are the nodes and links that pick a thing out."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -62,7 +62,7 @@ def _flow(flow: Flow, once: bool, run: Run, cascades: set[str]) -> Json:
 
 
 def _busy(kernel: KernelTime, timing: Timing) -> float:
-    """In the steady state, if there is one."""
+    """Returns the share of the period, or of the run if there is no period."""
     return kernel.steady_busy or (kernel.busy + kernel.stalls["memory"]) / max(1, timing.cycles)
 
 
@@ -185,7 +185,7 @@ def _faults(run: Run) -> Iterator[Json]:
 
 
 def _patterns(run: Run, topology: Topology) -> Iterator[Json]:
-    """A channel's descriptors on the first copy of each buffer that it serves."""
+    """Yields a channel's descriptors on the first copy of each buffer that it serves."""
     design = run.design
     for actor, transfers in topology.transfers.items():
         served = [design.memories.get(t.memory) or design.arrays[t.memory] for t in transfers]

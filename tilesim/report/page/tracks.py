@@ -68,7 +68,7 @@ def _calls(timelines: Timelines, actor: Actor, account: str, budget: "_Budget") 
 
 
 def level_tracks(timelines: Timelines) -> list[Json]:
-    """Each buffer's full copies, then its locks."""
+    """Lists each buffer's full copies, and then its locks."""
     rows: list[tuple[str, str, str, Callable[[], Rows]]] = []
     buffers = set(timelines.buffers)
     acquires: dict[str, int] = {}
