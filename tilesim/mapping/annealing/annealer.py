@@ -160,11 +160,12 @@ class Annealer(Struct):
             item, kind = self.items[self._below(len(self.items))], self._below(100)
             if self.urgent_count and self._below(100) < _URGENT_MOVES:
                 item = self.urgent[self._below(self.urgent_count)]
-            allowance = temperature * self.thresholds[self._below(_DRAWS)] // WIRE
+            threshold = self.thresholds[self._below(_DRAWS)]
+            allowance = temperature * threshold // WIRE
             if kind < _TRUNK_MOVES:
                 self._try_trunk(item, allowance)
             elif kind < _TRUNK_MOVES + _ITEM_MOVES:
-                self._try_option(item, allowance)
+                self._try_option(item, min(allowance, threshold))
             elif not item.cell.length or self._below(item.cell.length):
                 continue  # A cascade moves whole, and no more often than a lone kernel.
             elif kind < _TRUNK_MOVES + _ITEM_MOVES + _DIRECTED_MOVES and item.nets:
@@ -223,7 +224,7 @@ class Annealer(Struct):
                 net.trunk = old
 
     def _try_option(self, item: Item, allowance: int) -> None:
-        """An item leaves home only when it must, as two that have changed places can hardly change back."""
+        """An item leaves home only when it must, and never hot: two that change places can hardly change back."""
         if item.is_loose and (item.place != AT_HOME or self._is_pressed(item)):
             old, cell = item.option, item.cell
             self._touch(item)
