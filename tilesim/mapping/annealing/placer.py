@@ -44,7 +44,7 @@ BUFFER, PLIO, DRAM = range(CORE + 1, CORE + 4)  # the other kinds of cell
 _WIRE_PRICE, _OTHER_PRICE = 3 * WIRE, 8 * WIRE
 _MEMORY_UNITS = 8  # Overdrawing a memory by one such part of it is like one channel too many.
 _ROUNDS = (1, 20.0), (1, 6.0), (2, 6.0)  # Each has so many times the moves, and a first temperature.
-_MENDABLE = 16  # supplies that a round leaves overdrawn
+_MENDABLE = 48  # supplies that a round leaves overdrawn
 _MOVES, _LEAST_MOVES = 250, 2**15  # for each item, and in all
 
 _DESCRIPTORS = descriptor_pool(0, 1)
