@@ -20,12 +20,16 @@ CORE = 0  # the kind of cell that has a tile to itself
 
 WIRE = 1024  # the cost of one wire, in which all others are stated
 _AWAY = 3 * WIRE  # An item on a neighbour's tile costs more than the wires that it could save.
+_PULL = 8 * WIRE  # for each column between a cell and its guide
 _RISE = WIRE // 2  # of a resource's price, each time that it is found overdrawn
 
 # These are percentages of all moves.
 _TRUNK_MOVES, _ITEM_MOVES = 10, 20
 _DIRECTED_MOVES = 30  # of a cell, to beside something that it is linked to
-_URGENT_MOVES = 25  # of what lies on an overdrawn tile
+_URGENT_MOVES = 25  # of what is part of an excess
+
+_GUIDED = 8 * WIRE  # Above this temperature, cells are drawn to their guides.
+_RISING = 3 * WIRE  # Below this one, what is overdrawn grows dearer.
 
 _DRAWS = 1024
 
@@ -61,7 +65,6 @@ class Site(Struct):
     reach: list[list[int]]  # by kind of cell: the tiles on which its items can lie, this one first
     onward: list[int]  # the tiles to which its cascade can go
     occupant: Other = NONE  # the first cell of the cascade on its core
-    is_overdrawn: int = 0
 
 
 @dataclass(eq=False)
@@ -74,6 +77,7 @@ class Demand(Struct):
 class Net(Struct):
     pins: "list[Item]"  # the sender first
     trunk: Other  # a row; the two numbers after the last stand for the sender's and the first receiver's
+    is_overdrawn: int = 0  # whether one of its wires was, when this sweep began
     move: int = NONE
 
 
@@ -89,6 +93,12 @@ class Item(Struct):
     place: Other = AT_HOME
     move: int = NONE
 
+    def is_jammed(self) -> bool:
+        found = 0
+        for net in self.nets:
+            found |= net.is_overdrawn
+        return found > 0
+
 
 @dataclass(eq=False)
 class Cell(Struct):
@@ -97,6 +107,7 @@ class Cell(Struct):
     first: int  # the number of the first cell of its cascade, whose cells are consecutive
     length: int  # of that cascade, or 0 if it can't move
     items: list[Item] = field(default_factory=list)
+    guide: int = NONE  # the column to which it is drawn while it is hot
     target: int = NONE  # where the move in hand sends it or, once it has gone, where it came from
 
 
@@ -114,7 +125,7 @@ class Annealer(Struct):
     overdrawn: Other  # supplies
     tried: Other  # moves of cells, in the last sweep
     kept: Other
-    rising: Other  # whether what is overdrawn grows dearer
+    temperature: Other
     # Native code can't make a list, so each of these has room for everything, and a count of what it holds.
     urgent: list[Item]
     urgent_count: int
@@ -142,18 +153,18 @@ class Annealer(Struct):
         self.sites, self.supplies, self.cells, self.nets = sites, supplies, cells, nets
         self.items = [item for cell in cells for item in cell.items]
         self.thresholds = [round(-WIRE * log((n + 0.5) / _DRAWS)) for n in range(_DRAWS)]
-        self.seed = self.move = self.overdrawn = self.tried = self.kept = self.rising = 0
+        self.seed = self.move = self.overdrawn = self.tried = self.kept = self.temperature = 0
         self.urgent, self.moved_items = list(self.items), list(self.items)
         self.moved_cells, self.moved_nets = list(cells), list(nets)
         self.changed = [supply for each in supplies for supply in each]
         self.urgent_count = self.cell_count = self.item_count = self.net_count = self.change_count = 0
         self.lowest, self.highest = [self.rows] * columns, [NONE] * columns
 
-    def sweep(self, moves: int, temperature: int, reach: int, rising: int) -> None:
+    def sweep(self, moves: int, temperature: int, reach: int) -> None:
         """Tries so many moves. A cell goes at most `reach` columns."""
         if not self.move:
             self._lay_everything()
-        self.tried, self.kept, self.rising = 0, 0, rising
+        self.tried, self.kept, self.temperature = 0, 0, temperature
         self._find_excess()
         for _ in range(moves):
             self._begin()
@@ -196,18 +207,29 @@ class Annealer(Struct):
         self._commit()
 
     def _find_excess(self) -> None:
-        for site in self.sites:
-            site.is_overdrawn = 0
+        """Lists the items that take what is overdrawn, themselves or by their nets."""
         for supplies in self.supplies:
-            for tile in range(len(supplies)):
-                if supplies[tile].load > supplies[tile].capacity:
-                    self.sites[tile].is_overdrawn = 1
-                    supplies[tile].price += self.rising * _RISE
+            for supply in supplies:
+                if supply.load > supply.capacity and self.temperature < _RISING:
+                    supply.price += _RISE
+        for net in self.nets:
+            self._begin()
+            self._lay_net(net, 1)
+            net.is_overdrawn = 0
+            for n in range(self.change_count):
+                net.is_overdrawn |= self.changed[n].load > self.changed[n].capacity
         self.urgent_count = 0
         for item in self.items:
-            if self.sites[item.tile].is_overdrawn:
+            if self._is_short(item) or item.is_jammed():
                 self.urgent[self.urgent_count] = item
                 self.urgent_count += 1
+
+    def _is_short(self, item: Item) -> bool:
+        found = False
+        for demand in item.demands[item.place]:
+            supply = self.supplies[demand.resource][item.tile]
+            found |= supply.load > supply.capacity
+        return found
 
     # Moves
 
@@ -225,7 +247,8 @@ class Annealer(Struct):
 
     def _try_option(self, item: Item, allowance: int) -> None:
         """An item leaves home only when it must, and never hot: two that change places can hardly change back."""
-        if item.is_loose and (item.place != AT_HOME or self._is_pressed(item)):
+        must = self._is_short(item) or (self.temperature < _RISING and item.is_jammed())
+        if item.is_loose and (must or item.place != AT_HOME):
             old, cell = item.option, item.cell
             self._touch(item)
             cost = self._lay(-1)
@@ -234,17 +257,10 @@ class Annealer(Struct):
                 item.option = old
                 self._settle()
 
-    def _is_pressed(self, item: Item) -> bool:
-        pressed = self.rising and self.sites[item.tile].is_overdrawn
-        for demand in item.demands[item.place]:
-            supply = self.supplies[demand.resource][item.tile]
-            pressed |= supply.load > supply.capacity
-        return pressed > 0
-
     def _try_cell(self, cell: Cell, tile: int, allowance: int) -> bool:
         if not self._propose(cell.first, self.sites[tile].nearest[cell.kind]):
             return False
-        cost = self._lay(-1)
+        cost = self._lay(-1) + (self._pull() if self.temperature > _GUIDED else 0)
         self._exchange()
         if not self._is_kept(allowance - cost):
             self._exchange()
@@ -256,6 +272,18 @@ class Annealer(Struct):
             for n in range(self.cell_count):
                 self.sites[self.moved_cells[n].tile].occupant = self.moved_cells[n].first
         return True
+
+    def _pull(self) -> int:
+        """Returns the cost of taking the moved cells further from their guides."""
+        columns = 0
+        for n in range(self.cell_count):
+            cell = self.moved_cells[n]
+            if cell.guide != NONE:
+                before, after = self.sites[cell.tile].column, self.sites[cell.target].column
+                columns += max(after - cell.guide, cell.guide - after) - max(
+                    before - cell.guide, cell.guide - before
+                )
+        return columns * _PULL
 
     def _propose(self, first: int, tile: int) -> bool:
         """Sends a cascade to a tile. Cascades of one length change places; a lone kernel gives way to any."""
@@ -426,7 +454,7 @@ class Annealer(Struct):
             self.overdrawn += supply.load > supply.capacity
 
 
-def sweep(annealer: Annealer, moves: int, temperature: int, reach: int, rising: int) -> int:
+def sweep(annealer: Annealer, moves: int, temperature: int, reach: int) -> int:
     """Returns how many supplies are left overdrawn."""
-    annealer.sweep(moves, temperature, reach, rising)
+    annealer.sweep(moves, temperature, reach)
     return annealer.overdrawn

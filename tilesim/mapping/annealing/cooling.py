@@ -5,7 +5,6 @@ from tilesim.native.image import Image
 from tilesim.native.routines import routine
 
 _COLD = 0.4  # in wires, as all temperatures are
-_RISING = 3.0  # Below this temperature, what is overdrawn grows dearer.
 _STEPS, _COLD_STEPS = 128, 128
 _KEPT = 0.2  # The range of a cell's moves is tuned so that this share of them is kept.
 
@@ -16,7 +15,7 @@ def cool(annealer: Annealer, hottest: float, moves: int) -> None:
     reach = float(annealer.columns)
     for step in range(_STEPS + _COLD_STEPS):
         temperature = hottest * (_COLD / hottest) ** min(step / _STEPS, 1)
-        arguments = moves // _STEPS, round(WIRE * temperature), round(reach), temperature < _RISING
+        arguments = moves // _STEPS, round(WIRE * temperature), round(reach)
         if not native(image.address(annealer), *arguments) and step >= _STEPS:
             break
         tried, kept = (image.words[image.index(annealer, name)] for name in ("tried", "kept"))

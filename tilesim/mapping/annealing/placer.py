@@ -23,6 +23,7 @@ from tilesim.mapping.annealing.annealer import (
     Supply,
 )
 from tilesim.mapping.annealing.cooling import cool
+from tilesim.mapping.annealing.ordering import Neighbours, along_length
 from tilesim.mapping.blocks import (
     Blocks,
     can_share,
@@ -44,7 +45,7 @@ BUFFER, PLIO, DRAM = range(CORE + 1, CORE + 4)  # the other kinds of cell
 _WIRE_PRICE, _OTHER_PRICE = 3 * WIRE, 8 * WIRE
 _MEMORY_UNITS = 8  # Overdrawing a memory by one such part of it is like one channel too many.
 _ROUNDS = (1, 20.0), (1, 6.0), (2, 6.0)  # Each has so many times the moves, and a first temperature.
-_MENDABLE = 48  # supplies that a round leaves overdrawn
+_MENDABLE = 32  # supplies that a round leaves overdrawn
 _MOVES, _LEAST_MOVES = 250, 2**15  # for each item, and in all
 
 _DESCRIPTORS = descriptor_pool(0, 1)
@@ -99,11 +100,27 @@ class Placer:
     def rounds(self) -> Iterator[Homes]:
         """Each round goes on from the one before. They end early if one leaves much overdrawn."""
         moves = max(_MOVES * len(self._items), _LEAST_MOVES)
+        self._guide()
         for effort, hottest in _ROUNDS:
             cool(self._annealer, hottest, effort * moves)
             yield {key: self._tiles[item.tile] for key, item in self._items.items()}
             if self._annealer.overdrawn > _MENDABLE:
                 return
+
+    def _guide(self) -> None:
+        """Gives each kernel a column, by its place along the graph. Large broadcasts say little of that."""
+        neighbours: Neighbours = {cell.first: [] for cell in self._cells}
+        for net in self._annealer.nets:
+            sender, *receivers = (pin.cell.first for pin in net.pins)
+            for receiver in receivers if len(receivers) <= self._machine.compute.rows else ():
+                neighbours[sender].append(receiver)
+                neighbours[receiver].append(sender)
+        ranks = {first: rank for rank, first in enumerate(along_length(neighbours))}
+        kernels = sorted(
+            (cell for cell in self._cells if cell.kind == CORE), key=lambda cell: ranks[cell.first]
+        )
+        for n, cell in enumerate(kernels):
+            cell.guide = n * self._machine.columns // len(kernels)
 
     def learn(self, ledger: Ledger) -> None:
         """Where the real mapping overdrew what the annealer didn't, the annealer has less from now on."""
