@@ -103,8 +103,10 @@ def wire_by_dma(link: Link, end: End, tile: Tile, wiring: Wiring) -> Blocks:
     def task(pattern: Pattern, first: int, count: int) -> Task:
         accesses, release = wiring.chain(link, end, pattern, dma), Release(gives, ends=(takes, 1))
         slots = [blocks.group.memories[(first + n) % depth].name for n in range(min(count, depth))]
-        ring = [bd for slot in slots for bd in locked(Acquire(takes), transfers(slot, accesses), release)]
-        return Task(tuple(ring), count * len(accesses))
+        descriptors = [
+            bd for slot in slots for bd in locked(Acquire(takes), transfers(slot, accesses), release)
+        ]
+        return Task(tuple(descriptors), count * len(accesses))
 
     program: Ops = (task(end.pattern, 0, wiring.blocks(link, end)),)
     if end.restart:

@@ -96,16 +96,16 @@ class Layout:
 
     def anchor(self, node: Node) -> float:
         """Returns the mean column of the closest placed nodes in the graph, or else the middle of the array."""
-        ring: dict[Node, float] = {node: 1}
+        frontier: dict[Node, float] = {node: 1}
         for _ in range(3):
-            inner, ring = ring, defaultdict(float)
+            inner, frontier = frontier, defaultdict(float)
             for middle, weight in inner.items():
                 for other, pull in self.pulls(middle).items():
-                    ring[other] += weight * pull
-            if placed := [other for other in ring if other in self.tiles]:
+                    frontier[other] += weight * pull
+            if placed := [other for other in frontier if other in self.tiles]:
                 # Squared, so that a few strong ties outweigh many weak ones.
                 return fmean(
-                    [self.tiles[each].column for each in placed], [ring[each] ** 2 for each in placed]
+                    [self.tiles[each].column for each in placed], [frontier[each] ** 2 for each in placed]
                 )
         return self.machine.columns // 2
 

@@ -68,12 +68,13 @@ def _attempts(parts: Parts) -> Iterator["_Attempt"]:
         return
     from tilesim.mapping.annealing.placer import Placer  # LLVM is slow to load.
 
-    placer = Placer(parts, Layout(wiring.graph, parts.taken, wiring.machine, _SPREAD, {}))
-    if placer.is_hopeless():
-        return
-    for homes in placer.rounds():
-        yield (attempt := _Attempt(parts, _SPREAD, homes))
-        placer.learn(attempt.ledger)
+    with suppress(NoRoom):
+        placer = Placer(parts, Layout(wiring.graph, parts.taken, wiring.machine, _SPREAD, {}))
+        if placer.is_hopeless():
+            return
+        for homes in placer.rounds():
+            yield (attempt := _Attempt(parts, _SPREAD, homes))
+            placer.learn(attempt.ledger)
     yield from _packed(parts, PACKINGS[early:])
 
 

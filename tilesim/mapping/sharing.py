@@ -180,8 +180,10 @@ class _SharedChannel:
             self._relays[port],
             self._blocks[port],
         )
-        ring = [_block(relay, wiring.transfers(link, end, name, self._whole(port))) for name in relay.names]
-        task = _task(ring, wiring.blocks(link, end))
+        rotation = [
+            _block(relay, wiring.transfers(link, end, name, self._whole(port))) for name in relay.names
+        ]
+        task = _task(rotation, wiring.blocks(link, end))
         self._channel(wiring.name(link, end), port, self._tile, self._way, (task,))
         assert end.operand
         copies = tuple(blocks.names[slot] for slot in slots)
@@ -214,9 +216,9 @@ class _SharedChannel:
         if not whole:
             return held
         blocks = [block(*each) for each in whole]
-        ring = next(blocks[:n] for n in range(1, len(blocks) + 1) if blocks[n:] + blocks[:n] == blocks)
-        if len(set(ring)) == len(ring):
-            return *held, _task(ring, periods * len(whole) + len(part))
+        rotation = next(blocks[:n] for n in range(1, len(blocks) + 1) if blocks[n:] + blocks[:n] == blocks)
+        if len(set(rotation)) == len(rotation):
+            return *held, _task(rotation, periods * len(whole) + len(part))
 
         def tasks(moves: list[tuple[_Port, int]]) -> Iterator[Task]:
             for _, group in groupby(moves, key=lambda move: move[0]):
@@ -292,7 +294,7 @@ def _block(copies: _Copies, transfers: list[Transfer]) -> Chain:
     return tuple(locked(Acquire(takes), transfers, Release(gives, ends=(takes, 1))))
 
 
-def _task(ring: list[Chain], blocks: int) -> Task:
+def _task(rotation: list[Chain], blocks: int) -> Task:
     """The task moves so many blocks, going round these."""
-    laps, rest = divmod(blocks, len(ring))
-    return Task(sum(ring, ()), laps * sum(map(len, ring)) + sum(map(len, ring[:rest])))
+    laps, rest = divmod(blocks, len(rotation))
+    return Task(sum(rotation, ()), laps * sum(map(len, rotation)) + sum(map(len, rotation[:rest])))
