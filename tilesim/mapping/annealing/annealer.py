@@ -297,11 +297,12 @@ class Annealer(Struct):
                 self._send(cells[other + n], cells[first + n].tile)
             return True
         self._send(cells[first], tile)
+        is_straight, way = self._below(2), self._below(2)
         for n in range(1, length):
             onward = self.sites[tile].onward
             if not onward:
                 return False
-            tile = onward[self._below(len(onward))]
+            tile = onward[min(way if is_straight else self._below(2), len(onward) - 1)]
             self._send(cells[first + n], tile)
         return self._give_way(first, length)
 
@@ -358,12 +359,11 @@ class Annealer(Struct):
             cell.tile, cell.target = cell.target, cell.tile
 
     def _settle(self) -> None:
-        """Works out where each touched item lies. An option that a tile at the edge lacks stands for its own."""
+        """Works out where each touched item lies."""
         for n in range(self.item_count):
             item = self.moved_items[n]
             home = item.cell.tile
-            reach = self.sites[home].reach[item.cell.kind]
-            item.tile = reach[item.option] if item.option < len(reach) else home
+            item.tile = self.sites[home].reach[item.cell.kind][item.option]
             item.place = AT_HOME if item.tile == home else AWAY
             if item.partner:
                 other = item.partner.cell.tile

@@ -46,7 +46,7 @@ _WIRE_PRICE, _OTHER_PRICE = 3 * WIRE, 8 * WIRE
 _MEMORY_UNITS = 8  # Overdrawing a memory by one such part of it is like one channel too many.
 _ROUNDS = (1, 20.0), (1, 6.0), (2, 6.0)  # Each has so many times the moves, and a first temperature.
 _MENDABLE = 32  # supplies that a round leaves overdrawn
-_MOVES, _LEAST_MOVES = 250, 2**15  # for each item, and in all
+_MOVES, _LEAST_MOVES = 250, 2**16  # for each item, and in all
 
 _DESCRIPTORS = descriptor_pool(0, 1)
 
@@ -188,7 +188,7 @@ class Placer:
         core, pin = self._layout.tiles[kernel], pinned_tile(kernel, operand, self._layout.tiles)
         demands = self._demands(partial(put_blocks, blocks, [core]))
         item = self._add_item((kernel, operand), demands, None if pin else demands)
-        if kernel.at and pin in (reach := self._machine.reach(core)):
+        if kernel.at and pin in (reach := self._reach(core)):
             item.option = reach.index(pin)
         return item
 
@@ -264,15 +264,24 @@ class Placer:
             Tile(tile.column, _nearest(tile.row, machine.memory_rows)),
             *(Tile(_nearest(tile.column, machine.columns_with(via)), 0) for via in ("plio", "dram")),
         ]
-        window = [tile, tile.toward("east"), tile.toward("west")][: machine.memory_window]
+        beside = (tile.toward("east"), tile.toward("west")) if machine.memory_window > 1 else ()
+        window = [tile, *(each if machine.holds(each) else tile for each in beside)]
         return Site(
             column=tile.column,
             row=tile.row,
             trunk=_nearest(tile.row, sideways),
             nearest=self._numbers(nearest),
-            reach=[self._numbers(tiles) for tiles in (machine.reach(tile), window, [tile], [tile])],
+            reach=[self._numbers(tiles) for tiles in (self._reach(tile), window, [tile], [tile])],
             onward=self._numbers(machine.cascade_targets(tile)),
         )
+
+    def _reach(self, core: Tile) -> list[Tile]:
+        """A core's own tile stands in for a neighbour that it lacks, so that an item keeps its side as it moves."""
+        machine, reach = self._machine, self._machine.reach(core)
+        return [
+            core,
+            *(tile if tile in reach else core for tile in machine.beside(core, machine.compute.reach)),
+        ]
 
     def _supply(self, tile: Tile, resource: Resource) -> Supply:
         pools = self._machine.kind(tile).dma.pools
