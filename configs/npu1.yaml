@@ -38,6 +38,7 @@ host:
   load_bytes_per_cycle: 32 / 203  # inferred: by such block writes
   launch_time: 140 us          # fitted: mlir-aie's nightly runs, from Python; a run list takes a third of that
   reset_time: 40 us            # assumed: as `npu2`
+  reload_time: 85 us           # assumed: as artlite-project/artlite measured on `npu2`, 80 to 90 us by control packets
 
 core:
   toolchain: peano             # documented: mlir-aie's default

@@ -37,6 +37,7 @@ host:
   load_bytes_per_cycle: 1024 / 2700  # measured: artlite, 1.5 us for a kilobyte of block writes
   launch_time: 85 us           # fitted: mlir-aie's nightly runs on Krackan, from Python; the probe takes 56 us
   reset_time: 40 us            # measured: artlite
+  reload_time: 85 us           # measured: artlite, 80 to 90 us by control packets
 
 core:
   architecture: aie2p          # documented: aie_api

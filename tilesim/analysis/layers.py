@@ -102,8 +102,10 @@ def _layer(plan: LayerPlan, cycles: float | None, design: Design) -> LayerTime:
 def _bound(plan: LayerPlan, cycles: float, design: Design) -> Bound:
     """The cores, DRAM and the streams work at once. The changeover comes before them, and latency is the rest."""
     assert design.dram
+    dram, read, written = design.dram, plan.dram_read, plan.dram_written
+    limits = (read + written, dram.bytes_per_cycle), (read, dram.reads), (written, dram.writes)
     needs: dict[Bound, float] = {
-        "dram": float((plan.dram_read + plan.dram_written) / design.dram.bytes_per_cycle),
+        "dram": max(float(nbytes / rate) for nbytes, rate in limits if rate),
         "stream": plan.stream_cycles,
         "compute": plan.core_cycles,
     }

@@ -221,6 +221,9 @@ class Host(Schema):
     )
     launch_time: Seconds | None = None  # that the driver and the firmware add to each launch
     reset_time: Seconds | None = None  # of the array, before another design is loaded
+    reload_time: Seconds | None = (
+        None  # to reset and load the whole array by control packets, within a launch
+    )
 
 
 class Machine(Schema):

@@ -12,6 +12,7 @@ from tilesim.dsl import (
     bfloat16,
     float32,
     kernel,
+    mac,
     mmul,
     mul,
     select,
@@ -20,7 +21,18 @@ from tilesim.dsl import (
 from tilesim.kernel.library.common import ceil_div, load, require_positive, store, strips
 from tilesim.kernel.library.functions import Activation, Function, short
 
-_TALL, _WIDE = 2, 4  # tiles of sums that stay in registers; float sums wait long for each other
+TALL, WIDE = 2, 4  # tiles of sums that stay in registers; float sums wait long for each other
+
+Form = Literal["matrix", "elementwise"]
+
+
+@kernel
+def block_clear(k: Builder, size: int) -> None:
+    """Sets the sums of `block_product` to zero."""
+    require_positive(k, size=size)
+    sums = k.output("sums", float32, size)
+    for start, count in strips(k, size, k.lanes(float32)):
+        store(sums, start, k.zeros(float32, k.lanes(float32)), count)
 
 
 @kernel
@@ -35,28 +47,38 @@ def block_product(
     bits: Literal[4, 8, 16] = 16,
     groups: int = 1,
     zeros: bool = False,
+    form: Form = "matrix",
 ) -> None:
     """Computes sums[m, n] = a[m, k] @ b[k, n] in float32, or adds it to them. `b` may be 4-bit or 8-bit weights."""
     require_positive(builder, m=m, k=k, n=n, groups=groups)
-    r, s, t = shape = _tile(builder, m, k, n)
+    r, s, t = shape = _tile(builder, form, m, k, n)
     inner = k if inner is None else inner
     builder.require(1 <= inner <= k, f"`inner` must be from 1 to `k`, not {inner}")
-    builder.require(bits == 16 or not transposed, "only bfloat16 can be `transposed`")
+    is_plain = bits == 16 and form == "matrix"
+    builder.require(is_plain or not transposed, "only bfloat16 in the matrix form can be `transposed`")
     a = builder.input("a", bfloat16, m * k)
     b = (
         builder.input("b", bfloat16, k * n)
         if bits == 16
-        else _dequantised(builder, k, n, bits, groups, zeros)
+        else _dequantised(builder, form, k, n, bits, groups, zeros)
     )
     sums = builder.output("sums", float32, m * n)
+
+    def left_tile(row: Index, at: Index, count: int) -> Value:
+        if form == "elementwise":
+            return a[row * k + at].broadcast(t)
+        return _kept(a.load(row * k + at * r, r * s), [i < count for i in range(s)] * r)
+
+    def added(total: Value, x: Value, y: Value) -> Value:
+        return mmul(total, x, y, shape) if form == "matrix" else mac(total, x, y)
 
     def right(at: Index, column: Index) -> Value:
         if transposed:
             return b.load(column * k + at * t, s * t).transpose(t, s)
         return b.load(at * n + column * s, s * t)
 
-    wide = min(_WIDE, max(1, builder.capacity(accfloat) // (r * t * _TALL)))
-    for top, height in strips(builder, m, _TALL * r):
+    wide = min(WIDE, max(1, builder.capacity(accfloat) // (r * t * TALL)))
+    for top, height in strips(builder, m, TALL * r):
         for left, width in strips(builder, n, wide * t):
             places = [(y, x) for y in range(0, height, r) for x in range(0, width, t)]
             starts = {(y, x): (top + y) * n + (left + x) * r for y, x in places}
@@ -68,14 +90,11 @@ def block_product(
             }
             for at, count in strips(builder, inner, s):
                 # What lies past `inner` may be anything, even NaN, so both sides are cleared.
-                lefts = {
-                    y: _kept(a.load((top + y) * k + at * r, r * s), [i < count for i in range(s)] * r)
-                    for y in range(0, height, r)
-                }
+                lefts = {y: left_tile(top + y, at, count) for y in range(0, height, r)}
                 for x in range(0, width, t):
                     tile = _kept(right(at, left + x), [i // t < count for i in range(s * t)])
                     for y, own in lefts.items():
-                        totals[y, x].set(mmul(totals[y, x], own, tile, shape))
+                        totals[y, x].set(added(totals[y, x], own, tile))
             for place, start in starts.items():
                 sums.store(start, totals[place].narrow(float32))
     builder.count_macs(m * inner * n)
@@ -93,10 +112,11 @@ def block_finish(
     low: float | None = None,
     high: float | None = None,
     step: float | None = None,
+    form: Form = "matrix",
 ) -> None:
     """Turns the sums of `block_product` into bfloat16: `function((sums + bias) * scale)`, clipped."""
     require_positive(k, m=m, n=n)
-    r, _, t = _tile(k, m, 0, n)
+    r, _, t = _tile(k, form, m, 0, n)
     finish = Activation(k, function, alpha, scale, 0, low, high, step)
     sums, target = k.input("sums", float32, m * n), k.output("out", bfloat16, m * n)
     offsets = k.input("bias", float32, n) if bias else None
@@ -107,10 +127,11 @@ def block_finish(
             store(target, top * n + left * r, finish(total if offset is None else total + offset))
 
 
-def _tile(k: Builder, *sizes: int) -> tuple[int, int, int]:
+def _tile(k: Builder, form: Form, *sizes: int) -> tuple[int, int, int]:
+    """An elementwise product multiplies one number by a vector, so its matrices simply lie row by row."""
     shapes = k.shapes("matrix", bfloat16, bfloat16)
     k.require(bool(shapes), "the core has no matrix multiply of bfloat16")
-    r, s, t = next(iter(shapes))
+    r, s, t = next(iter(shapes)) if form == "matrix" else (1, 1, k.lanes(bfloat16))
     whole = all(size % side == 0 for size, side in zip(sizes, (r, s, t), strict=True))
     k.require(whole, f"`m`, `k` and `n` must be multiples of {r}, {s} and {t}")
     return r, s, t
@@ -120,13 +141,13 @@ def _kept(tile: Value, lanes: list[bool]) -> Value:
     return tile if all(lanes) else select(lanes, tile, 0)
 
 
-def _dequantised(k: Builder, rows: int, n: int, bits: int, groups: int, zeros: bool) -> Buffer:
+def _dequantised(k: Builder, form: Form, rows: int, n: int, bits: int, groups: int, zeros: bool) -> Buffer:
     """A weight is `(q - zero) * scale`, with a scale for each column of each group of rows.
 
     q is unsigned, and `zero` is the middle of its range unless it is given. The halves of a 4-bit byte belong
     to the same place in two tiles, of which the lower half's is above the other.
     """
-    _, s, t = _tile(k, 0, rows, n)
+    _, s, t = _tile(k, form, 0, rows, n)
     stacked, height = 8 // bits, ceil_div(rows, groups)
     k.require(
         rows % (groups * stacked * s) == 0, f"each of the `groups` must be a multiple of {stacked * s} rows"

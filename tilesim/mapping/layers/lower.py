@@ -30,7 +30,7 @@ from tilesim.mapping.layers.network import (
     Window,
 )
 from tilesim.mapping.layers.plan import Plan, Target
-from tilesim.mapping.layers.products import plan_product
+from tilesim.mapping.layers.products import Products
 from tilesim.mapping.layers.programs import Programs, stages_of
 from tilesim.mapping.layers.rows import plan_rows, plan_windows
 from tilesim.mapping.layers.storage import Buffer, Storage
@@ -73,11 +73,12 @@ def lower(network: Network, machine: Machine, faults: Faults) -> Design:
 
 
 def _plans(storage: Storage, target: Target, faults: Faults) -> Iterator[Plan]:
+    products = Products(storage, target)
     for layer in storage.layers:
         with faults.gathering():
             match layer:
                 case Product():
-                    yield plan_product(layer, storage, target)
+                    yield products.plan(layer)
                 case RowWise():
                     yield plan_rows(layer, storage, target)
                 case Window():
@@ -163,8 +164,8 @@ def _hosted(layer: Layer) -> LayerPlan:
 
 def _facts(target: Target, plan: Plan, changeover: int) -> LayerPlan:
     layer, setup = plan.layer, plan.setup
-    first, further, last = (
-        step.code.ideal_cost.busy if step else 0 for step in (setup.first, setup.further, setup.finish)
+    start, each, last = (
+        step.code.ideal_cost.busy if step else 0 for step in (setup.start, setup.each, setup.finish)
     )
     reads = [sum(part.nbytes for part in traffic.parts) for traffic in (*plan.rows, *plan.columns)]
     writes = [sum(part.nbytes for part in traffic.parts) for traffic in plan.results]
@@ -180,7 +181,7 @@ def _facts(target: Target, plan: Plan, changeover: int) -> LayerPlan:
         peak_macs=target.peak_macs,
         dram_read=sum(reads),
         dram_written=sum(writes),
-        core_cycles=len(setup.rounds) * (first + (setup.chunks - 1) * further + last),
+        core_cycles=len(setup.rounds) * (start + setup.chunks * each + last),
         stream_cycles=round(streamed / ELEMENT / target.stream_rate),
         changeover_cycles=changeover,
     )

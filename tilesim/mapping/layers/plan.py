@@ -71,15 +71,15 @@ class Setup(NamedTuple):
     result: Relay  # it has one of `reads` for each row of cores
     result_copies: int
     local: int  # the size of what stays in a core
-    first: Step
-    further: Step | None  # for each chunk after the first
+    start: Step | None  # of a round
+    each: Step  # for each chunk
     finish: Step | None
     chunks: int
     rounds: tuple[Round, ...]
 
     @property
     def steps(self) -> list[Step]:
-        return [step for step in (self.first, self.further, self.finish) if step]
+        return [step for step in (self.start, self.each, self.finish) if step]
 
 
 class Blocks(NamedTuple):
@@ -131,8 +131,7 @@ class Target:
             message = f"layers run in bfloat16, and the core of `{machine.name}` has no matrix multiply of it"
             raise Refused(Diagnostic("kernel-unsupported", message, where))
         self.tile = mode.shape[0], mode.shape[1], mode.shape[2]
-        self.core_macs = prod(mode.shape) / mode.passes  # in a cycle
-        self.peak_macs = self.core_macs * self.columns * self.rows
+        self.peak_macs = prod(mode.shape) / mode.passes * self.columns * self.rows  # in a cycle
         self.word, self.memory_rows, self._where = machine.dma.word, memory.rows, where
         self._accesses: dict[tuple[Strided, int], tuple[Access, ...]] = {}
         self.places = dram.columns[: self.columns]
@@ -141,7 +140,10 @@ class Target:
         stack = round_up(machine.compute.stack, machine.compute.alignment)
         self.room = (machine.compute.memory - stack) // ELEMENT  # in a core
         self.stream_rate = machine.stream.width / ELEMENT  # elements a cycle
-        self.dram_rate = float(dram.bandwidth / machine.clock) / ELEMENT
+        self.dram_rate = (
+            float(min(dram.bandwidth, dram.read_bandwidth or dram.bandwidth) / machine.clock) / ELEMENT
+        )
+        self.task_cycles = machine.host.command_cycles + machine.host.token_cycles
         self._codes: dict[object, Schedule] = {}
 
     def aligned(self, size: int) -> int:
@@ -154,6 +156,17 @@ class Target:
         """The host takes about so long to set up some columns, with so many channels at each core."""
         host = self.machine.host
         return columns * (2 * host.command_cycles + (self.rows + 2) * channels * 3 * host.descriptor_cycles)
+
+    def tasks(self, found: Offsets, sizes: Shape, strides: Shape) -> int:
+        """It takes about so many tasks to move blocks that start at these places in DRAM.
+
+        Evenly spaced blocks take a descriptor's spare dimensions, and then its task's repeats.
+        """
+        axes = axes_of([Strided(0, sizes, strides)], range(len(sizes)))
+        spare = self.machine.interface.dma.dimensions - len(axes)
+        while spare >= 0 and len(steps := np.diff(found)) and (step := np.sort(steps)[len(steps) // 2]) >= 0:
+            found, spare = found[np.append(True, steps != step)], spare - 1 if step else -1
+        return len(found)
 
     def code(self, kernel: str, where: Location, /, **arguments: object) -> Schedule:
         key = kernel, *sorted(arguments.items(), key=lambda item: item[0])

@@ -100,12 +100,14 @@ class Programs:
         return cycles[len(self._stages) :]
 
     def _reload(self, overlay: int) -> int:
-        rate = self._target.machine.host.load_bytes_per_cycle
+        """The host writes each core's program, or sends control packets if that is quicker."""
+        host, clock = self._target.machine.host, self._target.machine.clock
         kernels = [kernel for kernel in self._builder.kernels.values() if kernel.overlay == overlay]
         nbytes = sum(
             kernel.schedule.program_bytes for kernel in kernels if isinstance(kernel.schedule, Schedule)
         )
-        return ceil(nbytes / rate) if rate else 0
+        cycles = nbytes / host.load_bytes_per_cycle if host.load_bytes_per_cycle else 0
+        return ceil(min(cycles, host.reload_time * clock if host.reload_time else cycles))
 
     # Channels
 
@@ -198,7 +200,7 @@ class Programs:
         def chunk(which: tuple[int, bool, bool]) -> Ops:
             copy, is_first, is_last = which
             at = start._replace(row=(start.row + copy) % COPIES, column=(start.column + copy) % COPIES)
-            steps = [setup.first if is_first else setup.further, setup.finish if is_last else None]
+            steps = [setup.start if is_first else None, setup.each, setup.finish if is_last else None]
             ops: list[Op] = [self._call(c, r, stage, step, at) for step in steps if step and works]
             if works and is_last:
                 ops.insert(-1, Acquire(result.free, credits))

@@ -80,9 +80,9 @@ def plan_rows(layer: RowWise, storage: Storage, target: Target) -> Plan:
     def cost(sides: tuple[int, ...], across: int) -> float:
         each, pitch, rooms = sizes(sides, across)
         extra = 0 if layer.kernel in _ELEMENTWISE else _TABLE_ROWS * pitch
-        counts = [ceil_div(axis.size, side) for axis, side in zip(tiled, sides, strict=True)]
-        blocks = prod(axis.size for axis in outer) * prod(counts) * ceil_div(width, across)
-        return _estimate(target, blocks, sum(rooms), extra, each * pitch, each * pitch)
+        cuts = [(axis.size, 1) for axis in outer] + [(width, across)]
+        cuts += ((axis.size, side) for axis, side in zip(tiled, sides, strict=True))
+        return _estimate(target, cuts, sum(rooms), extra, each * pitch, each * pitch)
 
     widths = lengths(width, _WIDEST, target.lanes) if layer.kernel in _ELEMENTWISE else (width,)
     options = [
@@ -167,9 +167,9 @@ def plan_windows(layer: Window, storage: Storage, target: Target) -> Plan:
 
     def cost(down: int, across: int, deep: int) -> float:
         each, pitch, room = sizes(down, across, deep)
-        blocks = images * ceil_div(height, down) * ceil_div(width, across) * ceil_div(channels, deep)
+        cuts = [(images, 1), (channels, deep), (height, down), (width, across)]
         tables, results = (taps + 2) * pitch if layer.weights else target.alignment, each * across * pitch
-        return _estimate(target, blocks, room + tables, 0, results, results * taps / target.lanes * 4)
+        return _estimate(target, cuts, room + tables, 0, results, results * taps / target.lanes * 4)
 
     options = (
         lengths(height, _MOST_ROWS),
@@ -224,13 +224,23 @@ def _thinned(options: Sequence[int]) -> Iterator[int]:
             yield (last := length)
 
 
-def _estimate(target: Target, blocks: int, room: int, extra: int, results: int, cycles: float) -> float:
-    """The layer takes about so many cycles, or for ever if its blocks don't fit. A block takes a core `cycles`."""
+def _estimate(
+    target: Target, cuts: list[tuple[int, int]], room: int, extra: int, results: int, cycles: float
+) -> float:
+    """The layer takes about so many cycles, or for ever if its blocks don't fit. A block takes a core `cycles`.
+
+    `cuts` has the size of each axis, and a block's share of it. One task moves the evenly spaced blocks of the last.
+    """
     if target.footprint(0, room + extra // 2, results, 2, extra // 2 + 4 * target.alignment) > target.room:
         return np.inf
+    blocks = prod(ceil_div(*cut) for cut in cuts)
+    size, side = next((cut for cut in reversed(cuts) if cut[0] > cut[1]), (1, 1))
+    tasks = 2 * blocks // ceil_div(size, side) * (2 if size % side and size > 2 * side else 1)
     columns, moving = min(blocks, target.columns), room / target.stream_rate
     steady = max(
-        ceil_div(blocks, columns) * (max(moving, cycles) + BLOCK_CYCLES), blocks * room / target.dram_rate
+        ceil_div(blocks, columns) * (max(moving, cycles) + BLOCK_CYCLES),
+        blocks * room / target.dram_rate,
+        tasks * target.task_cycles,
     )
     return steady + 2 * moving + min(moving, cycles) + target.setup_cycles(columns, 2)
 
@@ -276,7 +286,7 @@ def _plan(
     taken = shares(len(results.starts), target.columns)
     rounds = tuple(Round(len(reads), sum(n < len(share) for share in taken)) for n in range(len(taken[0])))
     relays = Relay(tuple(writes), (linear(end),)), Relay((linear(each * pitch),), reads)
-    setup = Setup(None, *relays, 2, local, Step(code, tuple(uses)), None, None, 1, rounds)
+    setup = Setup(None, *relays, 2, local, None, Step(code, tuple(uses)), None, 1, rounds)
 
     def traffic(parts: list[Blocks]) -> list[Traffic]:
         return [
