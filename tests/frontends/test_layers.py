@@ -83,11 +83,15 @@ def test_changing_over_costs_what_the_machine_says():
 
 
 def test_kernels_that_do_not_fit_program_memory_together_are_reloaded():
-    small = {"machine.core.program_memory": "4 kB"}
+    small = {"machine.core.program_memory": "6 kB", "machine.host.reload_time": "5 us"}
     roomy, cramped = (
         succeeded(tilesim.run("npu2", "llm", timing_only=True, set=each)).report for each in ({}, small)
     )
-    assert cramped["cycles"] > roomy["cycles"]
+    extra = [
+        a["changeover_cycles"] - b["changeover_cycles"]
+        for a, b in zip(cramped["layers"].values(), roomy["layers"].values(), strict=True)
+    ]
+    assert max(extra) == 5 * 1800  # control packets are quicker than writing so many programs
 
 
 def test_fewer_tiles_are_used_if_the_workload_says():
@@ -125,6 +129,9 @@ def test_a_mistake_is_reported_at_its_line(layer, code, words, tmp_path):
 
 
 def test_a_row_that_no_core_holds_and_a_machine_with_no_memory_tiles():
-    workload = gemv() | {"inputs": {"x": {"shape": 50_000}}, "layers": {"y": {"use": "softmax", "in": "x"}}}
+    workload = gemv() | {
+        "inputs": {"x": {"shape": 50_000}},
+        "layers": {"y": {"use": "rope", "in": ["x", "x"]}},
+    }
     assert "a row of `y`" in found(tilesim.check("npu1", workload), "memory")[0]["message"]
     assert found(tilesim.check("aie1", gemv()), "machine-kind")

@@ -150,3 +150,32 @@ def test_tensors_are_joined_in_place_or_by_a_copy():
         column=column,
     )
     assert_close(found, (framed / np.sqrt((framed**2).mean(-1, keepdims=True))).transpose(2, 0, 1), steps=3)
+
+
+def test_rows_that_no_core_holds():
+    x, gain, hidden = (
+        bfloat16(normal(3, 5001, spread=3) + 1),
+        normal(5001),
+        np.float32([[0], [0], [-(2.0**122)]]),
+    )
+    layers = {
+        "normal": {"use": "layer_norm", "in": "x", "gain": gain, "bias": gain},
+        "masked": {"use": "add", "in": ["normal", "hidden"]},
+        "shares": {"use": "softmax", "in": "masked"},
+    }
+    normals = computed(layers, output="normal", x=x, hidden=hidden)
+    assert_close(normals, (x - x.mean(1, keepdims=True)) / x.std(1, keepdims=True) * gain + gain, steps=3)
+    powers = np.exp(normals)
+    assert_close(
+        computed(layers, x=x, hidden=hidden), powers / powers.sum(1, keepdims=True) * (hidden == 0), steps=3
+    )
+
+
+def test_dividing_the_padding_of_odd_rows_by_zero_spoils_no_sum():
+    x, spread, weights = normal(1, 5, 5, 3), bfloat16([0.2, 0.3, 0.4]), normal(4, 3, 3, 3)
+    layers = {
+        "scaled": {"use": "divide", "in": ["x", "spread"]},
+        "conv": {"use": "conv", "in": "scaled", "filters": 4, "weights": weights, "window": 3},
+    }
+    expected = np.einsum("brckyx,fkyx->brcf", windows(x / spread, (3, 3), 1, (0,) * 4), weights)
+    assert_close(computed(layers, x=x, spread=spread), expected, steps=3)

@@ -26,6 +26,13 @@ def check_size(shape: Shape, where: Location) -> None:
         raise too_many(prod(shape), where, f"a tensor of {list(shape)} has")
 
 
+def broadcast(view: View, shape: Shape) -> View:
+    own = [
+        stride if size > 1 else 0 for size, stride in zip(view.shape[:-1], view.loops.strides, strict=False)
+    ]
+    return view.looping((*shape[:-1], view.shape[-1]), (*[0] * (len(shape) - len(view.shape)), *own, 1))
+
+
 @dataclass(frozen=True)
 class Context:
     name: str
@@ -36,6 +43,7 @@ class Context:
     layers: list[Layer]
     shared: dict[object, Layer]  # the paddings and layouts so far, which other layers may read too
     supplied: Container[str]  # the names of files that are in memory
+    longest_row: int  # that a core can take whole
 
     def add(self, layer: L) -> L:
         check_size(layer.shape, self.where)

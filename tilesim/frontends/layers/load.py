@@ -26,6 +26,7 @@ from tilesim.mapping.layers.network import (
     dense_strides,
     padded_shape,
 )
+from tilesim.mapping.layers.rows import longest_row
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused, invalid, suggest
 from tilesim.spec.document import Node, Table, Text
 from tilesim.spec.names import Budget, check_declared, copies
@@ -40,7 +41,7 @@ def load_network(
 ) -> Network:
     path, table, scope = open_workload(source, machine, overrides)
     entry: NetworkEntry = read(NetworkEntry, table, scope)
-    reader = _Reader()
+    reader = _Reader(longest_row(machine))
     for name, node in entry.inputs.items():
         reader.input(name, node, scope)
     reader.read(entry.layers, "", "", scope)
@@ -58,7 +59,8 @@ def load_network(
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, longest: int) -> None:
+        self._longest = longest
         self.layers: list[Layer] = []
         self._latest: dict[str, Layer] = {}
         self._taken: set[str] = set()
@@ -105,7 +107,15 @@ class _Reader:
                 entry = read(kind, node, inner, name)
                 views = [self._view(each, inner) for each in entry.inputs]
                 context = Context(
-                    full, f"{family}{name}", use, where, views, self.layers, self._shared, inner.arrays
+                    full,
+                    f"{family}{name}",
+                    use,
+                    where,
+                    views,
+                    self.layers,
+                    self._shared,
+                    inner.arrays,
+                    self._longest,
                 )
                 self._latest[name] = context.add(make(context, entry))
 

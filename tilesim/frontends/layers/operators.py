@@ -9,8 +9,8 @@ from typing import Any, get_args
 import numpy as np
 
 from tilesim.formats.arrays import Source
-from tilesim.frontends.layers import entries, hosted
-from tilesim.frontends.layers.context import Context
+from tilesim.frontends.layers import entries, hosted, long_rows
+from tilesim.frontends.layers.context import Context, broadcast
 from tilesim.kernel.library.rowwise import Operation
 from tilesim.machine.dtypes import bfloat16, float32, int8
 from tilesim.mapping.layers.network import (
@@ -104,7 +104,7 @@ def matmul(context: Context, entry: entries.MatmulEntry) -> Layer:
     inner, n = b.shape[-2:][:: -1 if entry.transposed else 1]
     context.require(inner == a.shape[-1], f"it can't multiply {list(a.shape)} by {list(b.shape)}")
     outer = _common_shape(context, a.shape[:-2], b.shape[:-2])
-    a, b = (_broadcast(view, (*outer, *view.shape[-2:])) for view in (a, b))
+    a, b = (broadcast(view, (*outer, *view.shape[-2:])) for view in (a, b))
     batch = max(
         (axis + 1 for axis, size in enumerate(outer) if size > 1 and b.loops.strides[axis]), default=0
     )
@@ -201,17 +201,10 @@ def _common_shape(context: Context, *shapes: Shape) -> Shape:
         raise
 
 
-def _broadcast(view: View, shape: Shape) -> View:
-    own = [
-        stride if size > 1 else 0 for size, stride in zip(view.shape[:-1], view.loops.strides, strict=False)
-    ]
-    return view.looping((*shape[:-1], view.shape[-1]), (*[0] * (len(shape) - len(view.shape)), *own, 1))
-
-
 def arithmetic(context: Context, entry: entries.Activated) -> Layer:
     views = context.inputs(2)
     shape, arguments = _common_shape(context, *(view.shape for view in views)), _activation_of(entry)
-    inputs = tuple(_broadcast(view, shape) for view in views)
+    inputs = tuple(broadcast(view, shape) for view in views)
     return RowWise(
         **context.fields(),
         shape=shape,
@@ -231,6 +224,8 @@ def activation(context: Context, entry: entries.ActivationEntry) -> Layer:
 
 def softmax(context: Context, entry: entries.SoftmaxEntry) -> Layer:
     (view,) = context.inputs(1)
+    if view.shape[-1] > context.longest_row:
+        return long_rows.softmax(context, view, entry.log)
     arguments = {"log": entry.log, "rounding": "conv_even", "floor": -HUGE / 2}
     return RowWise(
         **context.fields(), shape=view.shape, inputs=(view,), kernel="softmax", arguments=arguments
@@ -240,15 +235,16 @@ def softmax(context: Context, entry: entries.SoftmaxEntry) -> Layer:
 def norm(context: Context, entry: entries.NormEntry) -> Layer:
     (view,) = context.inputs(1)
     written = {"gain": entry.gain, "bias": entry.bias}
+    tables = {name: context.array(each, bfloat16, view.shape[-1:]) for name, each in written.items() if each}
+    if view.shape[-1] > context.longest_row:
+        return long_rows.norm(context, view, entry.epsilon, tables)
     return RowWise(
         **context.fields(),
         shape=view.shape,
         inputs=(view,),
         kernel="layer_norm" if context.use == "layer_norm" else "rms_norm",
         arguments={"epsilon": entry.epsilon},
-        tables={
-            name: context.array(each, bfloat16, view.shape[-1:]) for name, each in written.items() if each
-        },
+        tables=tables,
     )
 
 
@@ -261,7 +257,7 @@ def rope(context: Context, _: entries.LayerEntry) -> Layer:
         suits and view.shape[-1] % 2 == 0, "its turns need a cosine and a sine for each pair of a row"
     )
     return RowWise(
-        **context.fields(), shape=view.shape, inputs=(view, _broadcast(turns, view.shape)), kernel="rope"
+        **context.fields(), shape=view.shape, inputs=(view, broadcast(turns, view.shape)), kernel="rope"
     )
 
 

@@ -1,6 +1,7 @@
 """These kernels work on `batch` rows of `size` bfloat16 numbers, each row `pitch` elements after the last."""
 
 from collections.abc import Iterator
+from math import inf
 from typing import Literal
 
 import numpy as np
@@ -127,6 +128,17 @@ def rms_norm(
 ) -> None:
     """Divides each row by its root mean square, and then multiplies by `gain` and adds `bias`."""
     _normalise(_Rows(k, size, batch, pitch), gain, bias, epsilon, centre=False)
+
+
+@kernel
+def row_max(k: Builder, size: int, batch: int = 1, pitch: int | None = None) -> None:
+    """Puts each row's largest element in its first place."""
+    rows = _Rows(k, size, batch, pitch)
+    for row in k.loop(0, batch * rows.pitch, rows.pitch):
+        peak = k.variable(k.full(bfloat16, rows.lanes, -inf))
+        for _, count, x in rows.pieces(row):
+            peak.set(maximum(peak, padded(x, count, -inf)))
+        store(rows.target, row, peak.max().broadcast(rows.lanes), min(size, rows.lanes))
 
 
 @kernel

@@ -22,9 +22,19 @@ PAIR = 2  # a row is padded to a multiple of so many elements; this is part of t
 GROUP_MULTIPLE = 16  # so is this: the quantised weights that share a scale are a multiple of so many
 HUGE = 2.0**122  # it stands for infinity, which would make a NaN of a product with zero
 
+_DIVIDING = {"divide", "reciprocal", "sqrt", "rsqrt"}
+_LARGEST_QUOTIENT = 2.0**60  # its square is finite too
+
 
 def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
+
+
+def with_finite_padding(arguments: Mapping[str, object], width: int) -> dict[str, object]:
+    """A kernel also works on the padding of odd rows. A later product weighs that by 0, so it must be finite."""
+    may_overflow = not _DIVIDING.isdisjoint((arguments.get("function"), arguments.get("operation")))
+    bounds = {"low": -_LARGEST_QUOTIENT, "high": _LARGEST_QUOTIENT} if may_overflow and width % PAIR else {}
+    return {**bounds, **arguments}
 
 
 def padded_shape(shape: Shape) -> Shape:
@@ -157,7 +167,7 @@ class Product(Layer):
 class RowWise(Layer):
     """A library kernel works on each row. An input has the layer's shape, or one number for each row."""
 
-    kernel: Literal["activation", "arithmetic", "softmax", "layer_norm", "rms_norm", "rope"]
+    kernel: Literal["activation", "arithmetic", "softmax", "row_max", "layer_norm", "rms_norm", "rope"]
     arguments: Mapping[str, object] = field(default_factory=dict)
     tables: Mapping[str, Lazy] = field(default_factory=dict)  # the values of the kernel's constants
 

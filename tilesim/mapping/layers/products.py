@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesim.kernel.library.blocks import TALL, WIDE, Form
-from tilesim.mapping.layers.network import PAIR, Product, Strided, View, round_up
+from tilesim.mapping.layers.network import PAIR, Product, Strided, View, round_up, with_finite_padding
 from tilesim.mapping.layers.packing import Packing, Sizes
 from tilesim.mapping.layers.plan import (
     BLOCK_CYCLES,
@@ -364,7 +364,14 @@ class _Product:
             local=local,
             start=step("block_clear", size=m * n) if chunks > 1 else None,
             each=step("block_product", **arguments, accumulate=chunks > 1),
-            finish=step("block_finish", m=m, n=n, form=choice.form, bias="bias" in fields, **layer.finish),
+            finish=step(
+                "block_finish",
+                m=m,
+                n=n,
+                form=choice.form,
+                bias="bias" in fields,
+                **with_finite_padding(layer.finish, layer.shape[-1]),
+            ),
             chunks=chunks,
             rounds=rounds,
         )

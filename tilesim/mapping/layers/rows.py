@@ -13,7 +13,16 @@ from tilesim.kernel.ir import Operand
 from tilesim.kernel.library.common import pad_to
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.dtypes import bfloat16
-from tilesim.mapping.layers.network import ELEMENT, PAIR, Layer, RowWise, Window, round_up
+from tilesim.machine.model import Machine
+from tilesim.mapping.layers.network import (
+    ELEMENT,
+    PAIR,
+    Layer,
+    RowWise,
+    Window,
+    round_up,
+    with_finite_padding,
+)
 from tilesim.mapping.layers.plan import (
     BLOCK_CYCLES,
     Axis,
@@ -42,7 +51,7 @@ from tilesim.spec.diagnostics import Location
 _ELEMENTWISE = "activation", "arithmetic"  # the other kernels need whole rows
 _MOST_ROWS = 256  # of a block
 _WIDEST = 2048  # elements of a row that an elementwise kernel takes at once
-_TABLE_ROWS = 4  # a kernel's constants and scratch take no more room than so many of its rows
+_ROOMS = 9  # rows that a core holds at most for one: two each of it, its gain, its bias and its result, and a spare
 _ZEROS = Zeros(Location(""))  # a kernel is traced once with these, and its real weights are streamed
 
 
@@ -63,12 +72,19 @@ class _Tables(NamedTuple):
     chosen: Offsets
 
 
+def longest_row(machine: Machine) -> int:
+    """A core can take the softmax or the norm of a row of so many elements."""
+    return (machine.compute.memory - machine.compute.stack) // ELEMENT // _ROOMS
+
+
 def plan_rows(layer: RowWise, storage: Storage, target: Target) -> Plan:
     places = [storage.locate(view) for view in (layer.whole, *layer.inputs)]
     loops, width = [place.loops for place in places], round_up(layer.shape[-1], PAIR)
     narrow = [each.sizes[-1] < layer.shape[-1] for each in loops]
     outer, tiled = _tiled_axes(axes_of(loops, range(len(layer.shape) - 1)), layer, len(loops))
     shared = [not any(axis.strides[n] for axis in tiled) for n in range(len(loops))]
+
+    constants, scratch = _beside_rows(layer, target)
 
     def sizes(sides: tuple[int, ...], across: int) -> tuple[int, int, list[int]]:
         """The result is the rows of each core, the pitch, and the room of each input."""
@@ -79,10 +95,9 @@ def plan_rows(layer: RowWise, storage: Storage, target: Target) -> Plan:
 
     def cost(sides: tuple[int, ...], across: int) -> float:
         each, pitch, rooms = sizes(sides, across)
-        extra = 0 if layer.kernel in _ELEMENTWISE else _TABLE_ROWS * pitch
         cuts = [(axis.size, 1) for axis in outer] + [(width, across)]
         cuts += ((axis.size, side) for axis, side in zip(tiled, sides, strict=True))
-        return _estimate(target, cuts, sum(rooms), extra, each * pitch, each * pitch)
+        return _estimate(target, cuts, sum(rooms) + constants, scratch, each * pitch, each * pitch)
 
     widths = lengths(width, _WIDEST, target.lanes) if layer.kernel in _ELEMENTWISE else (width,)
     options = [
@@ -110,11 +125,26 @@ def plan_rows(layer: RowWise, storage: Storage, target: Target) -> Plan:
     extents = [
         "column" if narrow[n] else "row" if shared[n] and each > 1 else "whole" for n in range(1, len(loops))
     ]
-    arguments = {**layer.arguments, **_row_arguments(layer, each, pitch, extents)}
+    arguments = {
+        **with_finite_padding(layer.arguments, layer.shape[-1]),
+        **_row_arguments(layer, each, pitch, extents),
+    }
     code = target.code(layer.kernel, layer.location, **arguments)
     values = {name: lambda _, make=make: make() for name, make in layer.tables.items()}
     tables = _Tables(values, 1, np.zeros(len(found), np.int64))
     return _plan(layer, code, inputs, tables, blocks(0), each, pitch, 0, storage, target)
+
+
+def _beside_rows(layer: RowWise, target: Target) -> tuple[int, int]:
+    """The kernel's constants and its scratch take so much room, however many rows it has."""
+    if layer.kernel in _ELEMENTWISE:
+        return 0, 0
+    sizes = _row_arguments(layer, 1, round_up(layer.shape[-1], target.lanes), ["whole"] * len(layer.inputs))
+    operands = target.code(layer.kernel, layer.location, **layer.arguments, **sizes).program.operands
+    constants, scratch = (
+        [each for each in operands if each.role == role] for role in ("constant", "scratch")
+    )
+    return _laid_out(constants, target)[1], _laid_out(scratch, target)[1]
 
 
 def _tiled_axes(axes: list[Axis], layer: RowWise, tensors: int) -> tuple[list[Axis], list[Axis]]:
@@ -225,13 +255,13 @@ def _thinned(options: Sequence[int]) -> Iterator[int]:
 
 
 def _estimate(
-    target: Target, cuts: list[tuple[int, int]], room: int, extra: int, results: int, cycles: float
+    target: Target, cuts: list[tuple[int, int]], room: int, scratch: int, results: int, cycles: float
 ) -> float:
     """The layer takes about so many cycles, or for ever if its blocks don't fit. A block takes a core `cycles`.
 
     `cuts` has the size of each axis, and a block's share of it. One task moves the evenly spaced blocks of the last.
     """
-    if target.footprint(0, room + extra // 2, results, 2, extra // 2 + 4 * target.alignment) > target.room:
+    if target.footprint(0, room, results, 2, scratch + 4 * target.alignment) > target.room:
         return np.inf
     blocks = prod(ceil_div(*cut) for cut in cuts)
     size, side = next((cut for cut in reversed(cuts) if cut[0] > cut[1]), (1, 1))
