@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
+from textwrap import shorten
 from typing import Any
 
 from tilesim.kernel.ir import Branch, Loop
@@ -120,7 +121,16 @@ def render(schedule: Schedule) -> str:
         f"Each cell is an instruction and its :line in {PurePath(main).name}.",
         "In a hardware loop, +n marks work for the pass that began n intervals earlier.",
     ]
-    return "\n".join([*_summary(facts), "", *key, *_listing(facts["code"], facts["slots"], main, "")]) + "\n"
+    sources = {file: _lines_of(file) for file in files if schedule.program.compiled}
+    body = _listing(facts["code"], facts["slots"], main, sources, "")
+    return "\n".join([*_summary(facts), "", *key, *body]) + "\n"
+
+
+def _lines_of(file: str) -> list[str]:
+    try:
+        return Path(file).read_text("utf-8-sig", errors="replace").split("\n")
+    except OSError:
+        return []
 
 
 def _summary(facts: Json) -> Iterator[str]:
@@ -141,14 +151,27 @@ def _summary(facts: Json) -> Iterator[str]:
         yield f"  note        {note}"
 
 
-def _listing(code: list[Json], slots: list[str], main: str, indent: str) -> Iterator[str]:
+def _listing(
+    code: list[Json], slots: list[str], main: str, sources: dict[str, list[str]], indent: str
+) -> Iterator[str]:
     for piece in code:
         yield ""
         yield from (indent + line for line in _heading(piece))
         if "code" in piece:
-            yield from _listing(piece["code"], slots, main, indent + "    ")
+            yield from _listing(piece["code"], slots, main, sources, indent + "    ")
         else:
             yield from (f"{indent}  {row}".rstrip() for row in _table(piece["bundles"], slots, main))
+            yield from (f"{indent}  {row}" for row in _quoted(piece["bundles"], main, sources))
+
+
+def _quoted(bundles: list[Json], main: str, sources: dict[str, list[str]]) -> Iterator[str]:
+    """Yields the lines of C++ that these bundles come from."""
+    for file, line in sorted(
+        {(each["file"], each["line"]) for bundle in bundles for each in bundle.values()}
+    ):
+        for text in sources.get(file, [])[line - 1 : line]:
+            shown = "".join(filter(str.isprintable, " ".join(text.split())))
+            yield f"{'' if file == main else PurePath(file).name}:{line}  {shorten(shown, 110, placeholder=' ...')}"
 
 
 def _heading(piece: Json) -> list[str]:
