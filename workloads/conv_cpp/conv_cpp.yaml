@@ -21,7 +21,7 @@ kernels:
     in: {patch: {}}            # the parameters' types give each `dtype` and `size`
     out: {features: {}}
     with:
-      weights: {random: 2, low: -1, high: 1}
+      weights: weights.npy     # those of `conv_pool`, with the filters last
       bias: {random: 3, low: -1, high: 1}
 
 outputs:

@@ -76,6 +76,9 @@ def test_complex_products():
         f"mul4_sym(a, 0, 0x6420, 1, 7, as_v16int16({z}), 0, 0, 1)": (
             slid(reals[[0, 1, 2, 3, 3, 2, 1, 0]], a, 4, 8, y_step=2)
         ),
+        f"aie::sliding_mul_sym<4, 4>(as_v16int16({z}), 0, a, 0, a, 7)": slid(
+            reals[[0, 1, 2, 3, 3, 2, 1, 0]], a, 4, 8
+        ),
         f"mul4_sym_ct(a, 1, 0x3210, 1, a, 7, 3, as_v16int16({z}), 0, 0, 1)": (
             slid(reals[[0, 1, 2, 3, 2, 1, 0]], a, 4, 7, 0, 1)
         ),

@@ -1,4 +1,4 @@
-"""Users' C++ kernels, as programs of the kernel IR. docs/cpp-kernels.md describes the route."""
+"""This package translates users' C++ kernels into the kernel IR. docs/cpp-kernels.md describes the route."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -31,7 +31,7 @@ _MOST_ROUNDS = 3  # of unrolling, as each may show more that is worth it
 
 
 def functions(sources: Sources, core: Core, where: Location | None = None) -> dict[str, Signature]:
-    """The functions that the first file defines, each under its name and under its symbol."""
+    """Returns the functions that the first file defines, each under its name and under its symbol."""
     found = signatures.defined(Unit(sources, core, where or Location(str(sources.files[0]))))
     return {each.name: each for each in found} | {each.symbol: each for each in found}
 
@@ -50,7 +50,7 @@ def translate(
     constructor: Sequence[int | float | Operand] = (),
     setup: str = "",
 ) -> Program:
-    """A call of the function with these arguments, one for each parameter. Numbers are put in before LLVM optimises.
+    """Returns a call of the function, with an argument for each parameter. LLVM sees those that are numbers.
 
     `constructor` holds the arguments of a method's object, and `setup` names a function to call once, first.
     The program's operands are those among the arguments, then the kernel's own data, then the ports that its

@@ -1,4 +1,4 @@
-"""Runs clang, which the `cpp` extra brings inside Zig's package, and turns its errors into diagnostics."""
+"""This module runs clang, which the `cpp` extra brings inside Zig's package, and turns its errors into diagnostics."""
 
 import re
 import subprocess
@@ -36,6 +36,14 @@ _LIBRARY_SETTINGS = (
 _MESSAGE = re.compile(r"^(.*?):(\d+):(?:\d+:)? (?:fatal )?(error|note): (.*)$", re.MULTILINE)
 
 
+class Failure(Invalid):
+    """A Failure keeps what clang printed."""
+
+    def __init__(self, *diagnostics: Diagnostic, printed: str = "") -> None:
+        super().__init__(*diagnostics)
+        self.printed = printed
+
+
 def package(where: Location) -> Path:
     spec = find_spec("ziglang")
     if not (spec and spec.origin):
@@ -55,14 +63,14 @@ def library_flags(where: Location) -> list[str]:
 
 @cache
 def is_users(file: str) -> bool:
-    """Whether a file that clang names is the user's, and neither one of our headers nor the library's."""
+    """Says whether a file that clang names is the user's, and neither one of our headers nor the library's."""
     path = Path(file)
     is_ours = path.is_relative_to(_PACKAGE) and HEADERS.name in path.relative_to(_PACKAGE).parts
     return not (file.startswith("<") or is_ours or "ziglang" in path.parts)
 
 
 def run(flags: Sequence[str], where: Location, text: bytes = b"") -> bytes:
-    """What clang prints, given `text` as its input. An error that has no line of the user's is at `where`."""
+    """Returns what clang prints, given `text` as its input. An error that has no line of the user's is at `where`."""
     return _zig(["clang", *_TARGET, *_QUIET, "-o", "-", *flags], where, text)
 
 
@@ -82,16 +90,18 @@ def _zig(arguments: Sequence[str], where: Location, text: bytes) -> bytes:
         errors = list(dict.fromkeys(_errors(printed, where)))
         # A name that we lack makes further errors wherever its result is used.
         errors = [error for error in errors if error.code == "unsupported"] or errors[:MOST_MISTAKES]
-        raise Invalid(*errors or [Diagnostic("cpp", f"clang failed: {printed.strip()[:500]}", where)])
+        raise Failure(
+            *errors or [Diagnostic("cpp", f"clang failed: {printed.strip()[:500]}", where)], printed=printed
+        )
     return done.stdout
 
 
 def _errors(printed: str, where: Location) -> Iterator[Diagnostic]:
-    """Each error, at the first of the user's lines that it or its notes name."""
+    """Yields each error at the first of the user's lines that it or its notes name. One in the call is at `where`."""
     groups: list[tuple[str, list[Location]]] = []
     for file, line, severity, message in _MESSAGE.findall(printed):
         if severity == "error":
-            groups.append((message, []))
+            groups.append((message, [where] if file == "<entry>" else []))
         if groups and is_users(file):
             groups[-1][1].append(Location(file, int(line)))
     for message, places in groups:

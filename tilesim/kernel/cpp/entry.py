@@ -1,4 +1,4 @@
-"""Writes the function that calls a kernel with its arguments, and has LLVM optimise that as a whole program."""
+"""This module writes the function that calls a kernel, and has LLVM optimise that as a whole program."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesim.kernel.cpp import clang
+from tilesim.kernel.cpp.llvm.indirect import with_direct_calls
 from tilesim.kernel.cpp.llvm.reader import NAME, Module
 from tilesim.kernel.cpp.signatures import Parameter, Signature
 from tilesim.kernel.cpp.sources import Unit
@@ -22,6 +23,7 @@ _OPTIMISER = (
     *("-mllvm", "-inline-cold-callsite-threshold=100000000"),  # constructors run on a cold path
     *("-mllvm", "-disable-loop-idiom-all"),  # a loop stays a loop, and doesn't become `memcpy`
     *("-mllvm", "-disable-vector-combine"),
+    *("-Xclang", "-fexperimental-assignment-tracking=disabled"),  # a local array keeps its name
     *("-mllvm", "-unroll-peel-max-count=0"),
 )
 _DEFINITION = re.compile(rf"^(?:define [^@\n]*(@{NAME})\((?:.*\n)*?}}|(@{NAME}) = .*)$", re.MULTILINE)
@@ -31,7 +33,7 @@ _COMDAT = re.compile(r",? comdat(\([^)]*\))?")
 
 
 class View(NamedTuple):
-    """A part of an operand, from `offset` bytes on."""
+    """A View is a part of an operand, from `offset` bytes on."""
 
     operand: Operand
     offset: int = 0
@@ -81,7 +83,8 @@ def source(signature: Signature, arguments: Sequence[Argument], constructor: str
         extern "C" bool {_STARTED} = false;
         extern "C" bool {_HIDES} = false;
         extern "C" void {_CONSTRUCT}();
-        extern "C" __attribute__((nonnull)) void {ENTRY}({parameters}) {{
+        extern "C" void {ENTRY}({parameters}) {{
+            {" ".join(f"__builtin_assume(p{place});" for place in range(len(names)))}
             if (__builtin_expect_with_probability(!{_STARTED}, true, 0)) {_STARTED} = true, {_CONSTRUCT}();
             {" ".join(ports)}
             {function}({", ".join(passed)});
@@ -131,7 +134,7 @@ def _passed(parameter: Parameter, operand: Operand, address: str) -> str:
 
 
 def optimised(unit: Unit, entry: str, hiding: bool = False) -> str:
-    """LLVM IR in which the entry calls only the core's operations, unless the kernel is recursive."""
+    """Returns LLVM IR in which the entry calls only the core's operations, unless the kernel is recursive."""
     text = unit.compiled(entry)
     linked = tuple(unit.others) if _undefined(text) else ()
     text = unit.compiled(entry, linked)
@@ -140,7 +143,8 @@ def optimised(unit: Unit, entry: str, hiding: bool = False) -> str:
     text = _closed(text)
     text = _set(_HIDES, text) if hiding else text
     result = _optimise(unit, _set(_STARTED, text))
-    return _optimise(unit, _constructing(text)) if Module(result).constructors else result
+    result = _optimise(unit, _constructing(text)) if Module(result).constructors else result
+    return result if (direct := with_direct_calls(result)) == result else _optimise(unit, direct)
 
 
 def _set(flag: str, text: str) -> str:
@@ -155,7 +159,7 @@ def _constructing(text: str) -> str:
 
 
 def unrolled(unit: Unit, text: str, latches: Iterable[str]) -> str:
-    """The same, optimised again with some loops unrolled. Each is named by the block that jumps back."""
+    """Returns the same, optimised again with some loops unrolled. Each is named by the block that jumps back."""
     full = len(text)  # no node has so high a number
     text += f'!{full} = !{{!"llvm.loop.unroll.full"}}\n'
     for node, latch in enumerate(latches, full + 1):
@@ -170,7 +174,7 @@ def _optimise(unit: Unit, text: str) -> str:
 
 
 def _references(text: str) -> dict[str, set[str]]:
-    """For each function and global that is defined, the names in its definition."""
+    """Returns the names in the definition of each function and global."""
     return {
         found[1] or found[2]: set(re.findall(f"@{NAME}", found[0])) for found in _DEFINITION.finditer(text)
     }

@@ -1,4 +1,4 @@
-"""Rewrites the loop hints of AMD's two compilers, in preprocessed C++, into what plain clang understands.
+"""This module rewrites the loop hints of AMD's two compilers, in preprocessed C++, into what plain clang understands.
 
 A hint to unroll becomes clang's own pragma. A hint of the count becomes a `tilesim::passes`, which counts the
 loop's passes, so the hint can be checked whatever LLVM does to the loop. No line changes its number.
@@ -49,7 +49,7 @@ def _blank(match: re.Match[str]) -> str:
 
 
 def _partner(code: str, place: int) -> int:
-    """Where the parenthesis at `place` is closed, or was opened."""
+    """Returns where the parenthesis at `place` is closed, or was opened."""
     step, depth = 1 if code[place] == "(" else -1, 0
     while 0 <= place < len(code):
         depth += (code[place] == "(") - (code[place] == ")")
@@ -60,7 +60,7 @@ def _partner(code: str, place: int) -> int:
 
 
 def _header_before(code: str, place: int) -> int | None:
-    """Where the loop starts whose header ends at `place`. Chess takes its hints there."""
+    """Returns where the loop starts whose header ends at `place`. Chess takes its hints there."""
     while place and code[place - 1].isspace():
         place -= 1
     if code[place - 1] == ")":
@@ -82,7 +82,7 @@ def _options(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _meaning(hint: re.Match[str]) -> Iterator[tuple[str, str]]:
-    """The bounds `least` and `most`, and the options `unroll` and `pipeline` in clang's spelling."""
+    """Yields the bounds `least` and `most`, and the options `unroll` and `pipeline` in clang's spelling."""
     if hint["pragma"] and not hint["pragma"].startswith("clang"):
         options = [("no_unroll" if hint["pragma"] == "nounroll" else "unroll_loop", hint["options"].strip())]
     else:
@@ -101,7 +101,7 @@ def _meaning(hint: re.Match[str]) -> Iterator[tuple[str, str]]:
 
 
 def _insertions(code: str, start: int, hint: dict[str, str]) -> Iterator[tuple[int, str]]:
-    """What goes before a loop and before its body."""
+    """Yields what goes before a loop and before its body."""
     options = " ".join(hint[key] for key in ("unroll", "pipeline") if key in hint)
     pragma = f'_Pragma("clang loop {options}") ' if options else ""
     if not hint.keys() & {"least", "most"}:

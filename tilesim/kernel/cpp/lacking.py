@@ -1,4 +1,4 @@
-"""The names that AMD's compilers know and our headers do not, so that using one is not called a mistake."""
+"""These names are known to AMD's compilers and not to our headers, so using one is not called a mistake."""
 
 import re
 
@@ -19,6 +19,7 @@ _INTRINSICS = r"""
     |(half_)?butterfly_\w+|fft_(data|twiddle)_incr|max_lt|min_ge|sub_(lt|ge)|abs_gtz|neg_gtz|(add|sub|neg)\w*_conf
     |(in|out)(put|out)_buffer_\dd|(get|write)Packet\w+
 """
+_BROUGHT = "algorithm", "bitset", "iterator", "numeric"
 _UNKNOWN = (
     (re.compile(r"no \w+ named '(\w+)' in namespace 'aie::detail"), re.compile(r"\w+"), "aie::detail::"),
     (re.compile(r"no \w+ named '(\w+)' in (?:namespace )?'aie\b"), re.compile(_API, re.VERBOSE), "aie::"),
@@ -30,12 +31,35 @@ _UNKNOWN = (
 )
 
 
-def named_in(error: str) -> str | None:
-    """The name that one of clang's errors is about, if it is one of these."""
+def _name_in(error: str) -> tuple[str, str] | None:
+    """Returns the name that one of clang's errors is about, if it is one of these."""
     for message, names, prefix in _UNKNOWN:
         if (found := message.search(error)) and names.fullmatch(found[1]):
-            return f"`{prefix}{found[1]}` on this core"
+            return prefix, found[1]
     return None
+
+
+def named_in(error: str) -> str | None:
+    """Returns the name that an error is about, as a diagnostic says it."""
+    return (name := _name_in(error)) and f"`{''.join(name)}` on this core"
+
+
+def remedies(printed: str) -> str:
+    """Returns C++ that may let a file compile after all, given clang's errors.
+
+    AMD's headers bring more of the standard library than ours. And a stand-in for a function that we lack is
+    refused only where the kernel calls it, together with whatever else is not modelled.
+    """
+    lines = [f"#include <{header}>" for header in _BROUGHT if "in namespace 'std'" in printed]
+    for error in printed.splitlines():
+        if name := _name_in(error):
+            body = f'{{ tilesim::lacking("{named_in(error)}"); return {{}}; }}'
+            forms = " ".join(
+                f"template <{arguments}> tilesim::anything {name[1]}(const auto &...) {body}"
+                for arguments in ("auto...", "class, class...")
+            )
+            lines.append(f"namespace {name[0].removesuffix('::')} {{ {forms} }}" if name[0] else forms)
+    return "".join(f"{line}\n" for line in dict.fromkeys(lines))
 
 
 def unmodelled(what: str) -> Mistake:

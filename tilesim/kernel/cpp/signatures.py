@@ -1,4 +1,4 @@
-"""The functions that a file defines and their parameters, read from clang's debug information."""
+"""This module reads a file's functions and their parameters from clang's debug information."""
 
 import json
 import re
@@ -54,12 +54,12 @@ class Signature(NamedTuple):
 
 
 def defined(unit: Unit) -> list[Signature]:
-    """The functions of the user's files that clang makes code for: no template that nothing uses."""
+    """Returns the functions of the user's files that clang makes code for: no template that nothing uses."""
     return _decoded(unit.cached("functions", lambda: _encoded(_signatures(unit.compiled()))))
 
 
 def find(unit: Unit, name: str) -> Signature:
-    """The function that has this name or symbol. It may be a template's instance, or a method."""
+    """Returns the function that has this name or symbol. It may be a template's instance, or a method."""
     if not _FUNCTION.fullmatch(name):
         raise invalid("unknown-name", f"`{name}` is not the name of a C++ function", unit.where)
     functions = [] if "<" in name else defined(unit)

@@ -1,4 +1,4 @@
-"""A user's C++ files and flags, their first steps through clang, and the cache of what is made from them."""
+"""This module takes a user's C++ files through clang's front end, and caches what is made from them."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tilesim.kernel.cpp import clang, hints
+from tilesim.kernel.cpp import clang, hints, lacking
 from tilesim.machine.core import Core
 from tilesim.native.cache import folder, keep
 from tilesim.spec.diagnostics import Location, invalid
@@ -30,6 +30,7 @@ _FRONT_END = (
     *("-Xclang", "-disable-llvm-passes"),  # entry.py has work to do first
     *("-Xclang", "-no-enable-noundef-analysis"),  # kernels do pass vectors that are partly undefined
     *("-fno-finite-loops", "-fno-strict-aliasing", "-fno-strict-return", "-ffp-contract=off"),
+    "-fno-delete-null-pointer-checks",  # or LLVM would drop an access through one, and what leads to it
     "-fcomplex-arithmetic=improved",  # and so no call of the library
     *(f"-fsanitize={_CHECKS}", f"-fno-sanitize-recover={_CHECKS}", "-fno-sanitize-merge"),
     *("-fno-threadsafe-statics", "-fno-c++-static-destructors", "-fno-stack-protector", "-fdeclspec"),
@@ -49,7 +50,7 @@ class Sources:
 
 
 class Unit:
-    """One file with its flags, for one generation of core. It starts clang only for what isn't cached."""
+    """A Unit is one file with its flags, for one generation of core. It starts clang only for what isn't cached."""
 
     def __init__(self, sources: Sources, core: Core, where: Location) -> None:
         self.file, self.where = sources.files[0], where
@@ -83,7 +84,7 @@ class Unit:
             return self._front_end(appended, flags).decode(errors="replace")
 
     def cached(self, question: object, answer: Callable[[], str]) -> str:
-        """What `answer` gave when the same was last asked of the same files and flags."""
+        """Returns what `answer` gave when the same was last asked of the same files and flags."""
         name = _digest(self.fingerprint, question)
         if (stored := _stored(name)) is None:
             _store(name, stored := answer())
@@ -102,12 +103,12 @@ class Unit:
 
     @cached_property
     def _included(self) -> list[str]:
-        """The user's files that the preprocessor read."""
+        """Returns the user's files that the preprocessor read."""
         marked = {_unescaped(name) for name in set(_LINE_MARKER.findall(self._preprocessed))}
         return sorted(filter(clang.is_users, marked))
 
     def _contents(self, files: list[str]) -> Iterator[object]:
-        """Each file's bytes, and where else the names that it includes could now be found."""
+        """Yields each file's bytes, and where else the names that it includes could now be found."""
         for file in map(Path, files):
             with suppress(OSError):
                 yield (content := file.read_bytes())
@@ -130,23 +131,41 @@ class Unit:
 
     @cached_property
     def _preprocessed(self) -> bytes:
+        return self._preprocess("")
+
+    def _preprocess(self, remedies: str) -> bytes:
         """The user's macros come after our headers, so that one called `N` or `T` leaves those alone."""
         macros = (macro.partition("\n")[0].partition("=") for macro in self._sources.defines)
         lines = [f"#define {name} {value if equals else 1}\n" for name, equals, value in macros]
         with TemporaryDirectory() as scratch:
             defines = Path(scratch, "defines.h")
-            defines.write_text("\n".join(['#line 1 "<command line>"', *lines]), encoding="utf-8")
+            defines.write_text("\n".join(['#line 1 "<command line>"', remedies, *lines]), encoding="utf-8")
             # Only with Microsoft's extensions does clang expand the macros in a pragma that it prints.
             flags = ["-E", "-fms-extensions", *_LANGUAGE, *clang.library_flags(self.where)]
             for header in "tilesim/prelude.hpp", str(defines), "tilesim/options.hpp":
                 flags += "-include", header
             text = clang.run([*flags, *self._flags_but_macros], self.where)
         return re.sub(
-            rb'(?m)^(# 1 )".*%b.*"' % re.escape(Path(scratch).name.encode()), rb'\1"<command line>"', text
+            rb'(?m)^(# \d+ )".*%b.*"' % re.escape(Path(scratch).name.encode()), rb'\1"<command line>"', text
         )
 
     def _front_end(self, appended: str, flags: list[str]) -> bytes:
-        text = hints.rewritten(self._preprocessed.decode("latin-1")).encode("latin-1")
+        try:
+            return self._translate(self._preprocessed, appended, flags)
+        except clang.Failure as failure:
+            if not (remedies := lacking.remedies(failure.printed)):
+                raise
+            text = self._preprocess(remedies)
+            try:
+                result = self._translate(text, appended, flags)
+            except clang.Failure as second:
+                is_lacking = failure.diagnostics[0].code == "unsupported"
+                raise failure if is_lacking else second from None
+            self._preprocessed = text
+            return result
+
+    def _translate(self, preprocessed: bytes, appended: str, flags: list[str]) -> bytes:
+        text = hints.rewritten(preprocessed.decode("latin-1")).encode("latin-1")
         text += f'\n# 1 "<entry>"\n{appended}\n'.encode()
         flags = [*flags, "-emit-llvm", *_LANGUAGE, *_FRONT_END, "-x", "c++-cpp-output", "-"]
         return clang.run(flags, self.where, text)
@@ -176,7 +195,7 @@ def _store(name: str, text: str) -> None:
 
 
 def _stored(name: str) -> str | None:
-    """None if the cache lacks it, or has it damaged."""
+    """Returns None if the cache lacks it, or has it damaged."""
     with suppress(OSError):
         digest, _, content = (folder() / f"{name}.txt").read_bytes().partition(b"\n")
         if digest == _digest(name, content).encode():

@@ -1,1 +1,1 @@
-"""LLVM's IR as clang prints it, and what can be worked out from it alone. Nothing here knows the kernel IR."""
+"""This package reads and analyses LLVM's IR as clang prints it. Nothing here knows the kernel IR."""

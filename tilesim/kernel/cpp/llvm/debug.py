@@ -1,4 +1,4 @@
-"""A module's debug information: source lines, names and C++ types."""
+"""This module reads debug information: source lines, names and C++ types."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ class Debug:
         self._nodes: dict[str, Node] = {}
 
     def __getitem__(self, reference: str | None) -> Node:
-        """An empty node, if there is no such one."""
+        """Returns an empty node if there is no such one."""
         if reference not in self._texts:
             return {}
         if reference not in self._nodes:
@@ -30,15 +30,15 @@ class Debug:
         return self._nodes[reference]
 
     def items(self, reference: str | None) -> list[str]:
-        """The members of a list."""
+        """Returns the members of a list."""
         return re.findall(r'![0-9]+|!"[^"]*"|null', self._texts.get(reference or "", ""))
 
     def properties(self, loop: str | None) -> set[str]:
-        """The names of what is said of a loop, such as `llvm.loop.unroll.disable`."""
+        """Returns the names of what is said of a loop, such as `llvm.loop.unroll.disable`."""
         return {name[2:-1] for item in self.items(loop) for name in self.items(item) if name.startswith('!"')}
 
     def lines(self, location: str | None) -> Iterator[tuple[str, int]]:
-        """A location's file and line, and then those of each call that it was inlined at."""
+        """Yields a location's file and line, and then those of each call that it was inlined at."""
         while node := self[location]:
             yield self.file(self[node.get("scope")]), int(node.get("line", 0))
             location = node.get("inlinedAt")
@@ -47,7 +47,7 @@ class Debug:
         return self[node.get("file")].get("filename", "<unknown>")
 
     def qualified(self, node: Node) -> str:
-        """A name with those of the namespaces, classes and functions that it is in."""
+        """Returns a name with those of the namespaces, classes and functions that it is in."""
         scope = self[node.get("scope")]
         return f"{self.qualified(scope)}::{node['name']}" if "name" in scope else node["name"]
 
@@ -56,7 +56,7 @@ class Debug:
         return [int(weight) for weight in re.findall(r"i32 (\d+)", self._texts.get(profile or "", ""))]
 
     def bare(self, reference: str | None) -> tuple[Node, set[str]]:
-        """A type without its typedefs and qualifiers, and the tags of those."""
+        """Returns a type without its typedefs and qualifiers, and the tags of those."""
         node, tags = self[reference], set()
         while node.get("tag") in _WRAPPERS:
             tags.add(node["tag"])

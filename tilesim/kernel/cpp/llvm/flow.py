@@ -1,4 +1,4 @@
-"""A function's control flow: the order of its blocks, their dominators, and its loops."""
+"""This module finds a function's control flow: the order of its blocks, their dominators, and its loops."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -59,7 +59,7 @@ class Flow:
         return [instruction for instruction in self.blocks[block] if instruction.opcode == "phi"]
 
     def entries(self, block: str) -> list[str]:
-        """The predecessors that don't jump back."""
+        """Returns the predecessors that don't jump back."""
         return [source for source in self.predecessors[block] if self.place[source] < self.place[block]]
 
     def dominates(self, above: str, block: str) -> bool:

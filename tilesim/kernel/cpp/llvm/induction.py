@@ -1,4 +1,4 @@
-"""Finds the phis that step by a constant in each pass of their loop, and the test that counts its passes."""
+"""This module finds the values that move by a fixed step in each pass, and the tests that end loops."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Test(NamedTuple):
     bound: Use
 
     def trips(self, distance: int) -> int | None:
-        """The passes, if `bound` starts `distance` above the other side. None if it would step over it."""
+        """Returns the passes, if `bound` starts `distance` above the other side, or None if it would step over it."""
         if self.relation == "ne":
             passes, rest = divmod(distance, self.step)
             return passes + 1 if passes >= 0 and not rest else None
@@ -97,7 +97,7 @@ class Induction:
         return _total(({"": found[0]}, 1), *((self._sum(use), factor) for use, factor in found[1]))
 
     def _seen_from(self, total: Sum, loop: NaturalLoop) -> Sum:
-        """The same, with the last values of the loops that have ended put in for their phis."""
+        """Returns the same, with the last values of the loops that have ended put in for their phis."""
         parts = []
         for name, multiple in total.items():
             last, home = {name: 1}, self._flow.loops.get(self._flow.home.get(name, ""))

@@ -1,4 +1,4 @@
-"""The parts of a module."""
+"""These are the parts of an LLVM module."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ class Type(NamedTuple):
         return self.size if self.kind == "vector" or self.size > 8 else min(self.size, 4)
 
     def offset(self, index: int) -> int:
-        """Where a field or an element starts. The one after the last is where the last ends."""
+        """Returns where a field or an element starts. The one after the last is where the last ends."""
         if self.kind != "struct":
             return index * self.element.size
         place = 0
@@ -52,7 +52,7 @@ VOID, POINTER, BIT, WORD = Type("void"), Type("pointer", 32), Type("int", 1), Ty
 
 
 class Use(NamedTuple):
-    """An operand. Its value is one of these:
+    """A Use is an operand. Its value is one of these:
 
     - a name, as `%5` or `@table`;
     - a number, which for a float is its bits, and for an aggregate is 0;
@@ -103,7 +103,7 @@ def signed(number: int, bits: int = 32) -> int:
 
 
 def indices(instruction: Instruction) -> tuple[int, list[tuple[Use, int]]]:
-    """What a `getelementptr` adds: the offsets of its fields, and each other index with its stride."""
+    """Returns what a `getelementptr` adds: the offsets of its fields, and each other index with its stride."""
     _, first, *rest = instruction.operands
     within, constant, scaled = instruction.source, 0, [(first, instruction.source.size)]
     for index in rest:

@@ -1,4 +1,4 @@
-"""Finds which objects each pointer may point into: parameters, globals and a function's own arrays."""
+"""This module finds which objects each pointer may point into: parameters, globals and a function's own arrays."""
 
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Reads the text of a module. llvmlite can too, but it shows neither source lines nor most constants."""
+"""This module reads the text of a module. llvmlite can too, but it shows neither source lines nor most constants."""
 
 import re
 import struct
@@ -61,7 +61,7 @@ class Module:
 
     @cached_property
     def constructors(self) -> list[str]:
-        """The functions that must run once before any other."""
+        """Returns the functions that must run once before any other."""
         return re.findall(rf"ptr (@{NAME}), ptr", self._globals.get("@llvm.global_ctors", ""))
 
     def function(self, name: str) -> Function | None:
@@ -114,7 +114,7 @@ class _Line:
         return token in _SCALARS or token[:1] in "%[{<" or (token[0] == "i" and token[1:].isdigit())
 
     def words(self) -> tuple[str, ...]:
-        """The flags and attributes before a type."""
+        """Returns the flags and attributes before a type."""
         words = []
         while not self._at_type:
             words.append(self._take())
@@ -273,7 +273,7 @@ def unescaped(text: str) -> bytes:
     )
 
 
-def spelled(symbol: str) -> str:
+def demangled(symbol: str) -> str:
     """Returns a function's name without its parameters, as far as its symbol spells that out."""
     symbol, names = symbol.removeprefix("@"), list[str]()
     place = len(found[0]) if (found := re.match("_Z(N)?K?L?(St)?", symbol)) else len(symbol)

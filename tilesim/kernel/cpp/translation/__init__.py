@@ -1,1 +1,1 @@
-"""Turns optimised LLVM IR into the kernel IR."""
+"""This module turns optimised LLVM IR into the kernel IR."""

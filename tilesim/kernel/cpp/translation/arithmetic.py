@@ -1,4 +1,4 @@
-"""LLVM's own arithmetic, which is what plain C++ on scalars becomes."""
+"""This module translates LLVM's own arithmetic, which is what plain C++ on scalars becomes."""
 
 from collections.abc import Callable
 
@@ -44,7 +44,7 @@ class Arithmetic:
         self._values, self._rec, self._to_bfloat16 = values, values.rec, to_bfloat16
 
     def _operand(self, use: Use, opcode: str) -> Register:
-        """The operand with the sign that the operation takes it to have."""
+        """Returns the operand with the sign that the operation takes it to have."""
         kind = kind_of(use.type)
         register = self._values.read(use, unsigned(kind.dtype) if opcode in _UNSIGNED else None)
         spare = kind.dtype.bits - use.type.bits
@@ -147,7 +147,7 @@ class Arithmetic:
         return bool(maker and (maker.opcode != "view" or self._is_computed(maker.inputs[0])))
 
     def function(self, name: str, operands: tuple[Use, ...], result: Type) -> Register | None:
-        """One of LLVM's intrinsics or of the C library's functions. None if we lack it."""
+        """Returns the result of one of LLVM's intrinsics or of the C library's functions, or None if we lack it."""
         rec = self._rec
         if name in _OPCODES:
             return self.binary(name, *operands)
@@ -173,7 +173,7 @@ class Arithmetic:
         return scalars.convert(self._rec, self._with("multiply", a, scale), kind_of(number.type).dtype)
 
     def _funnel(self, high: Use, low: Use, places: Register) -> Register:
-        """The two side by side, shifted right by from 0 to their width."""
+        """Returns the two side by side, shifted right by from 0 to their width."""
         a, b, width = self._operand(high, "lshr"), self._operand(low, "lshr"), high.type.bits
         rest = self._with("subtract", self._values.number(width, places.dtype), places)
         joined = self._with("or", self._with("shift_left", a, rest), self._with("shift_right", b, places))

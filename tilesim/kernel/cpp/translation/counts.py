@@ -1,4 +1,4 @@
-"""How many passes a loop makes, and what the source says about it."""
+"""This module finds how many passes a loop makes, and what the source says about it."""
 
 from collections import defaultdict
 
@@ -17,7 +17,7 @@ _SIGNS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 
 
 def node_of(flow: Flow, loop: NaturalLoop) -> str | None:
-    """The metadata that describes a loop."""
+    """Returns the metadata that describes a loop."""
     return next(
         filter(None, (flow.blocks[latch][-1].metadata.get("llvm.loop") for latch in loop.latches)), None
     )
@@ -56,7 +56,7 @@ class Counts:
         )
 
     def count(self, loop: NaturalLoop) -> Linear | None:
-        """The passes that the test at its end allows, worked out before the loop. None if they cannot be."""
+        """Returns the passes that the test at its end allows, worked out before the loop, or None if they cannot be."""
         test, values = self._induction.tests.get(loop), self._values
         if (known := self._induction.trips.get(loop)) or not test:
             return Linear.of(known) if known and known < UNBOUNDED else None

@@ -1,4 +1,4 @@
-"""Moves out of each loop what doesn't change in it. LLVM has done so already, but cannot see inside operations."""
+"""This module moves out of each loop what doesn't change in it, as LLVM cannot see inside our operations."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Translates each instruction that doesn't jump."""
+"""This module translates each instruction that doesn't jump."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from tilesim.kernel.cpp.lacking import unmodelled
 from tilesim.kernel.cpp.llvm.flow import Flow
 from tilesim.kernel.cpp.llvm.induction import summands
 from tilesim.kernel.cpp.llvm.model import Instruction, Use
-from tilesim.kernel.cpp.llvm.reader import BINARY, CASTS, Module, spelled
+from tilesim.kernel.cpp.llvm.reader import BINARY, CASTS, Module, demangled
 from tilesim.kernel.cpp.translation import lanes
 from tilesim.kernel.cpp.translation.arithmetic import Arithmetic
 from tilesim.kernel.cpp.translation.memory import Memory
@@ -64,7 +64,7 @@ class Instructions:
             known |= found
 
     def location(self, reference: str | None) -> Location | None:
-        """The innermost of the user's lines at a debug location."""
+        """Returns the innermost of the user's lines at a debug location."""
         places = self._memory.debug.lines(reference)
         return next((Location(file, line) for file, line in places if line and clang.is_users(file)), None)
 
@@ -140,7 +140,7 @@ class Instructions:
         return rec.compute("select", (flag, a, b), (int32, a.lanes, False), ("vector",))
 
     def _as_lanes(self, vector: Use) -> tuple[Register, int]:
-        """A vector, and how many of its lanes make one of LLVM's elements."""
+        """Returns a vector, and how many of its lanes make one of LLVM's elements."""
         kind = kind_of(vector.type)
         register = self._values.read(vector, acc64 if kind.dtype.name in ACCUMULATORS else kind.dtype)
         return register, register.lanes // vector.type.length
@@ -189,7 +189,7 @@ class Instructions:
             raise unmodelled("a call through a pointer that is known only at run time")
         if self._module.function(symbol):
             raise unmodelled(
-                f"`{spelled(symbol)}`, which is recursive, or has an array or arguments of a varying number"
+                f"`{demangled(symbol)}`, which is recursive, or has an array or arguments of a varying number"
             )
         name = re.sub(r"(\.(v\d+)?[a-z]+\d+)*$", "", symbol[1:].removeprefix("llvm."))
         if name.startswith(_IGNORED):
@@ -214,17 +214,17 @@ class Instructions:
                 return result
         if _HEAP.fullmatch(name):
             raise unmodelled("memory from the heap")
-        raise unmodelled(f"a call of `{spelled(name)}`, which no source here defines")
+        raise unmodelled(f"a call of `{demangled(name)}`, which no source here defines")
 
     def text(self, use: Use) -> str | None:
-        """The text that a pointer to a literal points at."""
+        """Returns the text that a pointer to a literal points at."""
         variable = self._module.variable(use.value) if isinstance(use.value, str) else None
         if variable and variable.initial and str(use.value).startswith("@.str"):
             return self._values.bytes_of(variable.initial).rstrip(b"\0").decode(errors="replace")
         return None
 
     def operation(self, instruction: Instruction) -> str | None:
-        """The name of the operation that this calls, as operation.hpp passes it."""
+        """Returns the name of the operation that this calls, as operation.hpp passes it."""
         is_ours = instruction.opcode == "call" and str(instruction.operands[0].value).startswith(_OURS)
         return self.text(instruction.operands[1]) if is_ours else None
 

@@ -1,4 +1,4 @@
-"""The API's operations that move lanes. A distance or a place may be known only at run time."""
+"""This module has the API's operations that move lanes. A distance or a place may be known only at run time."""
 
 from collections.abc import Sequence
 
@@ -42,7 +42,7 @@ def _picked_in_pairs(rec: Recorder, sources: Sequence[Register], lanes: Sequence
 
 
 def _counting(rec: Recorder, lanes: int, start: Register, name: str = "add") -> Register:
-    """Each lane's number, plus or less `start`. The shuffle unit takes only `start`, so this is free."""
+    """Returns each lane's number, plus or less `start`. The shuffle unit takes only `start`, so this is free."""
     kind = Kind(int32, lanes, False)
     numbers = rec.compute("constant", (), kind, (), tuple(range(lanes)))
     starts = rec.compute("gather", (convert.view(rec, start, int32), numbers), kind, ())
@@ -54,7 +54,7 @@ def concat(rec: Recorder, result: Kind, *pieces: Register) -> Register:
 
 
 def window(rec: Recorder, result: Kind, start: Number, *sources: Register) -> Register:
-    """Neighbouring lanes of the sources in a row. Those beyond either end are undefined."""
+    """Returns neighbouring lanes of the sources in a row. Those beyond either end are undefined."""
     total = sum(source.lanes for source in sources)
     if isinstance(start, Register):
         row = picked(rec, sources, range(total))

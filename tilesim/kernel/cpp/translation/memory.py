@@ -1,4 +1,4 @@
-"""The regions that a kernel's pointers point into, and its loads and stores."""
+"""This module has the regions that a kernel's pointers point into, and its loads and stores."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -54,7 +54,7 @@ class Memory:
         }
 
     def operands(self) -> Iterator[Operand]:
-        """Those that were given, and then the kernel's own data."""
+        """Yields the operands that were given, and then the kernel's own data."""
         for region, operand in (self.given | self._own).items():
             role: Role = "state" if operand.role == "constant" and region in self._written else operand.role
             may_alias = region in self.given and region not in self._restricted and operand.role != "scalar"
@@ -64,7 +64,7 @@ class Memory:
         return self._addresses.setdefault(region, SPACING * (1 + len(self._addresses)))
 
     def slot(self, name: str, of: Type, initial: Held | None = None) -> Slot:
-        """A variable for a value. A pointer into one region is held as its offset there."""
+        """Returns a variable for a value. A pointer into one region is held as its offset there."""
         return Slot(self.values, self.values.kind(Use(of, name)), self.base(Use(of, name)), initial)
 
     def base(self, use: Use) -> int:

@@ -1,4 +1,4 @@
-"""The operations that our headers name. Each takes the kind of its result, and then its operands."""
+"""These are the operations that our headers name. Each takes the kind of its result, and then its operands."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -57,7 +57,7 @@ class Operations:
     def _free(
         self, opcode: str, *inputs: Register, dtype: DType | None = None, detail: Any = None
     ) -> Register:
-        """A step of something that the core does in one instruction."""
+        """Records a step of something that the core does in one instruction."""
         kind = Kind(dtype or inputs[0].dtype, inputs[0].lanes, shuffle.is_scalar(inputs[0]))
         return self._rec.compute(opcode, inputs, kind, (), detail)
 
@@ -118,7 +118,7 @@ class Operations:
     # Conversions
 
     def _mode(self, kind: Mode) -> Any:
-        """The name of the mode that the core is in, or None if that depends on how it came here."""
+        """Returns the name of the mode that the core is in, or None if that depends on how it came here."""
         name, region = self._modes.get(kind, (None, None))
         return name if region in self._rec.regions[-1 if self._sets_modes_in_loops else 0 :] else None
 
@@ -179,7 +179,7 @@ class Operations:
         return convert.pack(self._rec, source, result.dtype, self._mode("saturation"))
 
     def _scaled(self, number: Register, scale: Register) -> Register:
-        """A float32 times a power of two, which a conversion takes as a shift."""
+        """Returns a float32 times a power of two, which a conversion takes as a shift."""
         if not shuffle.is_scalar(number):
             scale = self._rec.compute(
                 "gather",

@@ -1,4 +1,4 @@
-"""The API's multiplies. Where the core has no such instruction, they are built from those that it has."""
+"""These are the API's multiplies. Where the core has no such instruction, they are built from those that it has."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,7 +25,7 @@ _WIDER = {int4: int8, uint4: int8, int8: int16, uint8: int16, int16: int32, uint
 
 
 def _modes(core: Core, form: Form, a: DType, b: DType, into: DType) -> tuple[DType, DType, list[Shape]]:
-    """The narrowest types that hold the factors and go into this accumulator, and their shapes, if any."""
+    """Returns the narrowest types that hold the factors and go into this accumulator, and their shapes, if any."""
 
     def widths(dtype: DType) -> list[DType]:
         return [dtype, *widths(_WIDER[dtype])] if dtype in _WIDER else [dtype]
@@ -50,7 +50,7 @@ def _sum(
     conjugated: tuple[Number, Number] = (0, 0),
     mac: Callable[..., Value] = multiplier.mac,
 ) -> Register:
-    """`acc`, plus or less the products of each pair, lane by lane."""
+    """Returns `acc`, plus or less the products of each pair, lane by lane."""
     if all(conjugated):
         raise unmodelled("a product of two conjugates")
     pairs = [(b, a) if conjugated[0] else (a, b) for a, b in pairs]
@@ -68,7 +68,7 @@ def gathered(
     meetings: Sequence[Meeting],
     conjugated: tuple[Number, Number] = (0, 0),
 ) -> Register:
-    """A sum of products of any lanes. Each factor is shuffled first, unless the multiplier picks its own lanes."""
+    """Returns a sum of products of any lanes. A factor is shuffled first, unless the multiplier picks its lanes."""
     pairs = [(picked(rec, [a], left), picked(rec, [b], right)) for left, right in meetings]
     return _sum(rec, acc, sign, pairs, conjugated) if pairs else acc
 
@@ -122,6 +122,10 @@ def sliding_multiply(
     points, tap_step, x_step, y_step = (constant(number, "a step") for number in numbers[4:])
     tap_lanes = [(first_tap + point * tap_step) % taps.lanes for point in range(points)]
     *types, shapes = _modes(rec.core, "sliding", data.dtype, taps.dtype, acc.dtype)
+    if rec.core.operand_select_bits and shapes and all(points % length for _, length in shapes):
+        rec.notes[
+            f"a sliding multiply sums all its {points} points here; AIE1's API drops what fills no instruction"
+        ] = None
     done, is_plain = 0, (sign, x_step, y_step) == (1, 1, 1) and not any(conjugated)
     if is_plain and not shapes and acc.dtype == acc32 and data.dtype.bits == taps.dtype.bits == 16:
         numbers = 0, 0, first_tap, first, *numbers[4:]
@@ -161,7 +165,7 @@ def sliding_multiply(
 def channel_multiply(
     rec: Recorder, _: Kind, acc: Register, sign: int, taps: Register, data: Register, *numbers: Number
 ) -> Register:
-    """A sliding multiply of several channels, whose lanes lie side by side. The multiplier has it for bytes."""
+    """Records a sliding multiply of several channels, whose lanes lie side by side. The multiplier has it for bytes."""
     channels, points, step = (constant(number, "a step") for number in numbers[2:])
     (taps, first_tap), (data, first) = _rotated(rec, taps, numbers[0]), _rotated(rec, data, numbers[1])
     meetings = [
@@ -188,6 +192,16 @@ def channel_multiply(
     return register_of(total)
 
 
+def _whole_columns(rec: Recorder, count: int, data: Register, taps: Register, acc: Register) -> int:
+    """AIE1's API takes whole instructions of pairs, and AMD's own filters rely on those beyond their `Points`."""
+    fewest = min(acc.lanes, rec.core.cascade_bits // acc.dtype.bits)  # lanes in one instruction
+    rate = multiplier.peak(rec.core, data.dtype, taps.dtype)
+    columns = rate // (acc.lanes if data.dtype == taps.dtype == int16 else fewest)
+    if count % max(1, columns) and acc.lanes > fewest and not data.dtype == taps.dtype == int16:
+        columns //= 2
+    return count + -count % max(1, columns)
+
+
 def symmetric_multiply(
     rec: Recorder,
     _: Kind,
@@ -204,7 +218,7 @@ def symmetric_multiply(
     )
     mirror, points, tap_step, x_step, y_step = (constant(number, "a step") for number in numbers[3:])
     pairs = []
-    for point in range(points // 2):
+    for point in range(points // 2 if points % 2 else _whole_columns(rec, points // 2, left, taps, acc)):
         tap = picked(rec, [taps], [(first_tap + point * tap_step) % taps.lanes] * acc.lanes)
         for data, start in (left, rising + point * x_step), (right, falling - point * x_step):
             pairs.append(
@@ -218,7 +232,7 @@ def symmetric_multiply(
 
 
 def _tiling(core: Core, a: DType, b: DType, into: DType, shape: Shape) -> tuple[DType, DType, Shape | None]:
-    """The core's shape that covers this one in the fewest instructions, and then with the fewest shuffles."""
+    """Returns the core's shape that covers this one in the fewest instructions, and then with the fewest shuffles."""
     left, right, shapes = _modes(core, "matrix", a, b, into)
 
     def cost(native: Shape) -> tuple[int, bool, bool, int]:
@@ -229,7 +243,7 @@ def _tiling(core: Core, a: DType, b: DType, into: DType, shape: Shape) -> tuple[
 
 
 def _tile(rows: range, columns: range, size: tuple[int, int], beyond: int = JUNK) -> list[int]:
-    """The lanes of a part of a matrix of this size."""
+    """Returns the lanes of a part of a matrix of this size."""
     return [i * size[1] + j if i < size[0] and j < size[1] else beyond for i in rows for j in columns]
 
 
@@ -238,7 +252,7 @@ def _steps(size: int, step: int) -> list[range]:
 
 
 def _tile_order(native: Shape | None, rows: int, columns: int) -> list[int]:
-    """The lanes of a result, in the order in which an `aie::mmul` keeps them."""
+    """Returns the lanes of a result, in the order in which an `aie::mmul` keeps them."""
     height, width = (native[0], native[2]) if native else (rows, columns)
     tiles = product(_steps(rows, height), _steps(columns, width))
     return [lane for i, j in tiles for lane in _tile(i, j, (rows, columns)) if lane != JUNK]
@@ -291,7 +305,7 @@ def block_multiply(rec: Recorder, _: Kind, acc: Register, a: Register, b: Regist
 def _padded(
     rec: Recorder, matrix: Register, rows: range, columns: range, size: tuple[int, int], dtype: DType
 ) -> Value:
-    """A tile of a factor, with zeros where it overhangs."""
+    """Returns a tile of a factor, with zeros where it overhangs."""
     lanes = _tile(rows, columns, size, beyond=matrix.lanes)
     zeros = [convert.constant(rec, 0, matrix.dtype, matrix.lanes)] if matrix.lanes in lanes else []
     return _factor(rec, picked(rec, [matrix, *zeros], lanes), dtype)

@@ -1,4 +1,4 @@
-"""Joins the parts of the translation."""
+"""This module joins the parts of the translation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from tilesim.dsl.recorder import Mistake, Recorder
 from tilesim.kernel.cpp import lacking
 from tilesim.kernel.cpp.llvm.flow import Flow, Irreducible
 from tilesim.kernel.cpp.llvm.reader import Module
+from tilesim.kernel.cpp.translation.bounds import bad_accesses
 from tilesim.kernel.cpp.translation.counts import node_of
 from tilesim.kernel.cpp.translation.hoisting import hoisted
 from tilesim.kernel.cpp.translation.instructions import Instructions
@@ -59,6 +60,7 @@ def translated(
         for op in operations(program.body)
         if op.result in unknowns
     ]
+    faults = faults or list(bad_accesses(program))
     latches = [
         loop.latches[0]
         for counter, loop in structure.loops.items()

@@ -1,4 +1,4 @@
-"""Turns jumps into nested branches and loops.
+"""This module turns jumps into nested branches and loops.
 
 A block with one way into it is written where the jump to it is. A block where ways meet is written after the
 block that dominates it, under a flag unless every way leads there. A jump out of a loop is a break, and a loop
@@ -23,8 +23,8 @@ from tilesim.kernel.ir import Affine, Counter, Register
 from tilesim.machine.dtypes import int32
 
 
-class Way(NamedTuple):
-    """One way on from a block. The last of a block's ways has no condition."""
+class Successor(NamedTuple):
+    """A Successor is an edge from a block, with its condition. A block's last has no condition."""
 
     edge: Edge
     condition: Register | None = None
@@ -36,7 +36,7 @@ class _OpenLoop:
     loop: NaturalLoop
     counted_exit: Edge | None  # the way out that its count stands for
     results: dict[str, Slot]  # for its values that are used after it
-    way_out: Slot | None
+    exit_taken: Slot | None
     known: dict[str, Held | Slot] = field(default_factory=dict)  # results that need no variable of their own
 
     @property
@@ -68,7 +68,7 @@ class Structure:
                         self._users[use.value].add(block)
 
     def _owner(self, block: str) -> tuple[NaturalLoop | None, str]:
-        """The loop that a block is written in, and the block or inner loop there that dominates it."""
+        """Returns the loop that a block is written in, and the block or inner loop there that dominates it."""
         flow = self._flow
         level = flow.loops[block].parent if block in flow.loops else flow.loop_of.get(block)
         above = flow.dominator[block]
@@ -99,7 +99,7 @@ class Structure:
                 block = self._meet(meeting)
 
     def _may_pass_by(self, above: str, meeting: str, meetings: list[str]) -> bool:
-        """Whether some way from `above` misses `meeting`, and doesn't break out of the loop."""
+        """Says whether some way from `above` misses `meeting`, and doesn't break out of the loop."""
         flow, level = self._flow, self._level
         later = meetings[meetings.index(meeting) + 1 :]
         seen, waiting = {above, meeting}, [above]
@@ -124,7 +124,7 @@ class Structure:
             self.write(block)
         return None
 
-    def _write_block(self, block: str) -> list[Way]:
+    def _write_block(self, block: str) -> list[Successor]:
         *body, jump = self._flow.blocks[block]
         if jump.opcode == "unreachable":
             check_trap(self._instructions, self._memory, self._flow.blocks[block], 0)
@@ -136,17 +136,17 @@ class Structure:
         counted = self._open[-1].counted_exit if self._open else None
         if counted and counted.source == block:
             self._prepare_to_leave(counted)
-            return [Way(Edge(block, self._open[-1].loop.header))]
-        return self._ways(block, jump)
+            return [Successor(Edge(block, self._open[-1].loop.header))]
+        return self._successors(block, jump)
 
-    def _ways(self, block: str, jump: Instruction) -> list[Way]:
+    def _successors(self, block: str, jump: Instruction) -> list[Successor]:
         if not jump.operands:
-            return [Way(Edge(block, label)) for label in jump.labels]
+            return [Successor(Edge(block, label)) for label in jump.labels]
         tested, *cases = (self._values.read(use) for use in jump.operands)
         if jump.opcode == "br":
             weights = self._memory.debug.weights(jump.metadata.get("prof")) or [1, 1]
             taken, untaken = (Edge(block, label) for label in jump.labels)
-            return [Way(taken, tested, round(weights[0] / sum(weights), 2)), Way(untaken)]
+            return [Successor(taken, tested, round(weights[0] / sum(weights), 2)), Successor(untaken)]
         conditions: dict[str, Register] = {}
         for case, label in zip(cases, jump.labels[1:], strict=True):
             equal = scalars.binary(self._rec, "==", tested, case)
@@ -155,11 +155,13 @@ class Structure:
             )
         default = jump.labels[0]
         ways = [
-            Way(Edge(block, label), condition) for label, condition in conditions.items() if label != default
+            Successor(Edge(block, label), condition)
+            for label, condition in conditions.items()
+            if label != default
         ]
-        return [*ways, Way(Edge(block, default))]
+        return [*ways, Successor(Edge(block, default))]
 
-    def _choose(self, ways: Sequence[Way]) -> str | None:
+    def _choose(self, ways: Sequence[Successor]) -> str | None:
         """Writes the choice among some ways. It returns a block that can follow with no branch round it."""
         if not ways:
             return None
@@ -173,7 +175,12 @@ class Structure:
             self._end(rest[0].edge, self._negated(condition))
             return self._follow(edge)
         if len(rest) == 1 and self._only_sets_phis(edge):
-            edge, condition, share, rest = rest[0].edge, self._negated(condition), 1 - share, [Way(edge)]
+            edge, condition, share, rest = (
+                rest[0].edge,
+                self._negated(condition),
+                1 - share,
+                [Successor(edge)],
+            )
         if len(rest) == 1 and self._only_sets_phis(rest[0].edge):
             self._follow(rest.pop().edge)  # the other way sets them again
         where = self._rec.location
@@ -190,7 +197,7 @@ class Structure:
         return not repeats and len(self._flow.entries(edge.target)) > 1 and edge.target not in self._flags
 
     def _ends(self, edge: Edge) -> bool:
-        """Whether an edge leaves the loop, or the program."""
+        """Says whether an edge leaves the loop, or the program."""
         return self._flow.is_trap(edge.target) or bool(self._level and edge.target not in self._level.blocks)
 
     def _negated(self, condition: Register) -> Register:
@@ -232,8 +239,8 @@ class Structure:
     def _prepare_to_leave(self, edge: Edge) -> None:
         """Sets the loop's results. That does no harm if it goes on after all."""
         current, flow = self._open[-1], self._flow
-        if current.way_out:
-            current.way_out.set(Linear.of(current.loop.exits.index(edge)))
+        if current.exit_taken:
+            current.exit_taken.set(Linear.of(current.loop.exits.index(edge)))
         repeated = {}
         if current.only_counts:
             uses = self._incoming(Edge(edge.source, current.loop.header))
@@ -249,11 +256,11 @@ class Structure:
                     slot.set(value)
 
     def _is_closed(self, value: Held) -> bool:
-        """Whether the innermost loop changes a value only through its counter."""
+        """Says whether the innermost loop changes a value only through its counter."""
         counter = next(counter for counter, loop in self.loops.items() if loop is self._level)
         return isinstance(value, Linear) and (not value.register or value.register.number < counter.number)
 
-    def _write_loop(self, loop: NaturalLoop) -> list[Way]:
+    def _write_loop(self, loop: NaturalLoop) -> list[Successor]:
         flow, values = self._flow, self._values
         self._rec.location = where = self._counts.location(loop)
         count = self._counts.count(loop)
@@ -288,7 +295,7 @@ class Structure:
             values.named[name] = (
                 result.get() if isinstance(result, Slot) else self._last(result, counter, count)
             )
-        return self._ways_out(current)
+        return self._exits(current)
 
     def _in_pass(self, phi: Instruction, counter: Counter) -> Held:
         if phi.name in self._carried:
@@ -297,18 +304,18 @@ class Structure:
         return self._values.add(self._values.linear(Use(phi.type, phi.name)), moved)
 
     def _last(self, value: Held, counter: Counter, count: Linear | None) -> Linear:
-        """What a sum is in the last pass."""
+        """Returns what a sum is in the last pass."""
         assert count and isinstance(value, Linear)
         step = dict(value.affine.terms).get(counter, 0)
         rest = self._values.add(value, Linear(Affine(0, ((counter, -step),))))
         return self._values.add(rest, count.shifted(-1).times(step))
 
-    def _ways_out(self, ended: _OpenLoop) -> list[Way]:
+    def _exits(self, ended: _OpenLoop) -> list[Successor]:
         exits = ended.loop.exits
-        if not ended.way_out:
-            return [Way(edge) for edge in exits]
-        taken = self._values.register(ended.way_out.get())
+        if not ended.exit_taken:
+            return [Successor(edge) for edge in exits]
+        taken = self._values.register(ended.exit_taken.get())
         tests = [
             scalars.binary(self._rec, "==", taken, self._values.number(n)) for n in range(len(exits) - 1)
         ]
-        return [*map(Way, exits, tests), Way(exits[-1])]
+        return [*map(Successor, exits, tests), Successor(exits[-1])]

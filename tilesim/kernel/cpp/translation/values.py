@@ -1,4 +1,4 @@
-"""What each of LLVM's values is in the kernel IR.
+"""This module says what each of LLVM's values is in the kernel IR.
 
 A 32-bit integer or a pointer is kept as a sum for as long as it can be, since the address generators follow sums
 of loop counters for nothing. Each region of memory has a made-up address, so a pointer is only such a number.
@@ -54,7 +54,7 @@ def unsigned(dtype: DType) -> DType:
 
 
 class Linear(NamedTuple):
-    """`affine` plus `scale` times an int32 register, modulo 2**32."""
+    """A Linear is `affine` plus `scale` times an int32 register, modulo 2**32."""
 
     affine: Affine
     register: Register | None = None
@@ -123,7 +123,7 @@ class Values:
         return Linear(Affine(0), convert.resize(self.rec, self.read(use), int32), 1)
 
     def constant(self, use: Use) -> int | None:
-        """The value of an integer, with a sign, if it is known."""
+        """Returns the value of an integer, with a sign, if it is known."""
         if use.type.kind != "int" or isinstance(use.value, int):
             return use.value if isinstance(use.value, int) and use.type.kind == "int" else None
         return self.linear(use).constant if is_word(use.type) else None
@@ -133,7 +133,7 @@ class Values:
         return self.read(use) if number is None else number
 
     def read(self, use: Use, dtype: DType | None = None) -> Register:
-        """The value in a register, as lanes of `dtype`."""
+        """Returns the value in a register, as lanes of `dtype`."""
         natural = self.kind(use)
         dtype = dtype or natural.dtype
         if isinstance(use.value, str | Instruction):
@@ -207,7 +207,7 @@ class Values:
         return rec.compute("constant", (), kind, instructions, parts)
 
     def bytes_of(self, use: Use) -> bytes:
-        """A constant as it lies in memory."""
+        """Returns a constant as it lies in memory."""
         held, size = use.value, use.type.size
         if isinstance(held, bytes):
             return held
@@ -221,7 +221,7 @@ class Values:
 
 
 class Slot:
-    """A variable that carries a value out of a branch, or from pass to pass. It holds the value less `base`."""
+    """A Slot carries a value out of a branch, or from pass to pass. It holds the value less `base`."""
 
     def __init__(self, values: Values, kind: Kind = WORD, base: int = 0, initial: Held | None = None) -> None:
         self._values, self._base, self._kind = values, base, kind

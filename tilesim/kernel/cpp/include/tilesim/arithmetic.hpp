@@ -219,6 +219,8 @@ template <tilesim::Element T> constexpr bool eq(T a, T b) { return a == b; }
 template <tilesim::Element T> constexpr bool neq(T a, T b) { return a != b; }
 template <tilesim::Element T> constexpr T neg(T a) { return -a; }
 template <tilesim::Element T> constexpr T abs(T a) { return a < 0 ? -a : a; }
+template <class T, unsigned N> T neg(vector_elem_ref<T, N> a) { return neg(a.get()); }
+template <class T, unsigned N> T abs(vector_elem_ref<T, N> a) { return abs(a.get()); }
 template <class Part> constexpr auto conj(tilesim::complex<Part> a) { return tilesim::complex<Part>(a.real, -a.imag); }
 
 namespace operators {

@@ -73,6 +73,13 @@ private:
     static constexpr bfloat16 from_bits(uint16 bits) { return __builtin_bit_cast(bfloat16, bits); }
 };
 
+// Under Chess a bfloat16 converts only to a float, so the library's functions take it as one.
+#define TILESIM_FUNCTION(name, builtin) \
+    namespace std { inline float name(bfloat16 x) { return __builtin_##builtin(x); } }
+TILESIM_FUNCTION(abs, fabsf) TILESIM_FUNCTION(fabs, fabsf) TILESIM_FUNCTION(sqrt, sqrtf) TILESIM_FUNCTION(exp, expf)
+TILESIM_FUNCTION(log, logf) TILESIM_FUNCTION(tanh, tanhf) TILESIM_FUNCTION(floor, floorf) TILESIM_FUNCTION(round, roundf)
+#undef TILESIM_FUNCTION
+
 namespace tilesim {
 
 constexpr bool first_generation = __AIE_ARCH__ == 10;

@@ -47,6 +47,11 @@ aie::vector<T, N> shuffle(const aie::vector<T, N> &a, const aie::vector<T, N> &b
     return bytes.template cast_to<T>();
 }
 
+template <class T, unsigned N>
+auto shuffle(const aie::vector<T, N> &, const aie::vector<T, N> &, unsigned) {
+    return tilesim::lacking<aie::vector<T, N>>("a mode of `shuffle` that is given by its number");
+}
+
 auto shuffle(const aie::Vector auto &v, tilesim::shuffle_mode mode) { return shuffle(v, v, mode); }
 
 template <class T, unsigned N>
@@ -85,6 +90,10 @@ TILESIM_BROADCAST(bfloat16, bfloat16) TILESIM_BROADCAST(float, float)
 
 // Between vectors and accumulators: `s` is for the shorter type on the far side, and `l` for the longer.
 auto sups(const aie::Vector auto &v, int shift) { return aie::from_vector<acc32>(v, shift); }
+template <unsigned N>
+auto ups(const aie::vector<bfloat16, N> &v) { return aie::from_vector<accfloat>(v); }
+template <unsigned N>
+auto srs(const aie::accum<accfloat, N> &acc) { return acc.template to_vector<bfloat16>(); }
 auto lups(const aie::Vector auto &v, int shift) { return aie::from_vector<acc64>(v, shift); }
 
 namespace tilesim {

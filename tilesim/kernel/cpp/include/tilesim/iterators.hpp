@@ -133,6 +133,8 @@ template <aie_dm_resource = aie_dm_resource::none>
 auto begin(const tilesim::Buffer auto &port) { return port.data(); }
 template <aie_dm_resource = aie_dm_resource::none>
 auto cbegin(const tilesim::Buffer auto &port) { return tilesim::constant(port.data()); }
+auto end(const tilesim::Buffer auto &port) { return port.data() + port.bytes / sizeof(*port.data()); }
+auto cend(const tilesim::Buffer auto &port) { return tilesim::constant(end(port)); }
 template <class T> T *begin(T *start, size_t = 0) { return start; }
 template <class T> T *end(T *start, size_t size) { return start + size; }
 template <class T> const T *cbegin(const T *start, size_t = 0) { return start; }

@@ -45,6 +45,7 @@ public:
     constexpr mask operator~() const { return from_word(~bits); }
     constexpr mask operator&(mask other) const { return from_word(bits & other.bits); }
     constexpr mask operator|(mask other) const { return from_word(bits | other.bits); }
+    constexpr mask operator^(mask other) const { return from_word(bits ^ other.bits); }
     constexpr mask operator<<(unsigned lanes) const { return from_word(lanes < Elems ? bits << lanes : 0); }
     constexpr mask operator>>(unsigned lanes) const { return from_word(lanes < Elems ? bits >> lanes : 0); }
     constexpr mask &operator&=(mask other) { return *this = *this & other; }

@@ -46,6 +46,14 @@ TILESIM_OPERATOR(+, add) TILESIM_OPERATOR(-, sub)
 TILESIM_OPERATOR(&, bit_and) TILESIM_OPERATOR(|, bit_or) TILESIM_OPERATOR(^, bit_xor)
 #undef TILESIM_OPERATOR
 
+template <aie::Vector V> tilesim::native<V> operator-(const tilesim::native<V> &v) { return aie::neg(v); }
+template <aie::Vector V> tilesim::native<V> operator~(const tilesim::native<V> &v) { return aie::bit_not(v); }
+
+template <aie::Vector V>
+tilesim::native<V> operator*(const tilesim::native<V> &a, const tilesim::native<V> &b) {
+    return tilesim::narrowed<typename V::value_type>(aie::mul(a, b), 0, "floor", "none");
+}
+
 #define TILESIM_NATIVE(kind, N, T) \
     using v##N##T = tilesim::native<aie::kind<T, N>>; \
     template <class V = v##N##T> V undef_v##N##T() { return tilesim::undefined<V>(); } \

@@ -96,6 +96,11 @@ inline void require(bool holds, const char *condition) { effect("assert", holds,
 template <class Result = void>
 Result lacking(const char *what) { return effect<Result>("lacking", what); }
 
+// This is the result of a function that lacking.py stands in for.
+struct anything {
+    template <class T> operator T() const { return {}; }
+};
+
 // Stands for a value that tilesim doesn't model. A kernel may print it or drop it.
 template <class Result>
 Result unknown(const char *what) { return effect<Result>("unknown", what); }

@@ -8,14 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <__algorithm/clamp.h>  // all of <algorithm> would double the time to compile
+#include <__algorithm/clamp.h>  // All of <algorithm> would double the time to compile, so lacking.py adds it at need.
 #include <__algorithm/max.h>
 #include <__algorithm/min.h>
 #include <array>
+#include <cfloat>
+#include <climits>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <tuple>

@@ -48,11 +48,14 @@ struct vector_elem_ref {
     operator T() const { return get(); }
     vector_elem_ref &operator=(T value) { parent.set(value, offset); return *this; }
     vector_elem_ref &operator=(const vector_elem_ref &other) { return *this = other.get(); }
-    vector_elem_ref &operator+=(T value) { return *this = get() + value; }
-    vector_elem_ref &operator-=(T value) { return *this = get() - value; }
-    vector_elem_ref &operator|=(T value) { return *this = get() | value; }
-    vector_elem_ref &operator&=(T value) { return *this = get() & value; }
-    vector_elem_ref &operator*=(T value) { return *this = get() * value; }
+#define TILESIM_OPERATOR(sign) vector_elem_ref &operator sign##=(T value) { return *this = get() sign value; }
+    TILESIM_OPERATOR(+) TILESIM_OPERATOR(-) TILESIM_OPERATOR(*) TILESIM_OPERATOR(/) TILESIM_OPERATOR(<<)
+    TILESIM_OPERATOR(>>) TILESIM_OPERATOR(&) TILESIM_OPERATOR(|) TILESIM_OPERATOR(^)
+#undef TILESIM_OPERATOR
+    vector_elem_ref &operator++() { return *this += 1; }
+    vector_elem_ref &operator--() { return *this -= 1; }
+    T operator++(int) { return ++*this - 1; }
+    T operator--(int) { return --*this + 1; }
 };
 
 template <class T, unsigned Elems>
