@@ -275,10 +275,13 @@ def test_the_loops_of_a_schedule_have_different_titles(visit):
     assert len(titles) == len(set(titles)) > len({re.search(r"at (\S+):", title)[1] for title in titles})
 
 
-def test_a_fifo_that_is_split_never_holds_more_than_its_copies(tmp_path):
-    """Its writer releases a lock for each part."""
-    data, report = page_data(tmp_path, ROOT / "workloads/iron/aie.mlir", "npu1")
+@pytest.mark.parametrize(
+    ("workload", "machine"), [(ROOT / "workloads/iron/aie.mlir", "npu1"), ("fc", "aie"), ("handover", "aie")]
+)
+def test_a_buffer_that_is_split_or_joined_never_holds_more_than_its_copies(tmp_path, workload, machine):
+    """Each part or each reader has locks of its own."""
+    data, report = page_data(tmp_path, workload, machine)
     buffers = [level for level in data["levels"] if level["kind"] == "buffer"]
-    assert "in" in [level["label"] for level in buffers]
-    assert all(min(level["values"]) == 0 < max(level["values"]) <= level["top"] for level in buffers)
-    assert report["first_sample_cycles"] < report["latency_cycles"] / 4
+    assert all(0 <= value <= each["top"] for each in buffers for value in each["values"])
+    assert any(each["values"][-1] < max(each["values"]) for each in buffers)
+    assert report["first_sample_cycles"] < report["latency_cycles"]

@@ -22,7 +22,7 @@ def failure_of(diagnostics: Iterable[Diagnostic], deadlock: Deadlock | None, cur
 
 
 def _stuck(deadlock: Deadlock) -> str:
-    if deadlock.kind == "finished" or len(deadlock.cause) == 1:
+    if len(deadlock.cause) <= 2:
         return ", while ".join(hop.text for hop in deadlock.cause)
     ring = f"{listing(hop.actor for hop in deadlock.cause)} wait for each other in a ring"
     if not deadlock.full:

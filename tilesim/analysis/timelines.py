@@ -127,14 +127,17 @@ class Timelines:
             unit, full = units[-1], done[: len(writers)].min(axis=0) - done[len(writers) :].min(axis=0)
             yield np.column_stack([cycles, -(full // -units)])
 
-    def _closers(self, owner: str, actors: list[str], kind: str) -> list[tuple[str, str]]:
-        """Lists each lock of a kind with those of the actors that hand copies over by it."""
-        locks = (lock.name for lock in self._locks_of[owner] if lock.kind == kind)
-        return [(lock, actor) for lock in locks for actor in self.topology.closers[lock] if actor in actors]
+    def _closers(self, owner: str, actors: list[str], kind: str) -> list[tuple[tuple[str, ...], str]]:
+        """Lists the locks of a kind by which each actor hands a copy over. Those that it takes in turn go together."""
+        locks = {lock.name for lock in self._locks_of[owner] if lock.kind == kind}
+        groups = (
+            (tuple(group), actor) for actor in actors for group in self.topology.partners[actor].values()
+        )
+        return [(group, actor) for group, actor in dict.fromkeys(groups) if locks.issuperset(group)]
 
-    def _closings(self, lock: str, actor: str) -> Rows:
-        closings = (rows[rows[:, 2] != 0, :2] for rows in self.recording.changes(lock, actor, self._pages))
-        return filter(len, closings)
+    def _closings(self, locks: tuple[str, ...], actor: str) -> Rows:
+        changes = merged([self.recording.changes(lock, actor, self._pages) for lock in locks])
+        return (rows[rows[:, 2] != 0, :2] for rows in changes)
 
     def _users(self, lock: Lock) -> Sequence[str]:
         """A kernel's view includes the locks of a block that it shares with a neighbour."""

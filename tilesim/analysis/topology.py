@@ -22,7 +22,8 @@ class Topology:
         self.transfers: dict[str, dict[Transfer, None]] = defaultdict(dict)  # each actor's, in order
         self.acquirers: dict[str, list[str]] = defaultdict(list)
         self.releasers: dict[str, list[str]] = defaultdict(list)
-        self.closers: dict[str, list[str]] = defaultdict(list)  # the releasers that end a hold with it
+        # By actor, and then by a lock that it holds, these are the locks whose release ends that hold.
+        self.partners: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         self.copies: dict[str, list[str]] = defaultdict(list)  # the memories of a buffer or a kernel's port
         self.cores = {actor.name: actor.name for actor in design.actors_of("core")}  # by account
         self.calls: dict[str, dict[Call, None]] = defaultdict(dict)  # each account's, in order
@@ -43,7 +44,7 @@ class Topology:
             elif isinstance(op, Acquire | Release):
                 _add((self.acquirers if isinstance(op, Acquire) else self.releasers)[op.lock], actor)
             if isinstance(op, Release) and op.ends:
-                _add(self.closers[op.lock], actor)
+                _add(self.partners[actor][op.ends[0]], op.lock)
         for memory in design.memories.values():
             self.copies[memory.owner].append(memory.name)
         # An accelerator's copy ends at a port that only listens. Users know both ends by the sender's name.
