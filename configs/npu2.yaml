@@ -61,6 +61,7 @@ core:
     store_narrow_float: {slots: store, latency: 1, memory: 5}  # fitted: mlir-aie's elementwise kernels
     exp2: {slots: move, latency: 2, bits: 512}          # documented: llvm-aie; 16 lanes, from an accumulator
     tanh: {slots: move, latency: 2, bits: 512}          # documented: likewise
+    fixed_convert: {slots: alu, latency: 4, repeat: 1}  # assumed; aie_api has one instruction
     float_sqrt: {latency: 4, routine: false}          # assumed; aie_api has an instruction for each of these three
     float_inverse: {latency: 4, routine: false}       # assumed
     float_inverse_sqrt: {latency: 4, routine: false}  # assumed
@@ -92,6 +93,6 @@ core:
       matrix: {8x8x8: accfloat}
     bfloat16_bfloat16:
       matrix_passes: 8                          # documented: aie_api, a chain of 32-lane products
-      shuffles: {matrix: [9, 8]}                # inferred: aie_api has 17 and 8, and pairs of the 17 are one instruction
+      shuffles: {matrix: [9, 4]}                # inferred: aie_api has 17 for `a`, whose pairs are one instruction, and 8 for `b`
       matrix: {4x8x4: null, 4x8x8: accfloat}
       elementwise: {16x2: null, 64x1: accfloat}

@@ -14,6 +14,7 @@ core:
   access_bits: 256           # documented: AM020 ch. 4, one aligned load or store
   short_access_bits: 128     # assumed: one bank's width
   lookup_lanes: 4            # assumed: table entries that one load fetches
+  second_accumulator: true   # documented: aie_api detail/aie2/fft_dit_radix4.hpp
   slots: [load_a, load_b, store, alu, move, multiplier]  # documented: AM020 ch. 4
   bundle_bits: {least: 16, most: 128}                    # documented: AM020 ch. 4
 
@@ -31,6 +32,8 @@ core:
     loop_distance: 7         # documented: llvm-aie, bundles from that set-up to the loop's end
     loop_dimensions: 3       # assumed: nested loops that 3-D addressing folds into one hardware loop
     port_setup: 7            # fitted: the Vitis DSP library's shortest kernels; cycles to choose a port's buffer and pass its address
+    pointers: 8              # documented: AM020 ch. 4
+    pointer_setup: 4         # fitted: that library's FFTs, and Peano's matrix kernels; cycles to aim each pointer of a later loop
 
   # latency: cycles to the result.  chained: the same, into an instruction of the same slot.
   # memory: the cycle in which it reaches a bank.  blocks: cycles in which no other access may issue.
@@ -81,6 +84,7 @@ core:
     float_inverse_sqrt: {slots: alu, latency: 400, routine: true}        # assumed: a root, then a quotient
     float_compare: {slots: alu, latency: 20, routine: true}              # assumed
     float_convert: {slots: alu, latency: 30, routine: true}              # assumed
+    fixed_convert: {slots: move, latency: 2, repeat: 11}                 # inferred: aie_api's to_float of a scalar, in a vector's lane
     float_function: {slots: alu, latency: 1000, routine: true}           # assumed: exp, log, sin and the like
 
   conversions:               # documented: AM020 ch. 4; element widths that an accumulator narrows to in one step

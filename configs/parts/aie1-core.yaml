@@ -32,6 +32,8 @@ core:
   control:                   # assumed, unless marked: as AIE-ML
     delay_slots: 5
     loop_setup: 3
+    pointers: 8
+    pointer_setup: 4
     loop_distance: 7
     loop_dimensions: 3
     port_setup: 13           # fitted: the shortest kernels of the DSP library

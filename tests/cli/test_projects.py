@@ -91,7 +91,7 @@ def listed(capsys, *kind):
 
 
 def test_list_describes_everything_that_is_bundled(capsys):
-    described = set(re.findall(r"^  (\w+) +\S", listed(capsys), re.MULTILINE))
+    described = set(re.findall(r"^  ([\w-]+) +\S", listed(capsys), re.MULTILINE))
     assert {
         path.stem for folder in (ROOT / "configs", WORKLOADS) for path in folder.glob("*.yaml")
     } <= described

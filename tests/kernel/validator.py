@@ -19,7 +19,8 @@ class Stepper:
         self.values = {}  # each part's current value: [file, writer, issue cycle, last read]
         self.lifetimes = []
         self.slots = set()
-        self.accesses = defaultdict(list)  # by the cycle in which they reach memory
+        self.accesses = defaultdict(list)  # by the cycle in which they reach memory, and their outer pass
+        self.outer_pass = 0  # The cost leaves out stalls between two passes of an outer loop.
         self.history = {}  # when each byte was last read and written
         self.moves = []
         self.counts = Counter()
@@ -74,6 +75,7 @@ class Stepper:
         loop, phis = piece.compound.source, piece.compound.phis
         for trip in range(self._limit(loop)):
             self._merge(phis, came_through=trip > 0)
+            self.outer_pass += 1
             if self._run(piece.body, counters | {loop.counter: trip}):
                 self.values |= {phi.after: self.values.get(phi.after, self.values[phi.part]) for phi in phis}
                 break
@@ -131,7 +133,7 @@ class Stepper:
             if address
             else 0
         )
-        self.accesses[reaches].append((name, max(at, 0)))
+        self.accesses[reaches, self.outer_pass].append((name, max(at, 0)))
         nbytes, word = instruction.touch.nbytes, self.core.access_bits // 8
         # A span wider than an access stands for the one aligned word that lies within it.
         first, nbytes = (-(-at // word) * word, word) if nbytes > word else (at, nbytes)

@@ -38,6 +38,7 @@ def test_a_buffer_in_dram_transposes(machine, writers, depth, tmp_path):
 
 def test_a_buffer_in_dram_is_larger_than_any_tile_and_pays_the_latencies(tmp_path):
     settings = {"machine.host.command_cycles": 100, "machine.interface.dram.read_latency": 5000}
+    settings["machine.interface.dram.read_efficiency"] = 1
     report = succeeded(run(tmp_path, through_dram(1000), "npu1", set=settings, timing_only=True)).report
     # Its one copy is written and then read, a word a cycle, and each read waits for DRAM anew.
     assert 2 * 10**6 + 5000 < report["period_cycles"] < 2 * 10**6 + 12_000

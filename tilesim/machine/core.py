@@ -124,6 +124,8 @@ class Control(Schema):
     loop_distance: Cycles
     loop_dimensions: Count
     port_setup: Cycles
+    pointer_setup: Cycles = 0
+    pointers: Count = 8
 
 
 class Core(Schema):
@@ -142,6 +144,7 @@ class Core(Schema):
     lookup_lanes: Count
     operand_select_bits: Natural = 0  # the multiplier picks its lanes from this much, with no shuffle
     butterfly: Flag = False  # one multiply can give both a sum and a difference
+    second_accumulator: Flag = False  # one multiply can add its products to the sum of two accumulators
     slots: OneOrMore[Words]
     bundle_bits: BundleBits
     registers: Registers

@@ -3,6 +3,8 @@
 lowering, selection   operations become instructions, in blocks
 registers             what doesn't fit goes to the stack
 modulo, segments      each instruction gets a cycle and a slot
+pipelining, peano     a loop gets its interval, as the chosen compiler would find it
+outer                 passes of outer loops overlap
 cost, timeline        what the simulator needs to know of a call
 """
 

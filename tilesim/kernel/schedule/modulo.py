@@ -60,15 +60,22 @@ def place_straight(problem: Problem) -> Placement:
     table = _Table(problem, _NO_WRAP)
     aim = _aims(problem, 0, _NO_WRAP)
     table.fill(aim, problem.ready)
-    times = table.issue_times()
-    latest = max((t + each.timing.latency for t, each in zip(times, problem.code, strict=True)), default=0)
-    if problem.overfull_file(times, latest + 1):
+    times, slots = table.issue_times(), table.slots
+    if _is_overfull(problem, times):
         table = _Table(problem, _NO_WRAP)
         table.fill_within_registers()
-        times = table.issue_times()
+        times, slots = table.issue_times(), list(table.slots)
+        table.sink_feeders()  # a shuffle that sinks holds its sources for longer, which may not fit
+        if not _is_overfull(problem, table.issue_times()):
+            times, slots = table.issue_times(), table.slots
     slack = min(map(sub, times, problem.ready), default=0)
     times = [time - slack for time in times]
-    return Placement(times, table.slots, max(times, default=-1) + 1)
+    return Placement(times, slots, max(times, default=-1) + 1)
+
+
+def _is_overfull(problem: Problem, times: list[int]) -> bool:
+    latest = max((t + each.timing.latency for t, each in zip(times, problem.code, strict=True)), default=0)
+    return bool(problem.overfull_file(times, latest + 1))
 
 
 def one_pass_at_a_time(problem: Problem) -> Placement:
@@ -141,7 +148,7 @@ class _Table:
             self._put(index, time, slot)
             tried[index] = time
         if not waiting:
-            self._sink_feeders()
+            self.sink_feeders()
         return not waiting
 
     def fill_within_registers(self) -> None:
@@ -153,7 +160,6 @@ class _Table:
             assert found
             self._put(index, *found)
             files.issue(index, found[0])
-        self._sink_feeders()
 
     def _ready(self, index: int) -> int:
         times, interval, ready = self._times, self._interval, 0
@@ -192,7 +198,7 @@ class _Table:
         for cell in self._cells(self._problem.claims[index][self.slots[index]], self._times.pop(index)):
             del self._holder[cell]
 
-    def _sink_feeders(self) -> None:
+    def sink_feeders(self) -> None:
         times = self.issue_times()
         for index in sorted(range(len(times)), key=lambda index: (-times[index], -index)):
             if not self._problem.is_feeder[index]:

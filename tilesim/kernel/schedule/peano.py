@@ -8,14 +8,14 @@ The limits below are the defaults of the options that they name.
 from collections import Counter as Tally
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 from tilesim.kernel.ir import File
 from tilesim.kernel.schedule.code import Part
 from tilesim.kernel.schedule.dependences import Edge, origins
-from tilesim.kernel.schedule.modulo import Placement, attempts
+from tilesim.kernel.schedule.modulo import Placement, attempts, one_pass_at_a_time
 from tilesim.kernel.schedule.problem import Problem
-from tilesim.kernel.schedule.registers import limits
+from tilesim.kernel.schedule.registers import limits, pressures
 
 _FIRST_LONGEST = 27  # pipeliner-max-mii
 _FIRST_TRIES = 10  # pipeliner-ii-search-range
@@ -30,12 +30,15 @@ _SECOND_TRIES = 20  # aie-postpipeliner-maxtry-ii
 def pipelined(problem: Problem, serial: Callable[[], Placement]) -> Placement | None:
     """Returns Peano's schedule, if it finds one. `pipeline(disable)` turns off only the first pipeliner."""
     first = _before_allocation(problem, serial) if problem.block.pipeline else None
+    if first and not _has_room_for_two_passes(problem):
+        loads = [index for index, each in enumerate(problem.code) if each.kind == "load"]
+        return one_pass_at_a_time(problem.with_edges(Edge(*pair, 0) for pair in pairwise(loads)))
     return first or _after_allocation(problem, serial)
 
 
 def guarded(problem: Problem, serial: Callable[[], Placement]) -> Placement:
     """A loop that promises only one pass closes with a jump. A guard then lets two passes overlap."""
-    held = problem.with_edges(_own_registers(problem))
+    held = _as_first_sees(problem)
     closing = 2 + problem.core.control.delay_slots  # a count, and a jump
     for interval in range(max(closing, held.bounds[0].cycles), serial().interval):
         for each in attempts(held, interval, serial):
@@ -48,7 +51,7 @@ def _before_allocation(problem: Problem, serial: Callable[[], Placement]) -> Pla
     least = problem.bounds[0].cycles
     if not _LEFT_ALWAYS <= least <= _FIRST_LONGEST:
         return None
-    held = problem.with_edges(_own_registers(problem))
+    held = _as_first_sees(problem)
     for interval in range(held.bounds[0].cycles, min(least + _FIRST_TRIES + 1, serial().interval)):
         found = sorted(attempts(held, interval, serial), key=lambda each: each.stages)
         if (
@@ -59,8 +62,30 @@ def _before_allocation(problem: Problem, serial: Callable[[], Placement]) -> Pla
             return None
         for each in found:
             if each.stages <= min(_FIRST_STAGES, problem.block.known_passes) and _can_allocate(problem, each):
-                return each
+                return each if each.stages > 1 else None
     return None
+
+
+def _has_room_for_two_passes(problem: Problem) -> bool:
+    """Without it, the next pass must take this one's registers in order, and the overlap is lost.
+
+    Half of the file is a limit that we fitted to the listings of MLIR-AIE's matrix kernels.
+    """
+    own = {part for each in problem.code for part in each.writes if part.file == "vector"}
+    most = max(len(own & live) for _, live, _ in pressures(problem.block))
+    return 2 * most <= problem.core.registers.vector
+
+
+def _as_first_sees(problem: Problem) -> Problem:
+    """The first pipeliner cannot tell one pass's stores from the next one's loads of the same memory."""
+    code = problem.code
+    touches = [(index, each.touch) for index, each in enumerate(code) if each.touch]
+    ordered = [
+        Edge(store, load, max(0, code[store].timing.memory + 1 - code[load].timing.memory), 1)
+        for (load, read), (store, written) in combinations(touches, 2)
+        if written.writes and not read.writes and read.memory == written.memory
+    ]
+    return problem.with_edges([*_own_registers(problem), *ordered])
 
 
 def _can_allocate(problem: Problem, placement: Placement) -> bool:

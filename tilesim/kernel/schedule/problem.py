@@ -136,7 +136,8 @@ class Problem:
             for part in instruction.writes:
                 start = time + landing(instruction, part)
                 spans[part] = [start, interval - 1 if part in self.block.live_out and not is_loop else start]
-        for instruction, time in zip(self.code, times, strict=True):
+        for instruction, issued in zip(self.code, times, strict=True):
+            time = interval - 1 if instruction.is_jump else issued  # A jump is later moved toward the end.
             for read in instruction.reads:
                 part, distance = origin.get(read, (read, 0))
                 if part in origin or not is_loop:

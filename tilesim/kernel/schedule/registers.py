@@ -135,7 +135,7 @@ def _from_outside(node: Node) -> set[Part]:
     return read - written - {phi.part for phi in phis}
 
 
-def _pressures(block: Block) -> Iterator[tuple[int, set[Part], Tally[File]]]:
+def pressures(block: Block) -> Iterator[tuple[int, set[Part], Tally[File]]]:
     """Yields what is live after each instruction, and how much of each file that is, from the last one up."""
     live = set(block.live_out)
     tally = Tally(part.file for part in live)
@@ -153,7 +153,7 @@ def _worst_crowding(code: list[Node], core: Core) -> _Crowding | None:
     _mark_live(code, set())
     worst, excess, available = None, 0, limits(core)
     for block in blocks(code):
-        for position, live, tally in _pressures(block):
+        for position, live, tally in pressures(block):
             for file, limit in available.items():
                 if tally[file] - limit > excess:
                     excess = tally[file] - limit
@@ -242,7 +242,7 @@ def _hoist_invariants(code: list[Node], core: Core) -> None:
             continue
         busiest: Tally[File] = Tally()
         for block in (entry, loop):
-            for _, _, tally in _pressures(block):
+            for _, _, tally in pressures(block):
                 busiest |= tally
         room = {file: (limit - busiest[file]) // 2 for file, limit in limits(core).items()}
         varying, kept = {phi.part for phi in loop.phis}, []

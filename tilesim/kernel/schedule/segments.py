@@ -4,12 +4,12 @@ A pipelined loop's prologue and epilogue are straight-line code, and so share bu
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
-from tilesim.kernel.ir import File, Loop
-from tilesim.kernel.schedule.code import Block, Compound, Instruction, Node, Part, Phi
+from tilesim.kernel.ir import Affine, File, Loop
+from tilesim.kernel.schedule.code import STACK, Block, Compound, Instruction, Node, Part, Phi
 from tilesim.kernel.schedule.modulo import Placement, place_straight
 from tilesim.kernel.schedule.pipelining import place_loop
 from tilesim.kernel.schedule.problem import Bound, Problem
@@ -129,11 +129,10 @@ class Sequencer:
         for node in code:
             if isinstance(node, Block):
                 self._alias({phi.part: phi.before for phi in node.phis})
-                segment = (
-                    self._loop(node)
-                    if node.counters
-                    else self._straight(node, carried if node is code[-1] else None)
-                )
+                if node.counters:
+                    segment = self._loop(node, self._sets_pointers(pieces, is_nested=carried is not None))
+                else:
+                    segment = self._straight(node, carried if node is code[-1] else None)
                 self._advance(segment)
                 pieces.append(segment)
             elif node.kind != "loop":
@@ -145,15 +144,15 @@ class Sequencer:
                 self._alias({phi.part: phi.after for phi in node.phis})
             else:
                 self._alias({phi.part: phi.before for phi in node.phis})
-                nest = Nest(node, self.place(node.body, node.phis))
-                if self._core.scheduling == "chess" and (cycles := _overlap_of_passes(nest)):
-                    pieces[-1:], nest = (
-                        _lengthened(pieces[-1:], cycles),
-                        Nest(node, _lengthened(nest.body, -cycles)),
-                    )
-                pieces.append(nest)
+                pieces.append(Nest(node, self.place(node.body, node.phis)))
         self._tail = _Tail()
         return tuple(pieces)
+
+    def _sets_pointers(self, before: Sequence[Piece], is_nested: bool) -> bool:
+        """Says whether the next loop waits for its pointers. Those of a call's first loop come with the ports."""
+        scheduling = self._core.scheduling
+        follows_loop = any(isinstance(each, Segment) and each.block.counters for each in before[-2:-1])
+        return scheduling != "hand" and (follows_loop or (is_nested and scheduling == "peano"))
 
     def _alias(self, sources: dict[Part, Part]) -> None:
         self._in_flight.update(
@@ -181,16 +180,18 @@ class Sequencer:
             part: (w, age) for part, (w, age) in flights.items() if age - tail.cycles < w.timing.latency
         }
 
-    def _loop(self, block: Block) -> Segment:
+    def _loop(self, block: Block, sets_pointers: bool) -> Segment:
         placement = place_loop(Problem(block, self._core, [0] * len(block.instructions)))
-        issues = _issues(block, placement)
+        issues, control = _issues(block, placement), self._core.control
         length = max([placement.interval, *(issue.time + 1 for issue in issues)])
         to_loop_end = -(-length // placement.interval) * placement.interval
         waits = [self._ready(issue.instruction) - issue.time for issue in issues]
         # The timeline repeats whole intervals, so one that moves a word starts after the block in front.
         waits += [-(time - time % placement.interval) for time, _, each in issues if each.port]
+        if sets_pointers and control.pointer_setup:
+            waits.append(min(_pointers(block), control.pointers) * control.pointer_setup)
         prologue = min(length - placement.interval, self._tail.cycles)
-        wait = max(-prologue, self._core.control.loop_distance - to_loop_end, *waits)
+        wait = max(-prologue, control.loop_distance - to_loop_end, *waits)
         return Segment(block, issues, placement.interval, length, wait, placement.bounds)
 
     def _straight(self, block: Block, carried: Sequence[Phi] | None) -> Segment:
@@ -219,34 +220,11 @@ class Sequencer:
         return jump._replace(time=time)
 
 
-def _overlap_of_passes(nest: Nest) -> int:
-    """Returns how far the loads that begin an outer loop's pass can move into the end of the pass before."""
-    head, tail = nest.body[:2], nest.body[-1]
-    source = nest.compound.source
-    if nest.trips < 2 or not (isinstance(source, Loop) and source.pipeline and isinstance(tail, Segment)):
-        return 0
-    filling = 0
-    for segment in takewhile(lambda piece: isinstance(piece, Segment), head):
-        assert isinstance(segment, Segment)
-        working = [time for time, _, each in segment.issues if not _only_prepares(each)]
-        filling += segment.wait + min(working, default=segment.length)
-        if working or segment.block.counters:
-            break
-    busy = [time + 1 for time, _, each in tail.issues if each.port or (each.touch and not each.touch.writes)]
-    return max(0, min(filling, tail.length - max(busy, default=0), tail.cycles))
-
-
-def _only_prepares(instruction: Instruction) -> bool:
-    """It fills vector or scalar registers, which the end of a pass no longer needs."""
-    is_loop_setup = instruction.purpose == "loop" and not instruction.is_jump
-    fills = instruction.writes and all(part.file != "accumulator" for part in instruction.writes)
-    return is_loop_setup or bool(fills and not instruction.port)
-
-
-def _lengthened(pieces: Sequence[Piece], cycles: int) -> tuple[Piece, ...]:
-    first, *rest = pieces
-    assert isinstance(first, Segment)
-    return replace(first, wait=first.wait + cycles), *rest
+def _pointers(block: Block) -> int:
+    """Counts the pointers that a loop steps. Accesses that lie side by side share one."""
+    touches = [each.touch for each in block.instructions if each.touch and each.touch.operand != STACK]
+    ends = {(each.operand, each.base, each.address.plus(Affine(each.nbytes))) for each in touches}
+    return len({(each.operand, each.base, each.address) for each in touches} - ends)
 
 
 def _shared_cycles(segment: Segment) -> int:

@@ -154,7 +154,7 @@ class Selector:
         maker = self.maker.get(inputs[-1][0]) if len(inputs) % 2 else None
         if maker and maker.kind in CLEARS:
             inputs = inputs[:-1]
-        elif maker and maker.purpose == "select" and maker.writes == inputs[-1] and maker in self.code:
+        elif maker and maker.writes == inputs[-1] and self._joins_a_multiply(maker, op):
             inputs = [*inputs[:-1], maker.reads]
         count = len(op.inputs) // 2 * 2
         factors = [self._selected(parts) for parts in inputs[:count]]
@@ -163,6 +163,13 @@ class Selector:
         if not self.core.butterfly:
             return self._compute(op, [*factors, *inputs[count:]])
         return self._butterfly(op, factors, joined(inputs[count:]))
+
+    def _joins_a_multiply(self, maker: Instruction, op: Op) -> bool:
+        """Says whether the multiply can itself make the accumulator that it starts from: choose it, or add two."""
+        is_sum = (
+            self.core.second_accumulator and maker.kind == "accumulate" and self._uses[op.inputs[-1]] == 1
+        )
+        return (is_sum or maker.purpose == "select") and maker in self.code
 
     def _padded(self, op: Op, factor: Register, parts: Parts) -> Parts:
         """The AIE API gives an unused second product zeros, so a piece of a wider vector is copied beside some."""
@@ -181,7 +188,8 @@ class Selector:
         """A product that this block has already added is subtracted by the same instruction, or the reverse."""
         assert op.result
         opposite = tuple(term._replace(signs=tuple(-sign for sign in term.signs)) for term in op.detail)
-        other = self._sums.pop((*factors, self._twins.get(acc, acc), opposite), None)
+        keys = [(*factors, each, opposite) for each in (acc, self._twins.get(acc))]
+        other = next((self._sums.pop(key) for key in keys if key in self._sums), None)
         if other is None:
             result = self._sums[(*factors, acc, op.detail)] = self._compute(op, [*factors, acc])
             return result

@@ -12,6 +12,7 @@ from tilesim.kernel.schedule import registers
 from tilesim.kernel.schedule.code import blocks, instructions
 from tilesim.kernel.schedule.cost import Account, Cost, accounts, assumed_counts, conflicts
 from tilesim.kernel.schedule.lowering import lower
+from tilesim.kernel.schedule.outer import overlapped
 from tilesim.kernel.schedule.segments import Piece, Segment, Sequencer, segments
 from tilesim.kernel.schedule.timeline import Step, timeline
 from tilesim.machine.core import Core
@@ -101,11 +102,13 @@ def schedule(program: Program, core: Core, in_order: bool = False) -> Schedule:
 def _schedule(program: Program, core: Core, in_order: bool, assumed: Sequence[float]) -> Schedule:
     code = lower(program, core)
     for block in blocks(code):
-        block.in_order, block.compiled = in_order, program.compiled and core.scheduling in ("peano", "chess")
+        block.in_order, block.compiled = in_order, program.compiled
     densest = -(-sum(1 for _ in instructions(code)) // len(core.slots)) * core.bundle_bits.most // 8
     _check_size(program, core, densest, "at least")
     spills = registers.fit(code, program, core)
     pieces = Sequencer(core).place(code)
+    if core.scheduling in ("chess", "compiler"):
+        pieces = overlapped(pieces)
     size = sum(code_bytes(segment, core) for segment in segments(pieces))
     _check_size(program, core, size, "about")
     ports = sum(operand.role in ("in", "out", "inout") for operand in program.operands)
