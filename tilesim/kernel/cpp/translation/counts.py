@@ -27,13 +27,13 @@ class Counts:
     def __init__(self, flow: Flow, induction: Induction, memory: Memory, instructions: Instructions) -> None:
         self._flow, self._induction, self._instructions = flow, induction, instructions
         self._debug, self._values, self._rec = memory.debug, memory.values, memory.values.rec
-        self._hints: dict[Location, set[Hint]] = defaultdict(set)
-        for each in flow.instructions():
+        self._hints: dict[tuple[str, Location], set[Hint]] = defaultdict(set)  # by the block that checks them
+        for block, each in ((block, each) for block in flow.order for each in flow.blocks[block]):
             if instructions.operation(each) == "passes" and (
                 where := instructions.location(each.metadata.get("dbg"))
             ):
                 least, most, line = ((self._values.constant(use) or 0) % 2**32 for use in each.operands[-3:])
-                self._hints[Location(where.file, line)].add(
+                self._hints[block, Location(where.file, line)].add(
                     Hint(max(1, least), min(most, UNBOUNDED), stated=least > 0)
                 )
 
@@ -47,13 +47,22 @@ class Counts:
 
     def hint(self, loop: NaturalLoop, is_counted_at_run_time: bool) -> Hint:
         """LLVM tests a loop at its end, so each makes a pass. One that it has unrolled makes fewer than hinted."""
-        hints = self._hints[self.location(loop)]
+        hints = self._hints_after(loop)
         is_unrolled = "llvm.loop.unroll.disable" in self._debug.properties(node_of(self._flow, loop))
         return (
             next(iter(hints))
             if is_counted_at_run_time and len(hints) == 1 and not is_unrolled
             else Hint(1, stated=any(each.stated for each in hints))
         )
+
+    def _hints_after(self, loop: NaturalLoop) -> set[Hint]:
+        """A template's instances share a line, so a loop takes the first check of that line that it leads to."""
+        where, reached = self.location(loop), [loop.header]
+        for block in reached:
+            if hints := self._hints.get((block, where)):
+                return hints
+            reached += [each for each in self._flow.successors(block) if each not in reached]
+        return set()
 
     def count(self, loop: NaturalLoop) -> Linear | None:
         """Returns the passes that the test at its end allows, worked out before the loop, or None if they cannot be."""

@@ -104,9 +104,10 @@ def repeat(rec: Recorder, result: Kind, piece: Number) -> Register:
     return shuffle.broadcast(rec, piece, result.lanes)
 
 
-def stretch(rec: Recorder, result: Kind, source: Register) -> Register:
+def stretch(rec: Recorder, result: Kind, *sources: Register) -> Register:
     """Each lane is repeated, in its place."""
-    return picked(rec, [source], [lane * source.lanes // result.lanes for lane in range(result.lanes)])
+    total = sum(source.lanes for source in sources)
+    return picked(rec, sources, [lane * total // result.lanes for lane in range(result.lanes)])
 
 
 def swap(rec: Recorder, result: Kind, source: Register) -> Register:

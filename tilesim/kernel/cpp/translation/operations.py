@@ -196,7 +196,7 @@ class Operations:
         whole = self._free("unary", scaled, detail="floor" if is_short else "round_even")
         if not is_short:
             return rec.compute(
-                "convert", (whole,), result, ("float_convert" if result.scalar else "convert",)
+                "convert", (whole,), result, (self._scalar_conversion() if result.scalar else "convert",)
             )
         words = rec.compute("convert", (whole,), result._replace(dtype=int32), ("narrow_float",))
         return convert.resize(rec, words, result.dtype)
@@ -208,7 +208,14 @@ class Operations:
         return convert.view(rec, self._scaled(exact, scale), accfloat)
 
     def _scalar_to_float(self, _: Kind, number: Number, scale: Register) -> Register:
-        return self._scaled(scalars.convert(self._rec, self._register(number), float32), scale)
+        kinds = (self._scalar_conversion(),)
+        return self._scaled(
+            self._rec.compute("convert", (self._register(number),), (float32, 1, True), kinds), scale
+        )
+
+    def _scalar_conversion(self) -> str:
+        """The API converts a scalar without the routine that a cast in C calls."""
+        return "fixed_convert" if "fixed_convert" in self._rec.core.instructions else "float_convert"
 
     def _function(self, result: Kind, name: str, source: Register) -> Register:
         return functions.function(self._rec, name, source, result.dtype)

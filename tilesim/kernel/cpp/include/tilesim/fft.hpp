@@ -15,24 +15,34 @@ struct fft_stage {
     Output *out;
     unsigned n, shift_twiddle, shift;
 
-    // Input `q` of the butterflies from `first` on.
-    Samples input(unsigned first, unsigned q) const {
+    // Calls `step(k, v)` for each vector of butterflies, which starts at butterfly k * V + v.
+    void each_vector(const auto &step) const {
+        for (unsigned k = 0; k < n / Radix / V; k += V < lanes ? lanes / V : 1) {
+            if constexpr (V <= 2 * lanes) {
+                step(k, 0);
+                if constexpr (V > lanes) step(k, lanes);
+            } else {
+                for (unsigned v = 0; v < V; v += lanes) step(k, v);
+            }
+        }
+    }
+
+    Samples input(unsigned k, unsigned v, unsigned q) const {
         if constexpr (V >= lanes) {
-            return aie::load_v<lanes>(x + first + first / V * (Radix - 1) * V + q * V);
+            return aie::load_v<lanes>(x + (Radix * k + q) * V + v);
         } else {
-            const auto all = aie::load_v<Radix * lanes>(x + Radix * first);
+            const auto all = aie::load_v<Radix * lanes>(x + Radix * k * V);
             return transposed<aie::vector<Input, Radix * lanes>>(lanes / V, Radix, V, 0, all).template extract<lanes>(q);
         }
     }
 
-    static Twiddles twiddles(const Twiddle *table, unsigned first) {
+    static Twiddles twiddles(const Twiddle *table, unsigned k) {
         if constexpr (V >= lanes) {
-            return aie::broadcast<Twiddle, lanes>(table[first / V]);
+            return aie::broadcast<Twiddle, lanes>(table[k]);
         } else if constexpr (lanes / V == 2) {
-            const auto each = [&](unsigned k) { return aie::broadcast<Twiddle, lanes>(table[first / V + k]); };
-            return aie::select(each(0), each(1), aie::mask<lanes>::from_uint32(~0u << V));
+            return compute<Twiddles>("stretch", table[k], table[k + 1]);
         } else {
-            return compute<Twiddles>("stretch", aie::load_v<lanes / V>(table + first / V));
+            return compute<Twiddles>("stretch", aie::load_v<lanes / V>(table + k));
         }
     }
 
@@ -54,21 +64,23 @@ struct fft_stage {
 
     template <bool Inverse>
     void run(const Twiddle *table) const {
-        for (unsigned first = 0; first < n / Radix; first += lanes) {
-            const Sum even(input(first, 0), shift_twiddle);
-            const Samples odd = input(first, 1);
-            const Twiddles w = twiddles(table, first);
+        each_vector([&](unsigned k, unsigned v) {
+            const unsigned first = k * V + v;
+            const Sum even(input(k, v, 0), shift_twiddle);
+            const Samples odd = input(k, v, 1);
+            const Twiddles w = twiddles(table, k);
             output(first, 0, add_one<Inverse>(even, 1, odd, w));
             output(first, 1, add_one<Inverse>(even, -1, odd, w));
-        }
+        });
     }
 
     template <bool Inverse>
     void run(const Twiddle *second, const Twiddle *once, const Twiddle *third) const {
-        for (unsigned first = 0; first < n / Radix; first += lanes) {
-            const Sum x0(input(first, 0), shift_twiddle);
-            const Samples x1 = input(first, 1), x2 = input(first, 2), x3 = input(first, 3);
-            const Twiddles w1 = twiddles(once, first), w2 = twiddles(second, first), w3 = twiddles(third, first);
+        each_vector([&](unsigned k, unsigned v) {
+            const unsigned first = k * V + v;
+            const Sum x0(input(k, v, 0), shift_twiddle);
+            const Samples x1 = input(k, v, 1), x2 = input(k, v, 2), x3 = input(k, v, 3);
+            const Twiddles w1 = twiddles(once, k), w2 = twiddles(second, k), w3 = twiddles(third, k);
             const Sum sum = add_one<Inverse>(x0, 1, x2, w2), difference = add_one<Inverse>(x0, -1, x2, w2);
             // A twiddle times -j is the conjugate of that twiddle with its parts swapped, and that cannot overflow.
             const Twiddles s1 = compute<Twiddles>("swap", w1), s3 = compute<Twiddles>("swap", w3);
@@ -76,7 +88,7 @@ struct fft_stage {
             output(first, 1, add_two(difference, !Inverse, 1, x1, s1, -1, x3, s3));
             output(first, 2, add_two(sum, Inverse, -1, x1, w1, -1, x3, w3));
             output(first, 3, add_two(difference, !Inverse, -1, x1, s1, 1, x3, s3));
-        }
+        });
     }
 
     void run(bool inverse, const auto *...tables) const { inverse ? run<true>(tables...) : run<false>(tables...); }
