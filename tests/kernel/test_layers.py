@@ -128,7 +128,7 @@ def test_the_branching_layer_in_integers():
 
 @pytest.mark.parametrize(
     ("dtype", "patch", "channels", "pool"),
-    [(int8, (7, 9), 3, 3), (bfloat16, (4, 6), 40, 2), (float32, (2, 4), 1, 2)],
+    [(int8, (7, 9), 3, 3), (bfloat16, (4, 6), 40, 2), (float32, (2, 4), 1, 2), (float32, (4, 16), 6, 2)],
 )
 def test_maxpool(dtype, patch, channels, pool):
     x = random(dtype, *patch, channels)
@@ -196,6 +196,12 @@ def test_softmax(size, batch, log):
         assert_allclose(result, log_softmax(x).ravel(), rtol=2**-8, atol=2**-9)
     else:
         assert_allclose(result, np.exp(log_softmax(x)).ravel(), rtol=2**-8 + 2 * 2**-9)
+
+
+def test_softmax_gives_the_same_bits_on_streams():
+    x = random(bfloat16, 3, 22)
+    on_streams, on_buffers = (checked("softmax", size=22, batch=3, io=io) for io in ("stream", "buffer"))
+    assert_array_equal(on_streams(x), on_buffers(x))
 
 
 def test_softmax_of_extreme_scores():

@@ -47,6 +47,20 @@ def test_tiled_in_the_native_shape(a, b, out, shift, sizes, native):
     validate(bench)
 
 
+@pytest.mark.parametrize(("blocking", "unroll"), [((1, 1), True), ((4, 2), False)])
+def test_b_may_be_transposed_in_any_loop_structure(blocking, unroll):
+    x, y = random(int8, 16, 24), random(int8, 24, 32, seed=1)
+    options = {"transposed_b": True, "blocking": blocking, "unroll": unroll}
+    bench = Bench("matmul", m=16, k=24, n=32, dtype=int8, dtype_out=int32, **options)
+    check(bench(tiled(x, 4, 8), tiled(y.T, 8, 8)), tiled(product(x, y), 4, 8), int32)
+    validate(bench)
+
+
+def test_the_rate_has_no_cliff_where_k_stops_being_unrolled():
+    short, long = (64 * k * 64 / Bench("matmul", m=64, k=k, n=64, dtype=int8).cycles for k in (128, 136))
+    assert long > 0.85 * short
+
+
 @pytest.mark.parametrize(
     ("dtype", "out", "block"),
     [

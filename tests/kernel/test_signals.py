@@ -5,8 +5,9 @@ import pytest
 import yaml
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.helpers import run, succeeded
 from tests.kernel import plain
-from tests.kernel.bench import Bench, random
+from tests.kernel.bench import Bench, core, random
 from tests.kernel.validator import validate
 from tilesim.dsl import bfloat16, cint16, cint32, float32, int8, int16, int32, uint8
 
@@ -73,6 +74,17 @@ def test_fft_is_bit_exact_at_full_scale(points, batch, dtype, scratch, inverse, 
     wanted = [stockham(signal, (scratch, dtype), inverse, shift, *modes.values()) for signal in x]
     assert_array_equal(bench(x), np.concatenate(wanted))
     validate(bench)
+
+
+@pytest.mark.parametrize(("machine", "parts"), [("aie", 3), ("aie1", 2)])
+def test_ffts_in_a_pipeline_or_on_streams_give_the_same_bits(machine, parts):
+    x = signal = random(cint16, 128, most=200)
+    for part in range(parts):
+        arguments = {"points": 128, "scratch": cint32, "part": (part, parts)}
+        validate(Bench("fft", core(machine), io="stream", **arguments))
+        signal = Bench("fft", core(machine), **arguments)(signal)
+    assert_array_equal(Bench("fft", core(machine), points=128, scratch=cint32, io="stream")(x), signal)
+    assert_array_equal(signal, stockham(x, (cint32, cint16), False, 15, "floor"))
 
 
 @pytest.mark.parametrize(("points", "inverse"), [(2048, True), (4096, False)])
@@ -153,6 +165,26 @@ def test_fir_keeps_its_history_between_calls(dtype, dtype_taps, size, length, io
         parts = np.stack([wanted.real, wanted.imag], axis=-1) if dtype.is_complex else wanted
         assert_array_equal(result, plain.srs_all(parts, shift, dtype, "conv_even"))
     validate(bench)
+
+
+@pytest.mark.parametrize("machine", ["aie", "aie1"])
+def test_a_cascade_of_firs_shares_the_taps(tmp_path, machine):
+    taps, x = random(int16, 41, most=3000), random(cint16, 192, most=9000)
+    arguments = {"dtype": "cint16", "size": 64, "taps": taps.tolist(), "shift": 15, "part": ["i", 3]}
+    workload = {
+        "iterations": 3,
+        "inputs": {"x": {"dtype": "cint16", "size": 64}},
+        "kernels": {"f": {"for": {"i": 3}, "use": "fir", "with": arguments}},
+        "outputs": {"y": {}},
+        "links": [
+            "x -> f[*].in",
+            {"for": {"i": 2}, "from": "f[i].cascade_out", "to": "f[i + 1].cascade_in"},
+            "f[2].out -> y",
+        ],
+    }
+    result = succeeded(run(tmp_path, workload, machine, inputs={"x": x}))
+    expected = [np.convolve(part.astype(int), taps)[:192] >> 15 for part in x.T]
+    assert_array_equal(result.outputs["y"].reshape(-1, 2).T, expected)
 
 
 @pytest.mark.parametrize(

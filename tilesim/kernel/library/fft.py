@@ -20,7 +20,7 @@ from tilesim.dsl import (
     kernel,
     mac,
 )
-from tilesim.kernel.library.common import Narrowing, pad_to, require_positive, share
+from tilesim.kernel.library.common import Narrowing, load, pad_to, require_positive, share
 from tilesim.kernel.library.streaming import Io, inlet, outlet
 
 _TWIDDLE_BITS = 15
@@ -134,11 +134,16 @@ class _Stage:
                         .split(lanes)
                     )
                     place = self.table_start + group * spacing * (radix - 1)
-                    factors = [twiddles.load(place + leg * lanes, lanes) for leg in range(radix - 1)]
+                    factors = load(twiddles, place, (radix - 1) * lanes).split(lanes)
                 for leg, result in enumerate(self._butterfly(legs, factors)):
                     target.buffer.store(
                         target.start + leg * self.points // radix + group * spacing + v, narrow(result)
                     )
+
+    def shares_products(self, dtype: DType) -> bool:
+        """A wide multiplier that takes one product at a time makes each once, and adds it to two sums."""
+        lanes, together = next(iter(self.k.shapes("elementwise", dtype, cint16)))
+        return together == 1 and lanes > self.k.lanes(dtype)
 
     def _butterfly(self, x: list[Value], w: list[Value]) -> list[Value]:
         middle = self.radix // 2
@@ -151,6 +156,15 @@ class _Stage:
         # With its parts swapped, a twiddle w is j * conj(w): a quarter turn that cannot overflow.
         legs, plain = [x[1], x[3]], [w[0], w[2]]
         turned = concat(plain).swap().split(self.lanes)
+        if self.shares_products(x[1].dtype):
+            own = mac(None, x[1], plain[0], conjugate=self.inverse)
+            own_turned = mac(None, x[1], turned[0], conjugate=not self.inverse)
+            return [
+                mac(even + own, x[3], plain[1], sign=1, conjugate=self.inverse),
+                mac(odd + own_turned, x[3], turned[1], sign=-1, conjugate=not self.inverse),
+                mac(even - own, x[3], plain[1], sign=-1, conjugate=self.inverse),
+                mac(odd - own_turned, x[3], turned[1], sign=1, conjugate=not self.inverse),
+            ]
         return [
             mac(even, legs, plain, sign=1, conjugate=self.inverse),
             mac(odd, legs, turned, sign=(1, -1), conjugate=not self.inverse),

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.dsl import (
@@ -73,16 +72,15 @@ def fir(
     is_split = dtype.is_complex and not dtype_taps.is_complex and not _slides(k, dtype, dtype_taps)
     plane_type = {cint16: int16, cint32: int32, cfloat: float32}[dtype] if is_split else dtype
     narrow = Narrowing(plane_type, shift, rounding, saturation)
-    weights = _Taps(
-        k, plane_type, dtype_taps, taps.read(dtype_taps, (length,))[own_taps.start : own_taps.stop]
-    )
+    names = ["line_real", "line_imaginary"] if is_split else ["line"]
+    values = taps.read(dtype_taps, (length,))[own_taps.start : own_taps.stop]
+    weights = _Taps(k, plane_type, dtype_taps, values, len(names))
     upstream = k.cascade_in("cascade_in", weights.accumulator) if own_taps.start else None
     downstream = None if target else k.cascade_out("cascade_out", weights.accumulator)
     span = weights.span
     past = ceil_div(own_taps.start, span) * span + ceil_div(len(own_taps), span) * span
-    names = ["line_real", "line_imaginary"] if is_split else ["line"]
     lines = [k.state(name, plane_type, past + ceil_div(size, span) * span) for name in names]
-    blocking = weights.blocking(len(lines))
+    blocking = weights.blocking
     for start, count in strips(k, size, blocking.outputs):
         pieces = [(start + at, min(span, count - at)) for at in range(0, count, span)]
         for at, own in pieces:
@@ -130,43 +128,32 @@ class _Blocking(NamedTuple):
 class _Taps:
     """The taps come in groups of as many as one sliding multiply takes, or else one by one in every lane."""
 
-    def __init__(self, k: Builder, dtype: DType, dtype_taps: DType, values: NDArray[Any]) -> None:
+    def __init__(self, k: Builder, dtype: DType, dtype_taps: DType, values: NDArray[Any], lines: int) -> None:
         sliding = k.shapes("sliding", dtype, dtype_taps)
         shapes = sliding or k.shapes("elementwise", dtype, dtype_taps)
         (self.lanes, self.group), self.accumulator = next(iter(shapes.items()))
         self.k, self.dtype, self.slides = k, dtype, bool(sliding)
-        if not (
-            sliding or k.emulates(dtype, dtype_taps)
-        ):  # a window, its shifted copies and the taps take a dozen vectors
+        if not (sliding or k.emulates(dtype, dtype_taps)):
+            # A window, its shifted copies and the taps take a dozen vectors.
             self.lanes = min(self.lanes, _lanes_each(k, dtype, 12))
         self.span = max(self.lanes, self.group, k.lanes(dtype))  # samples that fill a register, or several
-        self.step = self.group if sliding else 1  # taps in one entry of the table
-        values = pad_to(values, self.step)
-        if sliding:
-            table = pad_to(values.reshape(dtype_taps.shaped((-1, self.group)))[:, ::-1], 1, self.lanes)
-        else:
-            table = np.repeat(values, self.lanes, axis=0)
-        self.length, self.table = len(values), k.constant("taps", dtype_taps, table)
+        self.step = self.group if sliding else 1  # taps in one factor
+        self.length = ceil_div(len(values), self.step) * self.step
+        self.blocking = self._blocking(dtype_taps, lines)
+        self.row = min(k.lanes(dtype_taps), self.blocking.taps)  # taps that one load brings
+        groups = pad_to(values, self.row).reshape(dtype_taps.shaped((-1, self.step)))[:, ::-1]
+        table = pad_to(groups.reshape(dtype_taps.shaped((-1, self.row))), 1, k.lanes(dtype_taps))
+        self.table = k.constant("taps", dtype_taps, table)
 
-    def blocking(self, lines: int) -> _Blocking:
-        """Unrolled, a block overlaps the next and may be small. In a loop, as many sums as fit share its cost."""
+    def _blocking(self, dtype_taps: DType, lines: int) -> _Blocking:
+        """AMD's library makes one vector of outputs at a time, unrolled over all the taps."""
         k, span = self.k, self.span
-        if k.emulates(self.dtype, self.table.dtype):
+        if k.emulates(self.dtype, dtype_taps):
             return _Blocking(max(span, _lanes_each(k, self.dtype, 6)), self.group, unroll=False)
-        if self.slides and self.dtype.is_complex and self.lanes > k.lanes(self.dtype):
-            # A window is wider than a register. AMD's library then makes one vector of outputs at a time.
-            return _Blocking(
-                span, 2 * span, unroll=ceil_div(self.length, self.group) <= _UNROLLED_MULTIPLIES // 4
-            )
-        is_roomy = k.capacity(self.dtype) >= 16 * span
-        spans = max(1, min(4 if is_roomy else 2, k.capacity(self.accumulator) // span // lines))
-        least = min(spans, 4 if self.accumulator.is_float else 2)  # hides a sum's latency
         multiplies = lines * ceil_div(self.length, self.group) * span // self.lanes
-        if lines * multiplies <= _UNROLLED_MULTIPLIES // 2 or least * multiplies > _UNROLLED_MULTIPLIES:
-            least = ceil_div(least, lines)  # the lines can take turns
-        if least * multiplies <= _UNROLLED_MULTIPLIES:
-            return _Blocking(least * span, 2 * span, unroll=True)
-        return _Blocking(spans * span, 2 * span, unroll=False)
+        if multiplies <= _UNROLLED_MULTIPLIES:
+            return _Blocking(span, 2 * span, unroll=True)
+        return _Blocking(2 * span, 2 * span, unroll=False)  # Two share the cost of starting the loop.
 
     def apply(self, lines: list[Buffer], newest: Index, blocking: _Blocking) -> list[list[Value]]:
         """Returns each delay line's sums in pieces of `span`. The first sum's newest sample is at `newest`."""
@@ -175,19 +162,21 @@ class _Taps:
         sums = [[k.variable(zero) for zero in own] for own in zeros]
         for first, count in strips(k, self.length, blocking.taps, blocking.unroll):
             reach = min(blocking.taps, ceil_div(count, self.span) * self.span)
-            # Delays that are `span` apart use the same shift of the window, so they go together.
-            delays = sorted(range(0, count, self.step), key=lambda delay: delay % self.span)
+            delays = range(0, count, self.step)
             for own, line in zip(sums, lines, strict=True):
                 window = load(line, newest - first - reach, reach + outputs)
                 for group in batched(delays, self.group // self.step):
-                    factors = [self._factor(first + delay) for delay in group]
+                    factors = [self._factor(first, delay) for delay in group]
                     for n, total in enumerate(own):
                         samples = [self._samples(window, reach + n * self.lanes - delay) for delay in group]
                         total.set(self._multiply(total, samples, factors))
         return [[concat(piece) for piece in batched(own, self.span // self.lanes)] for own in sums]
 
-    def _factor(self, delay: Index) -> Value:
-        return load(self.table, delay // self.step * self.lanes, self.group if self.slides else self.lanes)
+    def _factor(self, first: Index, delay: int) -> Value:
+        lanes = self.k.lanes(self.table.dtype)
+        row = self.table.load((first // self.row + delay // self.row) * lanes, lanes)
+        own = row.extract(delay % self.row, self.step)
+        return own if self.slides else own.broadcast(self.lanes)
 
     def _samples(self, window: Value, newest: int) -> Value:
         """Cuts one multiply's samples from whole shifted registers, so that the next can share them."""

@@ -1,7 +1,8 @@
 """These kernels pool each channel of a [row, col, channel] patch."""
 
 from functools import reduce
-from math import inf, prod
+from itertools import islice
+from math import gcd, inf, prod
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from tilesim.dsl import (
     Value,
     acc32,
     accfloat,
+    concat,
     float32,
     int16,
     int32,
@@ -33,6 +35,8 @@ from tilesim.kernel.library.quantised import (
 )
 from tilesim.kernel.library.slide import Slide
 
+_MOST_TOGETHER = 4  # pixels; more would spill
+
 
 @kernel
 def maxpool(
@@ -49,9 +53,24 @@ def maxpool(
     k.require(pool <= min(patch), f"a pool of {pool} doesn't fit a patch of {list(patch)}")
     slide = Slide(k, patch, channels, channels, (1, 1), pool=pool)
     source, target = slide.input(dtype), slide.output(dtype)
-    for row, col, first, count in slide.by_pixel(k.lanes(dtype)):
-        best = reduce(maximum, (load(source, corner + first, count) for corner in slide.corners(row, col)))
-        store(target, slide.target(row, col) + first, best)
+    lanes, (rows, cols) = k.lanes(dtype), slide.outputs
+
+    def greatest(row: Index, col: Index, first: Index, count: int) -> Value:
+        return reduce(maximum, (load(source, corner + first, count) for corner in slide.corners(row, col)))
+
+    # A store of part of a vector waits for the one before, so a few narrow pixels are stored together.
+    common = gcd(lanes, channels)
+    together = lanes // common
+    if channels < lanes and together <= _MOST_TOGETHER and cols % together == 0:
+        for row in k.loop(rows):
+            for col in k.loop(0, cols, together):
+                pixels = (greatest(row, col + each, 0, channels) for each in range(together))
+                pieces = (piece for pixel in pixels for piece in pixel.split(common))
+                for at in range(0, together * channels, lanes):
+                    store(target, slide.target(row, col) + at, concat(islice(pieces, together)))
+        return
+    for row, col, first, count in slide.by_pixel(lanes):
+        store(target, slide.target(row, col) + first, greatest(row, col, first, count))
 
 
 @kernel

@@ -36,6 +36,7 @@ from tilesim.kernel.library.common import (
     store_with_zeros,
     strips,
 )
+from tilesim.kernel.library.streaming import Io, inlet, outlet
 
 _FRACTION_BITS = 23  # of a float32
 _TABLE_BITS = 6  # of them, that choose a table's entry
@@ -57,9 +58,10 @@ def softmax(
     saturation: Saturation = "none",
     pitch: int | None = None,
     floor: float | None = None,
+    io: Io = "buffer",
 ) -> None:
     """Gives the softmax of each of `batch` rows or, with `log`, its logarithm."""
-    bias_softmax(k, size, None, batch, log, dtype, dtype_in, rounding, saturation, pitch, floor)
+    bias_softmax(k, size, None, batch, log, dtype, dtype_in, rounding, saturation, pitch, floor, io)
 
 
 @kernel
@@ -75,6 +77,7 @@ def bias_softmax(
     saturation: Saturation = "none",
     pitch: int | None = None,
     floor: float | None = None,
+    io: Io = "buffer",
 ) -> None:
     """Adds `bias` to each of `batch` rows, and takes the row's softmax or, with `log`, its logarithm."""
     require_positive(k, size=size, batch=batch)
@@ -83,11 +86,12 @@ def bias_softmax(
     k.require(dtype.is_float and dtype_in.is_float, "`dtype` and `dtype_in` must be bfloat16 or float32")
     pitch = pitch or size
     k.require(pitch >= size, f"`pitch` must be at least `size`, {size}")
-    source, target = k.input("in", dtype_in, batch * pitch), k.output("out", dtype, batch * pitch)
-    offsets = None if bias is None else k.constant("bias", dtype, bias.read(dtype, (size,)))
-    rows = _Rows(k, size, source, offsets, log, floor)
-    for start in k.loop(0, batch * pitch, pitch):
-        rows.normalise(start, target, Narrowing(dtype, 0, rounding, saturation), pitch - size)
+    source = inlet(k, io, dtype_in, batch * pitch)
+    with outlet(k, io, dtype, batch * pitch) as target:
+        offsets = None if bias is None else k.constant("bias", dtype, bias.read(dtype, (size,)))
+        rows = _Rows(k, size, source, offsets, log, floor)
+        for start in k.loop(0, batch * pitch, pitch):
+            rows.normalise(start, target, Narrowing(dtype, 0, rounding, saturation), pitch - size)
 
 
 class _Rows:
