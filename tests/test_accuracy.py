@@ -8,8 +8,11 @@ import yaml
 
 from benchmarks.accuracy import page
 from benchmarks.accuracy.__main__ import BASELINE, differences, record
-from benchmarks.accuracy.cases import all_cases
+from benchmarks.accuracy.cases import HERE, all_cases
+from benchmarks.accuracy.quoted import quoted_errors
 from benchmarks.accuracy.score import Score, explanation, scores_of, spread
+from benchmarks.accuracy.split import SETS, set_aside
+from tilesim.analysis.confidence import ERRORS
 
 CASES = {case.name: case for case in all_cases()}
 FIGURES = {figure.name: figure for case in CASES.values() for figure in case.figures}
@@ -17,12 +20,35 @@ RECORDED = json.loads(BASELINE.read_text())["figures"]
 SCORES = [Score(figure, RECORDED[name]["simulated"]) for name, figure in FIGURES.items()]
 
 
+def published(shared, *names):
+    return [e for name in names for e in yaml.safe_load((shared / "data" / name).read_text())["entries"]]
+
+
 def test_every_rebuildable_figure_is_there_as_published(shared):
-    entries = yaml.safe_load((shared / "data/published-timings.yaml").read_text())["entries"]
+    entries = published(shared, "published-timings.yaml", "more-timings.yaml", "npu-timings.yaml")
+    first = {e["id"] for e in published(shared, "published-timings.yaml")}
+    later = tuple(family for families in SETS.values() for family in families)
     wanted = {
-        e["id"]: (e["value"], e["unit"], e["rebuildable"]) for e in entries if e["rebuildable"] != "low"
+        e["id"]: (e["value"], e["unit"], e["rebuildable"])
+        for e in entries
+        if e["rebuildable"] != "low" and (e["id"] in first or e["id"].startswith(later))
     }
     assert {name: (f.published, f.unit, f.grade) for name, f in FIGURES.items()} == wanted
+
+
+def test_the_designs_set_aside_follow_the_rule():
+    listed = yaml.safe_load((HERE / "set_aside.yaml").read_text())
+    for title, families in SETS.items():
+        assert set(listed[title]) == set_aside(name for name in CASES if name.startswith(families))
+
+
+def test_the_readme_and_reports_quote_the_baseline():
+    aside = [score for score in SCORES if score.figure.is_set_aside]
+    median, tail = spread(aside)
+    readme = " ".join((page.PAGE.parents[1] / "README.md").read_text().split())
+    assert f"On {len(aside)} published figures" in readme
+    assert f"**{median:.1f}%** (90th percentile {tail:.0f}%)" in readme
+    assert ERRORS.read_text() == quoted_errors(SCORES)
 
 
 def test_the_page_shows_the_baseline_and_explains_each_miss():

@@ -15,5 +15,34 @@ reasons:
     - phoenix-dma.dense-store-dwell*
   a single run, and reads scatter by several hundred cycles:
     - phoenix-shim.ddr-read-1024.transfer_cycles
-  the library's FFT is about 10% faster than AMD's kernel:
-    - tut-many-fft.16-kernels.core_busy
+  the emulated int32 product takes 6 cycles a pass here, and about 4 on silicon:
+    - ci-kernel-cycles.npu1.scale-i32-1024
+  NPU2's emulated int32 product is assumed to be NPU1's, and is evidently longer:
+    - ci-kernel-cycles.npu2.scale-i32-1024
+  the source that was timed may differ from the one that was run, whose loop asks for a fixed interval:
+    - ci-kernel-cycles.npu2.swiglu-1024
+  ? this first run lost a template's loop hints; with that bug fixed the errors are +27% and +35%, since the
+    table lookups of one pass wait for those of the last
+  : - ci-kernel-cycles.npu1.softmax-*
+  the short inner loop fills and drains in each outer pass, which Peano probably avoids:
+    - ci-kernel-cycles.npu2.mm-bf16-64x32x64
+  converting to bfp16 takes too many slots, and the short inner loop fills and drains in each outer pass:
+    - ci-kernel-cycles.npu2.mm-bfp16-64x64x64
+  where registers are short, the model keeps the source's order, which Peano changes:
+    - ci-kernel-cycles.npu2.mv-bf16-32x256
+  silicon takes about 13 cycles a pass and the model 8, for no known reason:
+    - ci-kernel-cycles.npu1.mv-bf16-1x8192
+  the library's radix-4 step rounds once, so on AIE1 it takes five multiplies where AMD's takes four:
+    - dsplib-fft.aie1-cint16-1024-*
+  the host's harness seems to add about 60 to 110 us to a launch:
+    - iron-operators.npu2.softmax-32768
+    - iron-operators.npu2.memcopy-2048
+  each NPU2 chip is given the DRAM rates of Strix Halo:
+    - npu2-dram.krackan.*-8x2
+    - npu2-dram.strix.write-8x2
+  DRAM pages are not modelled, and each short row opens one; the run warns of it:
+    - npu2-dram.halo.gather-256
+  the assembly hides its pipeline's filling and draining better than the model's schedule does:
+    - hello-xdna.xdna1.kernel_cycles
+  the model puts the last stores in the return's delay slots, and the compiler's listing is probably looser:
+    - hello-xdna.single-mac.kernel_cycles

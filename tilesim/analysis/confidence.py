@@ -21,7 +21,6 @@ ERRORS = Path(__file__).with_name(
 Kind = Literal["cpp", "python", "transfers"]
 
 _ROUTINE_SHARE = 0.1  # of a call, above which guessed cycles are worth a warning
-_MEASURED_ROW = 256  # bytes; no published figure has shorter rows in DRAM
 
 
 @dataclass(frozen=True)
@@ -93,9 +92,9 @@ def _short_rows(design: Design) -> Iterator[Diagnostic]:
     """One channel is enough to say it."""
     for name, op, _ in design.operations():
         channel = design.actors[name]
-        if channel.dram and isinstance(op, Transfer):
+        if design.dram and channel.dram and isinstance(op, Transfer):
             row = _row_words(op.access)
-            if row < op.access.words and row * design.word < _MEASURED_ROW:
+            if row < op.access.words and row * design.word < design.dram.burst:
                 message = (
                     f"`{design.family(name)}` moves rows of only {row * design.word} B in DRAM, which sets the "
                     "pace. Pages and bursts aren't modelled, so the chip may be much slower; use longer rows"

@@ -35,7 +35,9 @@ def _overlap(nest: Nest) -> int:
         issue._replace(time=issue.time - tail.length) for issue in sorted(tail.issues, key=attrgetter("time"))
     ]
     taken = {(time, held) for time, slot, each in ending for held in (slot, *each.timing.holds)}
-    last_read = {part.file: time for time, _, each in ending for part in each.reads if part.file != "scalar"}
+    last_read: dict[str, int] = {
+        part.file: time for time, _, each in ending for part in each.reads if part.file != "scalar"
+    }
 
     def fits(time: int, slot: str, each: Instruction) -> bool:
         lands = time + each.timing.latency
@@ -60,7 +62,8 @@ def _head(nest: Nest) -> tuple[int, list[Issue]]:
             return False
         return bool(each.writes or each.purpose == "loop") and carried.isdisjoint(each.reads)
 
-    now, head = 0, []
+    now = 0
+    head: list[Issue] = []
     for piece in nest.body:
         if isinstance(piece, Nest) or piece is nest.body[-1]:
             now += min(0, next(segments([piece])).wait)

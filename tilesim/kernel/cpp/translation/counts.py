@@ -27,8 +27,10 @@ class Counts:
     def __init__(self, flow: Flow, induction: Induction, memory: Memory, instructions: Instructions) -> None:
         self._flow, self._induction, self._instructions = flow, induction, instructions
         self._debug, self._values, self._rec = memory.debug, memory.values, memory.values.rec
-        self._hints: dict[tuple[str, Location], set[Hint]] = defaultdict(set)  # by the block that checks them
-        for block, each in ((block, each) for block in flow.order for each in flow.blocks[block]):
+        # Each is kept by the block that checks it, and by its loop's line.
+        self._hints: dict[tuple[str, Location], set[Hint]] = defaultdict(set)
+        placed = [(block, each) for block in flow.order for each in flow.blocks[block]]
+        for block, each in placed:
             if instructions.operation(each) == "passes" and (
                 where := instructions.location(each.metadata.get("dbg"))
             ):
