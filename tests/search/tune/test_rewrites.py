@@ -156,6 +156,30 @@ def test_the_short_way_round_copied_kernels_gets_room():
     assert findings.timing.period_cycles < 1.05 * fastest.period
 
 
+def test_a_product_that_accumulates_is_dealt_out_by_whole_sums():
+    a, b = RANDOM.integers(-9, 9, (2, 4, 4, 3, 8, 8))  # frames, results, terms, rows, columns
+    product = {
+        "m": 8,
+        "k": 8,
+        "n": 8,
+        "dtype": "int16",
+        "dtype_out": "int32",
+        "layout": "rows",
+        "accumulate": 3,
+    }
+    workload = {
+        "inputs": {
+            name: {"dtype": "int16", "size": a[0].size, "data": data} for name, data in (("a", a), ("b", b))
+        },
+        "kernels": {"mm": {"use": "matmul", "with": product, "cycles": 500}},
+        "outputs": {"y": {}},
+        "links": ["a -> mm.a", "b -> mm.b", "mm.c -> y"],
+    }
+    *_, fastest = Planner(start_of(workload), 12).ladder()
+    holds(fastest, (a @ b).sum(axis=2))
+    assert fastest.cores == 4
+
+
 def test_a_kernel_with_state_is_left_alone():
     workload = {
         "inputs": {"x": {"dtype": "int16", "size": 256}},

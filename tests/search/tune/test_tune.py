@@ -105,6 +105,20 @@ def test_a_port_keeps_the_pace_of_its_own_clock_unless_ports_are_offered(tmp_pat
     )
 
 
+def test_a_design_that_only_waits_gets_deeper_blocks(tmp_path, in_this_process):
+    """The filters keep state, so they can't be copied. The short way round them is too shallow."""
+    port = {"dtype": "int16", "size": 512}
+    filters = {name: {"use": "fir", "with": port | {"taps": [1, 2]}, "cycles": 500} for name in "fgh"}
+    workload = {
+        "inputs": {"x": {"dtype": "int16", "size": 16 * 512, "data": "ramp"}},
+        "kernels": filters | {"sum": {"use": "add", "with": port}},
+        "outputs": {"y": {}},
+        "links": ["x -> f.in, sum.b", "f.out -> g.in", "g.out -> h.in", "h.out -> sum.a", "sum.out -> y"],
+    }
+    report = tilesim.tune("aie", workload, tmp_path).report
+    assert report["speedup"] > 1.2 and report["period_cycles"] < 16 * 550
+
+
 def test_frames_are_put_together_only_on_request(project, in_this_process):
     (project / "mine/work.yaml").write_text(
         WORKLOAD.replace("size: 64", "size: 1024").replace("2000", "9000")

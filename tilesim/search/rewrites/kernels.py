@@ -31,8 +31,9 @@ def obstacle(draft: Draft, name: str) -> str | None:
     roles = {operand.role for kernel in kernels for operand in kernel.operands.values()}
     forms = {(draft.runs[k], *((o.name, o.size) for o in k.operands.values())) for k in kernels}
     reasons = {
-        "it keeps state from call to call": "state" in roles or any(end.overlap for _, end in ends),
-        "not all its ports are blocks": not roles <= {"in", "out", "constant", "scratch"},
+        "it keeps state from call to call": any(map(_keeps_state, kernels))
+        or any(end.overlap for _, end in ends),
+        "not all its ports are blocks": not roles <= {"in", "out", "constant", "scratch", "state"},
         "it is pinned": any(kernel.at or kernel.pinned for kernel in kernels),
         "it has steps": any(kernel.steps for kernel in kernels),
         "it sends or takes packets": any(link.packet is not None for link, _ in ends),
@@ -41,6 +42,14 @@ def obstacle(draft: Draft, name: str) -> str | None:
         "its copies differ": len(forms) != 1 or not draft.families[name].is_regular,
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def _keeps_state(kernel: Kernel) -> bool:
+    """A library kernel that adds several calls into one block starts afresh with the next, so its state is no bar."""
+    operands = kernel.operands.values()
+    sums = any(each.role == "out" and each.calls > 1 for each in operands)
+    starts_afresh = sums and kernel.code and kernel.code.program.from_library
+    return not starts_afresh and any(each.role == "state" for each in operands)
 
 
 def axes(draft: Draft, name: str) -> tuple[Axis, ...]:

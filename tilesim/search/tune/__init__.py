@@ -2,6 +2,7 @@
 
 start      holds the user's own design, and what a run of it showed
 costs      times one kernel alone, to learn what a call takes and whether it fits a tile
+wiring     weighs the buffers and streams that a choice would add
 choices    picks, for one family of kernels, the fewest tiles that keep a period
 planner    makes those choices for every family, and bounds the period
 plans      applies them to a draft, with the buffers and ports that they need

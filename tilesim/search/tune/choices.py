@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 from math import ceil
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from tilesim.graph.model import Buffer, Kernel
+from tilesim.graph.model import Kernel
 from tilesim.kernel.ir import Axis, Operand
 from tilesim.search.candidate import Candidate
 from tilesim.search.rewrites import kernels
 from tilesim.search.rewrites.depths import deepen_blocks, has_blocks
-from tilesim.search.rewrites.draft import PING_PONG, Draft, size_of
-from tilesim.search.rewrites.orders import Inapplicable, divisors, span
+from tilesim.search.rewrites.draft import PING_PONG, Draft
+from tilesim.search.rewrites.orders import Inapplicable, divisors
 from tilesim.search.tune.costs import Cost, time_alone
+from tilesim.search.tune.wiring import Wiring
 
 _UNEVEN = 1.2  # copies that share the calls unevenly must save this much, as their links are less regular
-_SCATTERED = 2  # likewise for those that read from all over a buffer, as each band then holds most of it
+_AWKWARD = 2  # and those that need many more buffers or streams must save this much
 _GAP = 1.4  # uneven copies are considered only this far from any number that divides the calls
 _MOST_UNEVEN = 64
-_OVERLAP = 4  # copies are scattered if together they span this many times what they read
 
 
 class Shape(NamedTuple):
@@ -52,29 +52,6 @@ class Choice(NamedTuple):
             kernels.copy(draft, name, int(self.copies))
         elif self.copies < 1:
             kernels.merge(draft, name, int(1 / self.copies))
-
-
-class Wiring(NamedTuple):
-    """This is what a choice does to the links round its kernels."""
-
-    relaying: float = 0  # cycles an iteration on the fullest stream between an old buffer and a new one
-    is_scattered: bool = (
-        False  # whether there are too many copies for one buffer, and none keeps to a band of it
-    )
-
-    @classmethod
-    def of(cls, old: Draft, new: Draft, name: str) -> Self:
-        added = set(new.nodes("buffers")) - set(old.nodes("buffers"))
-        relays = [link for link in new.links if all(isinstance(end.node, Buffer) for end in link.ends)]
-        relays = [link for link in relays if any(end.node in added for end in link.ends)]
-        nbytes = max((new.elements(link) * link.dtype.bytes for link in relays), default=0)
-        scattered = False
-        for buffer in new.nodes("buffers"):
-            reads = [x.source.pattern for x in new.readers(buffer) if x.targets[0].node.name == name]
-            if len(reads) > new.machine.memory_tile.dma.mm2s:
-                needed = max(size_of(buffer), sum(read.count for read in reads if read))
-                scattered |= sum(len(span(read)) for read in reads) > _OVERLAP * needed
-        return cls(nbytes / new.machine.stream.width, scattered)
 
 
 class Chooser:
@@ -140,7 +117,7 @@ class Chooser:
     def _rank(self, choice: Choice) -> tuple[float, bool, float, Fraction]:
         uneven = self._share(choice) * choice.copies > self._calls(choice.shape)
         tiles = self.cores(choice) * self._cost(choice.shape).tiles * (_UNEVEN if uneven else 1)
-        tiles *= _SCATTERED if self._wiring(choice).is_scattered else 1
+        tiles *= _AWKWARD if self._wiring(choice).is_awkward else 1
         return tiles, choice != Choice(), round(self.cycles(choice)), self._calls(choice.shape)
 
     def _wiring(self, choice: Choice) -> Wiring:

@@ -170,8 +170,14 @@ class Planner:
         room, counts, loads = _BUSY * period * self._draft.frames, dict(self._counts), dict(self._fixed)
         for name, choice in plan.choices.items():
             counts[name], loads[name] = self._choosers[name].cores(choice), self._choosers[name].busy(choice)
+        # Kernels that take turns would stall each other's streams, and a cascade needs its own row of cores.
+        alone = [
+            name
+            for name in loads
+            if not all(o.in_memory for o in self._draft.kernels(name)[0].operands.values())
+        ]
         groups: list[tuple[list[str], int]] = []
-        for name in sorted(loads, key=loads.__getitem__):
+        for name in sorted((name for name in loads if name not in alone), key=loads.__getitem__):
             names, fold = groups[-1] if groups else ([], most)
             like = names and counts[names[0]] == counts[name] and (len(names) + 1) * fold <= most
             if like and fold * sum(loads[each] for each in (*names, name)) <= room:
@@ -183,7 +189,9 @@ class Planner:
             Limit(fold * sum(map(loads.__getitem__, names)), "a shared core is busy")
             for names, fold in shares
         ]
-        cores = sum(ceil(counts[names[0]] / fold) for names, fold in groups)
+        cores = sum(ceil(counts[names[0]] / fold) for names, fold in groups) + sum(
+            counts[name] for name in alone
+        )
         return replace(plan, shares=shares, cores=cores, bound=max([plan.bound, *limits]))
 
 

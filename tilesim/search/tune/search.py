@@ -72,7 +72,7 @@ class Search:
     def __post_init__(self) -> None:
         self._began = time.monotonic()
         self._tried: set[Plan] = set()
-        self._texts = {write(self.start.draft)}
+        self._texts: dict[str, Trial | None] = {write(self.start.draft): self.trials[0]}  # None while it runs
         self._planners: dict[int, Planner] = {}
         self.bound = Limit(0, "no faster design was found")
 
@@ -188,6 +188,7 @@ class Search:
             outcomes: dict[int, Trial] = {}
             for n, outcome in runner.run(jobs, left if left < inf else None):
                 self.trials.append(outcomes.setdefault(n, _trial(*batch[n][:2], outcome)))
+                self._texts[batch[n][2]] = outcomes[n]
                 self._elapsed()
             variants += [variant for n in sorted(outcomes) for variant in self._variants(outcomes[n])]
             self.timed_out |= self._elapsed() >= 1
@@ -207,8 +208,10 @@ class Search:
             if not self._can_win(plan, draft) or Trial(plan, draft).ports > self.limits.ports:
                 self.ruled_out += 1
             elif (text := write(draft)) not in self._texts:
-                self._texts.add(text)
+                self._texts[text] = None
                 yield plan, draft, text
+            elif same := self._texts[text]:
+                variants += self._variants(replace(same, plan=plan))
 
     def _job(self, text: str) -> Job:
         candidate = replace(self.start.rewritten(text), iterations=ITERATIONS)

@@ -11,6 +11,8 @@ from tilesim.search.tune.search import ALIKE, Search, Trial
 from tilesim.search.tune.tuning import Tuning
 from tilesim.spec.diagnostics import Diagnostic, listing
 
+_FAR = 1.1  # from the bound
+
 
 def _changes(old: Trial, new: Trial) -> list[str]:
     frames = [f"{new.draft.frames} frames an iteration"] * (new.draft.frames != old.draft.frames)
@@ -44,19 +46,24 @@ def as_text(tuning: Tuning, path: Path) -> str:
         [number(t.cores), number(t.period), _rate(t), f"{first.period / t.period:.2f}x"]
         for t in front(search)
     ]
-    failed = sum(bool(trial.reason) for trial in search.trials)
     sections = [
         table(["Step", "period", "gain", "cores", "memory tiles", "ports"], rows),
         table(["Front: cores", "period", "frames/s", "speed-up"], speeds, left=()),
         [
-            f"Tried {counted(len(search.trials) - 1, 'design')}, of which {failed} didn't fit or failed; "
-            f"bounds ruled out {search.ruled_out} more.",
+            *_tried(search),
             *_distance(tuning),
             _proved(tuning),
             f"Wrote {path}: {_gain(tuning)}.",
         ],
     ]
     return "\n\n".join("\n".join(section) for section in sections)
+
+
+def _tried(search: Search) -> list[str]:
+    failed, tried = sum(bool(trial.reason) for trial in search.trials), len(search.trials) - 1
+    failures = f", of which {failed} didn't fit or failed" if failed else ""
+    ruled_out = f"; bounds ruled out {search.ruled_out} more" if search.ruled_out else ""
+    return [f"Tried {counted(tried, 'design')}{failures}{ruled_out}."] if tried else []
 
 
 def _tiles(trial: Trial) -> list[str]:
@@ -83,12 +90,15 @@ def _distance(tuning: Tuning) -> list[str]:
         ]
     if not bound.cycles:
         return []
+    ratio = winner.period / bound.cycles
+    distance = f"The result is {ratio:.2f}x that bound." if ratio > ALIKE else "The result meets that bound."
     lines = [
-        f"The rewrites allow no period below {number(bound.cycles)} cycles, as {bound.reason}. "
-        f"The result is {winner.period / bound.cycles:.2f}x that bound."
+        f"The rewrites allow no period below {number(bound.cycles)} cycles, as {bound.reason}. {distance}"
     ]
     if (why := search.obstacle(winner)) != bound.reason and not search.limits.period:
         lines.append(f"It is no faster because {why}.")
+    elif ratio > _FAR:
+        lines.append("Its parts wait for each other, and `tilesim explain` on the result says where.")
     elif search.lacks_calls and search.limits.frames == 1:
         lines.append("With --frames N an iteration holds several frames, and so more calls to share out.")
     return lines
