@@ -58,6 +58,11 @@ def test_every_layer_of_the_cnn(features, tmp_path):
     assert (first > 0).mean() > 0.2 and (second > 0).mean() > 0.2 and got["classes"].max() < 0.99
 
 
+def test_the_tuned_cnn_gives_the_same_classes_faster():
+    plain, tuned = (succeeded(tilesim.run("aie", name)).report for name in ("cnn", "cnn_tuned"))
+    assert tuned["outputs"] == plain["outputs"] and tuned["period_cycles"] < plain["period_cycles"] / 28
+
+
 def test_the_reset_rounding_mode_floors(fused, features):
     got, exact = fused.outputs["features"], features[:1]
     assert_rounded(got, exact, steps=1)
