@@ -10,6 +10,7 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 from tests.frontends.onnx.drafts import evaluate
 from tests.frontends.onnx.models import Net, error
 from tilesim.frontends.onnx.layered.walk import read_layers
+from tilesim.frontends.onnx.model import read_model
 from tilesim.frontends.onnx.sizes import fix_sizes
 from tilesim.spec.diagnostics import Location, Refused
 
@@ -223,10 +224,30 @@ def test_a_branch_that_shapes_decide():
 
 def test_onnxruntimes_fused_norm_and_activation():
     net = Net([1, 3, 8])
+    net.op("FusedMatMul", net.random(8, 8), domain="com.microsoft", transB=1, alpha=0.5)
+    net.op("QuickGelu", domain="com.microsoft")
     net.op("BiasGelu", net.random(8), domain="com.microsoft")
     net.op("SkipLayerNormalization", "x", net.random(8), net.random(8), net.random(8), domain="com.microsoft")
     net.op("SkipSimplifiedLayerNormalization", "x", net.random(8), domain="com.microsoft", epsilon=1e-3)
     agrees(net)
+
+
+@pytest.mark.parametrize("zeros", [False, True])
+def test_an_embedding_of_4_bits(zeros):
+    net = Net([1, 5], dtype=TensorProto.INT64)
+    table, points = (net.constant(net.rng.integers(0, 256, (9, size)), np.uint8) for size in (16, 1))
+    others = net.random(9, 2), *[points] * zeros
+    net.op("GatherBlockQuantized", "x", *others, of=table, domain="com.microsoft", block_size=16)
+    net.op("Tanh")
+    assert agrees(net, x=np.array([[0, 8, 3, 3, 5]])) == ["gather", "tanh"]
+
+
+def test_nodes_that_are_out_of_order(tmp_path):
+    net = image()
+    net.op("Tanh")
+    net.nodes.reverse()
+    onnx.save(net.model(), tmp_path / "net.onnx")
+    assert agrees(read_model(tmp_path / "net.onnx")) == ["tanh"]
 
 
 def test_a_model_that_quantises_as_it_runs_keeps_its_8_bit_weights(tmp_path):

@@ -2,6 +2,9 @@
 
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
+from copy import deepcopy
+from graphlib import CycleError, TopologicalSorter
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -82,7 +85,19 @@ def _in_plain_form(model: onnx.ModelProto, where: Location) -> onnx.ModelProto:
         raise invalid("onnx-file", f"a function or a sparse tensor is malformed: {error}", where) from None
     for entry in model.opset_import:
         entry.domain = "" if entry.domain == "ai.onnx" else entry.domain
+    _sort_nodes(model.graph)
     return model
+
+
+def _sort_nodes(graph: onnx.GraphProto) -> None:
+    """Some tools put a node after those that read it, and runtimes accept that. A cycle is reported later."""
+    makers = {name: n for n, node in enumerate(graph.node) for name in node.output if name}
+    needs = {n: [makers[name] for name in node.input if name in makers] for n, node in enumerate(graph.node)}
+    if any(maker > n for n, own in needs.items() for maker in own):
+        with suppress(CycleError):
+            nodes = [deepcopy(graph.node[n]) for n in TopologicalSorter(needs).static_order()]
+            del graph.node[:]
+            graph.node.extend(nodes)
 
 
 def _dense(sparse: onnx.SparseTensorProto) -> onnx.TensorProto:

@@ -127,7 +127,10 @@ def _where(site: Site) -> Value:
 
 def _is_nan(site: Site) -> Constant:
     """Exporters ask this of a softmax, to clear the rows that a mask hides wholly. The kernel has cleared them."""
-    if site.tensor().entry.use != "softmax":
+    entry = site.tensor().entry
+    while entry.use == "activation" and "function" not in entry.keys:  # it may have been quantised since
+        entry = entry.inputs[0].entry
+    if entry.use != "softmax":
         raise Unsupported("its input is not a softmax's result")
     return Constant(np.zeros(site.value().shape, bool))
 
@@ -204,6 +207,11 @@ def _biased_gelu(site: Site) -> Value:
     return site.formula("activation", x, function="gelu")
 
 
+def _quick_gelu(site: Site) -> Value:
+    gate = site.formula("activation", site.value(), scale=site.node.get("alpha", 1.702), function="sigmoid")
+    return site.formula("multiply", site.value(), gate)
+
+
 def _instance_normalization(site: Site) -> Value:
     x, axes = site.value(), tuple(range(2, len(site.value().shape)))
     centred = site.formula("subtract", x, site.formula("mean", x, axes=axes))
@@ -237,15 +245,15 @@ def _batch_normalization(site: Site) -> Value:
 def _factor(site: Site, position: int, flipped: bool = False) -> Tensor | Constant:
     if site.values[position] is None:
         constant = site.node.constant(position)
-        return constant.rearranged(np.transpose) if flipped else constant
+        return constant.rearranged(lambda each: each.swapaxes(-1, -2)) if flipped else constant
     tensor = site.tensor(position)
-    return tensor.at(tensor.places.T) if flipped else tensor
+    return tensor.at(tensor.places.swapaxes(-1, -2)) if flipped else tensor
 
 
 def _gemm(site: Site) -> Value:
     node = site.node
-    if any(len(site.term(n).shape) != 2 for n in range(2) if site.values[n]):
-        raise Unsupported("its operands are not matrices")
+    if node.get("transBatchA") or node.get("transBatchB"):
+        raise Unsupported("it transposes a batch")
     result: Value = products.matmul(
         site.draft, _factor(site, 0, node.get("transA")), _factor(site, 1, node.get("transB"))
     )
@@ -340,7 +348,8 @@ OPERATORS: dict[str, Callable[[Site], Value | Constant | Results]] = {
     ),
     "ConvTranspose": lambda site: products.conv_transpose(site.draft, site.node, site.tensor()),
     "MatMul": lambda site: products.matmul(site.draft, _factor(site, 0), _factor(site, 1)),
-    "Gemm": _gemm,
+    **dict.fromkeys(("Gemm", "com.microsoft.FusedMatMul"), _gemm),
+    "com.microsoft.QuickGelu": _quick_gelu,
     "Einsum": _einsum,
     "MatMulInteger": _integer_matmul,
     "com.microsoft.MatMulNBits": _n_bit_matmul,

@@ -56,6 +56,25 @@ def dequantise(node: Node) -> Constant:
     return quantised(q, repeated(scale), repeated(zero), bits, signed=q.dtype.name[0] == "i")
 
 
+def block_table(node: Node) -> Constant:
+    """This is the table of onnxruntime's GatherBlockQuantized, as floats."""
+    q, axis, block = node.constant(0).values, node.get("quantize_axis", 1), node.get("block_size", 128)
+    scale, bits = node.constant(2).values, node.get("bits", 4)
+    is_bytes = q.dtype == np.uint8
+    zero = node.constant(3).values if node.has(3) else np.full(scale.shape, is_bytes * 2.0 ** (bits - 1))
+    if is_bytes:
+        q, zero = _unpacked(q, bits), _unpacked(zero, bits) if node.has(3) else zero
+    owners = np.arange(q.shape[axis]) // block
+    steps = q.astype(np.float32) - zero.astype(np.float32).take(owners, axis)
+    return Constant((steps * scale.take(owners, axis)).astype(scale.dtype))
+
+
+def _unpacked(packed: Array, bits: int) -> Array:
+    """Each byte along the last axis holds several numbers, the first in its lowest bits."""
+    shifts = np.arange(0, 8, bits, dtype=np.uint8)
+    return np.asarray(packed[..., np.newaxis] >> shifts & 2**bits - 1).reshape(*packed.shape[:-1], -1)
+
+
 def integer_weights(node: Node) -> Constant:
     """These are the weights of MatMulInteger or ConvInteger, less their zero point. Their scale comes later."""
     q = node.constant(1).values
@@ -71,8 +90,7 @@ def n_bit_weights(node: Node) -> Constant:
         raise Unsupported("it has other than 4 or 8 bits, or an order of groups")
 
     def unpacked(packed: Array, count: int) -> Array:
-        rows = packed.reshape(outputs, -1)
-        return (np.stack([rows & 15, rows >> 4], -1).reshape(outputs, -1) if bits == 4 else rows)[:, :count]
+        return _unpacked(packed.reshape(outputs, -1), bits)[:, :count]
 
     def repeated(numbers: Array) -> Array:
         return numbers.reshape(outputs, -1).repeat(block, 1)[:, :inputs]

@@ -17,7 +17,7 @@ from tilesim.frontends.onnx.layered.formulas import Formula, Value, computed
 from tilesim.frontends.onnx.layered.fusion import fused
 from tilesim.frontends.onnx.layered.host import Hosted, handed_over, on_host
 from tilesim.frontends.onnx.layered.operators import COMPARISONS, OPERATORS, PICKING, scale_and_zero
-from tilesim.frontends.onnx.layered.products import dequantise
+from tilesim.frontends.onnx.layered.products import block_table, dequantise
 from tilesim.frontends.onnx.layered.site import Site
 from tilesim.frontends.onnx.layered.tensors import Draft, Entry, Read, Tensor, loops_of
 from tilesim.frontends.onnx.model import opset_of
@@ -194,6 +194,13 @@ class _Walk:
         if proto.op_type == "CastLike":
             proto = helper.make_node("Cast", proto.input[:1], proto.output, to=self._type(proto.input[1]))
             return self._as_written(proto, operands[:1], opset)
+        if proto.op_type == "GatherBlockQuantized":
+            node = Node(proto, [each if isinstance(each, Constant) else None for each in operands], opset)
+            self._record([table := f"{proto.output[0]}/table"], [block_table(node)])
+            proto = helper.make_node(
+                "Gather", [table, proto.input[1]], proto.output, axis=node.get("gather_axis", 0)
+            )
+            return self._node(proto, opset)
         try:
             return self._as_written(proto, operands, opset)
         except Unsupported as reason:
