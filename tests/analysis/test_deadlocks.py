@@ -93,3 +93,15 @@ def test_a_lock_that_overflows_stops_the_run(tmp_path):
     }
     result = run(tmp_path, workload)
     assert result.status == "failed" and found(result, "lock-value")[0]["needed"] == 64
+
+
+def test_no_count_is_blamed_for_a_lock_that_nothing_releases(tmp_path):
+    workload = """
+        outputs: {y: {dtype: int32, size: 64}}
+        memories: {m: {at: [6, 1], dtype: int32, size: 64, data: ramp}}
+        locks: {go: {at: [6, 1]}}
+        channels: {drain: {at: [6, 1], direction: mm2s, descriptors: {acquire: go, memory: m}}}
+        links: [drain -> y]
+    """
+    message = found(run(tmp_path, workload), "deadlock")[0]["message"]
+    assert "nothing ever releases it" in message and "asks for more" not in message

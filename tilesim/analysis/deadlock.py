@@ -210,6 +210,10 @@ def describe_deadlock(deadlock: Deadlock, run: Run) -> Diagnostic:
     waiting = [hop.actor for hop in (*deadlock.cause, *deadlock.victims)]
     if deadlock.kind == "cycle":  # more may yet be sent, so only the host's own counts are sure
         waiting = [name for name in waiting if name in run.blocked and isinstance(run.blocked[name].op, Wait)]
+    elif (
+        deadlock.cause[0].actor in run.blocked
+    ):  # It waits for what nobody ever gives, so no count is at fault.
+        waiting = [name for name in waiting[:1] if isinstance(run.blocked[name].op, Wait)]
     if lack := find_shortfall(waiting, run):
         actor = design.actors[lack.actor]
         lines.append(
