@@ -59,11 +59,11 @@ def crowded():
     [(CNN_WIDE, 109), (cascades(8, 9, 64, 224, 64), 288)],
     ids=["cnn_wide", "cascades whose ports fill their tiles"],
 )
-def test_a_wide_design_maps(workload, cores, annealed):
+def test_a_wide_design_maps_in_one_round(workload, cores, annealed):
     mapped = prepare("aie", workload)
     assert len({kernel.tile for kernel in mapped.design.kernels.values()}) == cores
     assert_routable(mapped.design, mapped.machine)
-    assert annealed
+    assert len(annealed) == 1
 
 
 def test_a_mesh_on_every_core_adds_up_its_paths(annealed):

@@ -115,9 +115,15 @@ class Ledger:
         self.put(actor, tile, SOUTH_PORTS[actor.way], ports)
 
     def put_channel(
-        self, actor: Actor, tile: Tile, reaching: bool = False, depth: int = 1, pushed: int = 0
+        self,
+        actor: Actor,
+        tile: Tile,
+        reaching: bool = False,
+        depth: int = 1,
+        pushed: int = 0,
+        number: int | None = None,
     ) -> None:
-        """Gives the channel a number, unless it has one, and descriptors for its own and `pushed` tasks."""
+        """Gives the channel a number, unless it has or is given one, and descriptors for its own and `pushed` tasks."""
         assert actor.way
         self.tiles[actor] = tile
         if actor.kind != "dma":
@@ -127,7 +133,8 @@ class Ledger:
         needed = descriptors_used(actor.program)
         if tile.row == 0:  # the host rewrites an interface tile's descriptors as they finish
             needed = min(needed, self.machine.host.task_queue)
-        number = self._best_number(tile, way, reaching) if actor.number is None else actor.number
+        if number is None:
+            number = self._best_number(tile, way, reaching) if actor.number is None else actor.number
         self.take(tile, CHANNELS[way], 1, *user)
         if tile.row == 0 and tile.column in self.machine.columns_with("plio"):
             self.take(tile, SOUTH_PORTS[way], 1, *user)
@@ -138,15 +145,18 @@ class Ledger:
             self.take(tile, _channel(way, number), 1, *user)
             self.take(tile, descriptor_pool(number % dma.pools, dma.pools), needed + pushed, *user, depth)
 
+    def free_numbers(self, tile: Tile, way: DmaDirection) -> list[int]:
+        count = self.machine.kind(tile).dma.channels(way)
+        return [number for number in range(count) if self.free(tile, _channel(way, number)) > 0]
+
     def _best_number(self, tile: Tile, way: DmaDirection, reaching: bool) -> int | None:
         dma = self.machine.kind(tile).dma
-        numbers = [n for n in range(dma.channels(way)) if self.free(tile, _channel(way, n)) > 0]
 
         def rank(number: int) -> tuple[bool, int, bool, int]:
             room = self.free(tile, descriptor_pool(number % dma.pools, dma.pools))
             return reaching and number >= dma.reaching, -room, number < dma.reaching, number
 
-        return min(numbers, key=rank, default=None)
+        return min(self.free_numbers(tile, way), key=rank, default=None)
 
     def mark(self) -> int:
         return len(self._claims)

@@ -1,12 +1,13 @@
 """The placer packs buffers into memory tiles."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from tilesim.design.ledger import CHANNELS, MEMORY, descriptors_used
 from tilesim.design.tables import Actor, Memory
 from tilesim.graph.model import Buffer
 from tilesim.machine.model import DmaDirection, Machine, Tile
+from tilesim.mapping.channels import Channel, put_channels
 from tilesim.mapping.layout import Layout
 from tilesim.mapping.wiring import Group
 from tilesim.spec.diagnostics import Diagnostic, listing
@@ -84,10 +85,27 @@ def place_buffers(groups: Mapping[Buffer, Group], layout: Layout) -> None:
         large = layout.packing.largest_first or nbytes > machine.memory_tile.memory
         return buffer.at is None, -nbytes if large else 0
 
-    for buffer in sorted(
-        (node for node in layout.order if isinstance(node, Buffer) and node in groups), key=urgency
-    ):
+    buffers = [node for node in layout.order if isinstance(node, Buffer) and node in groups]
+    for buffer in sorted((buffer for buffer in buffers if buffer not in layout.homes), key=urgency):
         layout.tiles[buffer] = _Placer(buffer, groups[buffer], layout).place()
+    _put_annealed({buffer: groups[buffer] for buffer in buffers if buffer in layout.homes}, layout)
+
+
+def _put_annealed(groups: Mapping[Buffer, Group], layout: Layout) -> None:
+    """Each buffer and channel has its tile already, so a tile's channels can be numbered together."""
+    channels: dict[Tile, list[Channel]] = defaultdict(list)
+    for buffer, group in groups.items():
+        home = layout.tiles[buffer] = layout.homes[buffer]
+        depth = len(group.memories)
+        for memory in group.memories:
+            layout.ledger.put_memory(memory, home, depth)
+        for lock in group.locks:
+            layout.ledger.put_lock(lock, home)
+        for actor in group.channels.values():
+            host = layout.homes[actor.name]
+            channels[host].append(Channel(actor, host != home, depth))
+    for tile, own in channels.items():
+        put_channels(own, tile, layout.ledger)
 
 
 def _put_memory(memory: Memory, tile: Tile, layout: Layout, span: bool, depth: int) -> list[Tile]:
@@ -116,8 +134,6 @@ class _Placer:
         self._ways = Counter(actor.way for actor in self._channels if actor.way)
 
     def place(self) -> Tile:
-        if home := self._layout.homes.get(self._buffer):
-            return self._put(home, self._layout.graph.borrow_neighbours)
         candidates = [self._buffer.at] if self._buffer.at else self._candidates()
         may_borrow = window(self._machine, self._layout.graph.borrow_neighbours) > 1
         for borrow in (False, True)[: 1 + may_borrow]:
@@ -187,8 +203,7 @@ class _Placer:
         around = [home, home.toward("east"), home.toward("west")] if borrow or span else [home]
         hosts = [host for host in around if self._machine.holds(host) and max(map(host.distance, held)) <= 1]
         for actor in self._channels:
-            wanted = self._layout.homes.get(actor.name)
-            self._put_channel(actor, sorted(hosts, key=lambda host: host != wanted) or [home], held)
+            self._put_channel(actor, hosts or [home], held)
         return home
 
     def _put_channel(self, actor: Actor, hosts: list[Tile], held: list[Tile]) -> None:

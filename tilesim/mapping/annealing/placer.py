@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 
-from tilesim.design.ledger import MEMORY, ROUTES, Ledger, Resource, descriptor_pool
+from tilesim.design.ledger import MEMORY, ROUTES, Claim, Ledger, Resource, descriptor_pool
 from tilesim.design.tables import Actor, Endpoint
 from tilesim.graph.model import Buffer, Kernel, Link, Node, Port, Terminal
 from tilesim.machine.model import Tile
@@ -139,8 +139,15 @@ class Placer:
         for claim in self._scratch.undo(0):
             if claim.resource.unit != "uses":  # A channel's number is left to the mapper.
                 number = self._resources.setdefault(_pooled(claim.resource), len(self._resources))
-                amounts[number] += claim.amount
+                amounts[number] += claim.amount + self._stranded(claim)
         return [Demand(*each) for each in amounts.items()]
+
+    def _stranded(self, claim: Claim) -> int:
+        """A channel that nearly fills one pool of descriptors leaves the other channels of that pool useless."""
+        if claim.resource == _pooled(claim.resource):
+            return 0
+        pool = self._scratch.capacity(claim.tile, claim.resource)
+        return min(max(0, 2 * claim.amount - pool), 3 * pool // 4)
 
     def _add_cell(self, kind: int, tile: Tile, length: int, position: int = 0) -> None:
         self._cells.append(Cell(kind, self._number(tile), len(self._cells) - position, length))
