@@ -39,7 +39,10 @@ def compiled(sources: Sources, core: Core) -> Executable:
     where = Location(str(sources.files[0]))
     ours = replace(sources, includes=(HEADERS, *sources.includes), defines=("__AIESIM__",))
     unit = Unit(replace(ours, defines=ours.defines + sources.defines), core, where)
-    recorder = [file.read_bytes() for file in sorted([Path(__file__), *HEADERS.rglob("*.h*")])]
+    recorder = [
+        file.read_bytes()
+        for file in sorted([Path(__file__), *HEADERS.rglob("*.h*"), *linker.LIBRARY.iterdir()])
+    ]
 
     def built() -> str:
         executable = _build(Unit(ours, core, where), sources.defines)
