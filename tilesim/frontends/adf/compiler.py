@@ -16,7 +16,14 @@ from tilesim.spec.diagnostics import Location, invalid
 
 HEADERS = Path(__file__).parent / "include"
 
-_LANGUAGE = "-std=gnu++20", "-fdeclspec", "-Wno-c++11-narrowing", "-Wno-register", "-Wno-reorder-init-list"
+_LANGUAGE = (
+    "-std=gnu++20",
+    "-fdeclspec",
+    "-fbracket-depth=4096",
+    "-Wno-c++11-narrowing",
+    "-Wno-register",
+    "-Wno-reorder-init-list",
+)
 
 _DECLARED = re.compile(rf"^declare [^@\n]*(@{NAME})\(.*$", re.MULTILINE)
 _FUNCTION = re.compile(rf"^(?:declare|define) [^@\n]*(@{NAME})\(", re.MULTILINE)
