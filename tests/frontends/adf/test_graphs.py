@@ -58,6 +58,12 @@ def test_an_asynchronous_port_keeps_a_block_as_long_as_its_kernel_does(run):
     assert y_of(run("asynchronous", inputs={"w": w})) == (X * w.repeat(2, axis=0).reshape(-1)).tolist()
 
 
+def test_a_call_may_acquire_several_blocks_and_is_warned_of(run):
+    result = run("greedy")
+    assert y_of(result) == X.reshape(-1, 4)[:, ::-1].reshape(-1).tolist()
+    assert "acquires 4 blocks of `k.x`" in found(result, "adf-timing")[0]["message"]
+
+
 def test_a_plio_with_no_file_sends_zeros_and_says_so(run):
     result = run("asynchronous")
     assert y_of(result) == [0] * 64

@@ -20,7 +20,7 @@ CASES = (
 )
 
 
-@pytest.mark.parametrize("name", [*CASES, "two_graphs", "counted"])
+@pytest.mark.parametrize("name", [*CASES, "two_graphs", "counted", "greedy"])
 def test_the_workload_gives_the_same_cycles_and_values(case, tmp_path, name):
     np.savetxt(case(name), np.arange(1030), "%d")
     imported = tilesim.import_model(GRAPHS, tmp_path / "out", set={"pl_freq": 333.3})

@@ -42,10 +42,6 @@ def test_the_diagnostic_is_at_the_line_that_is_marked(run, name, status, code, w
     assert words in diagnostics[0]["message"]
 
 
-def test_a_call_may_acquire_only_one_block_of_a_port(run):
-    assert "several blocks of `x`" in found(run("greedy"), "unsupported")[0]["message"]
-
-
 def test_the_exit_code_of_main_counts_and_the_outputs_are_kept(run):
     result = run("fails")
     assert result.status == "failed"

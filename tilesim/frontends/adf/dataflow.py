@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import gcd, lcm, prod
 from typing import Literal
 
@@ -89,6 +89,7 @@ class Application:
                 if self._add_ports(kernel := self.kernels[node.number], report=is_sound):
                     self.codes[node.number] = self._translated(kernel, kernels, numbers, faults)
         faults.raise_if_failed()
+        wires = [self._widened(wire, faults) for wire in wires]
         counted = [n for n, node in graph.nodes.items() if isinstance(node, netlist.Kernel | Buffer)]
         self.runs = repetitions(graph, counted, wires, self.names, faults)
         faults.raise_if_failed()
@@ -125,6 +126,27 @@ class Application:
             )
             faults.add(Diagnostic("adf-timing", message, kernel.location, severity="warning"))
         return code
+
+    def _widened(self, wire: Wire, faults: Faults) -> Wire:
+        """The blocks that one call acquires of an asynchronous port are one long block."""
+
+        def widened(end: End) -> End:
+            if not (end.port and end.is_async and end.nbytes):
+                return end
+            if (blocks := self.operand(end.port).nbytes // (end.nbytes + end.margin)) == 1:
+                return end
+            what = (
+                f"a call that acquires {blocks:,} blocks of `{self.names[end.node.number]}.{end.port.name}`"
+            )
+            nbytes, room = blocks * end.nbytes, self.machine.compute.memory
+            if end.margin or end.tilings or (wire.packet is not None and end is wire.source) or nbytes > room:
+                reason = "if they fill more than a tile's memory, or have a margin, a tiling or headers"
+                raise Invalid(unsupported(f"{what}, {reason}", wire.location))
+            message = f"{what} takes them all at its start, so it needs more memory and waits longer than on the chip"
+            faults.add(Diagnostic("adf-timing", message, wire.location, severity="warning"))
+            return replace(end, nbytes=nbytes, copies=end.copies if 2 * end.copies * nbytes <= room else 1)
+
+        return replace(wire, source=widened(wire.source), target=widened(wire.target))
 
     def _check_settings(self, faults: Faults) -> None:
         for (name, _), (value, where) in self.netlist.settings.items():

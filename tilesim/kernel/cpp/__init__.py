@@ -86,6 +86,8 @@ def translate(
         raise Invalid(*result.faults)
     leased = {each.operand: each.lease for each in arguments if isinstance(each, View) and each.lease}
     if leased:
+        if wider := leases.widened(result.program, arguments, leased):
+            return translate(sources, function, wider, core, where, constructor, setup)
         return leases.measured(result.program, leased)
     if any(map(entry.can_hide, arguments)) and not result.program.counts:
         with suppress(Rejected):  # Code that these arguments never reach may need what isn't modelled.

@@ -38,6 +38,7 @@ class View(NamedTuple):
     operand: Operand
     offset: int = 0
     lease: Operand | None = None  # of a port that the kernel locks itself
+    blocks: int = 1  # that such a port's operand holds
 
 
 Argument = int | float | Operand | View
@@ -57,10 +58,11 @@ def source(signature: Signature, arguments: Sequence[Argument], constructor: str
         if isinstance(argument, int | float):
             passed.append(f"tilesim::by_value{{{_number(argument)}}}")
             continue
-        operand, offset, lease = argument if isinstance(argument, View) else View(argument)
+        operand, offset, lease, blocks = argument if isinstance(argument, View) else View(argument)
         address = f"p{names.index(operand.name)} + {offset}"
         if parameter.kind in ("buffer", "window", "stream", "cascade"):
-            state = f"{address}, {operand.nbytes - offset}, {bool(lease):d}"
+            nbytes = (operand.nbytes - offset) // blocks
+            state = f"{address} - {nbytes * (blocks > 1)}, {nbytes}, {bool(lease):d}, {blocks}"
             ports.append(f"tilesim::port_state port{place}{{{state}}};")
             if lease:
                 is_input = operand.role == "in"

@@ -3,12 +3,13 @@
 The `lease` of ports.hpp counts the locks in the trial, and then holds every real call to what the trial showed.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from tilesim.kernel.cpp import lacking
+from tilesim.kernel.cpp.entry import Argument, View
 from tilesim.kernel.ir import WHOLE_RUN, Operand, Program
 from tilesim.machine.dtypes import int32
 from tilesim.spec.diagnostics import Invalid
@@ -21,6 +22,22 @@ def lease_for(port: Operand, calls: int = 0, first: int = 0) -> Operand:
     """A lease for 0 calls checks nothing."""
     initial = np.array([calls, first, *[0] * (_WORDS - 2)], np.int32).tobytes()
     return Operand(f"{port.name}_lease", "state", int32, _WORDS, len(initial), initial)
+
+
+def widened(
+    program: Program, arguments: Sequence[Argument], leases: Mapping[Operand, Operand]
+) -> list[Argument] | None:
+    """A core locks only between calls, so the blocks that one call acquires of a port become one long block.
+
+    Returns the arguments with such ports, or None if there are none.
+    """
+    acquired = next(_calls(program, leases))
+    wider = list(arguments)
+    for place, view in enumerate(arguments):
+        if isinstance(view, View) and (blocks := acquired.get(port := view.operand, 0)) > 1:
+            row = replace(port, size=blocks * port.size, nbytes=blocks * port.nbytes)
+            wider[place] = view._replace(operand=row, blocks=blocks)
+    return wider if max(acquired.values()) > 1 else None
 
 
 def measured(program: Program, leases: Mapping[Operand, Operand]) -> Program:
@@ -41,7 +58,7 @@ def _trial(program: Program, leases: Mapping[Operand, Operand]) -> dict[Operand,
     for port, calls in _acquiring_calls(program, leases).items():
         first, second = [*calls, WHOLE_RUN, WHOLE_RUN][:2]
         if calls and first == second:
-            raise refused(f"a call that acquires several blocks of `{port.name}`")
+            raise refused(f"a call that acquires more blocks of `{port.name}` than the first call does")
         if port.role == "in" and first:
             raise refused(f"an asynchronous input that the first call doesn't acquire, as `{port.name}` is")
         if port.role != "in" and (second == WHOLE_RUN or first >= second - first):
@@ -53,24 +70,29 @@ def _trial(program: Program, leases: Mapping[Operand, Operand]) -> dict[Operand,
 
 
 def _acquiring_calls(program: Program, leases: Mapping[Operand, Operand]) -> dict[Operand, list[int]]:
-    """Calls the kernel on zeros until it has acquired each port twice."""
+    """Returns the first two calls that acquire each port."""
+    found: dict[Operand, list[int]] = {port: [] for port in leases}
+    for call, acquired in enumerate(_calls(program, leases)):
+        for port, calls in found.items():
+            calls += [call] * (min(2, acquired[port]) - len(calls))
+        if all(calls[1:] for calls in found.values()):
+            break
+    return found
+
+
+def _calls(program: Program, leases: Mapping[Operand, Operand]) -> Iterator[dict[Operand, int]]:
+    """Calls the kernel on zeros. After each call, it yields how often each port has been acquired so far."""
     from tilesim.kernel import vector  # LLVM is slow to load.
 
     code = vector.Compiled(program)
-    found: dict[Operand, list[int]] = {port: [] for port in leases}
     memories = {
         each.name: np.frombuffer(bytearray((each.initial or b"").ljust(each.padded_bytes, b"\0")), np.uint8)
         for each in program.operands
         if each.in_memory
     }
-    for call in range(_TRIAL_CALLS):
+    for _ in range(_TRIAL_CALLS):
         running = code.start(list(memories.values()))
         for stream in (each for each in program.operands if each.role in ("stream_in", "cascade_in")):
             running.feed(stream.name, np.zeros(stream.nbytes, np.uint8))
         running.finish()
-        for port, calls in found.items():
-            acquired = memories[leases[port].name].view(np.int32)[_ACQUIRED]
-            calls += [call] * (min(2, acquired) - len(calls))
-        if all(calls[1:] for calls in found.values()):
-            break
-    return found
+        yield {port: int(memories[lease.name].view(np.int32)[_ACQUIRED]) for port, lease in leases.items()}

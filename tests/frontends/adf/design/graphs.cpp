@@ -154,7 +154,9 @@ void Streamed::build() {
     } else if (is("late_output")) {
         dimensions(between(placed(kernel::create(totalled))).out[0]) = {N};
     } else if (is("greedy")) {
-        between(placed(kernel::create(greedy)));
+        kernel k = placed(kernel::create(greedy));
+        connect<window<16>>(x.out[0], async(k.in[0]));
+        connect(k.out[0], y.in[0]);
     } else if (is("counted") || is("recounted")) {
         connect<parameter>(factor, async(between(placed(kernel::create(counted))).in[1]));
     } else if (is("fifo") || is("no_fifo")) {

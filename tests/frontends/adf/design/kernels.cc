@@ -39,8 +39,13 @@ void totalled(In &x, adf::output_async_buffer<int32> &y) {
     for (int n = 0; n < N; n++) earlier[n] = x.data()[n];
 }
 
-void greedy(adf::input_async_buffer<int32, adf::extents<N>> &x, Out &y) {
-    for (int n = 0; n < N; n++) x.acquire(), y.data()[n] = x.data()[0], x.release();
+// A call reverses each of four blocks.
+void greedy(input_window<int32> *x, adf::output_async_buffer<int32, adf::extents<4>> &y) {
+    for (int block = 0; block < 4; block++) {
+        window_acquire(x), y.acquire();
+        for (int n = 3; n >= 0; n--) y.data()[n] = window_readincr(x);
+        window_release(x), y.release();
+    }
 }
 
 void narrow(In &x, output_stream<int16> *half) {

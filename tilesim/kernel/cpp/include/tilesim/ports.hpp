@@ -11,6 +11,7 @@ struct port_state {
     char *start;
     unsigned bytes;
     bool is_async = false;
+    unsigned blocks = 1;  // that a call acquires. If there are several, they lie in a row, and `start` is before them.
     unsigned position = 0, acquired = 0, released = 0;  // in this call
 
     void count(unsigned &locks) {
@@ -27,8 +28,9 @@ struct lease {
     void settle(const port_state &port, bool is_input) {
         bool opens = phase == first;
         phase = phase + 1 == calls ? 0 : phase + 1;
-        held += port.acquired - port.released, acquired += port.acquired;
-        bool is_regular = (port.acquired == opens) & (is_input ? unsigned(held) <= 1 : port.released == (phase == 0));
+        held += port.acquired - port.released, acquired += port.acquired / port.blocks;
+        bool is_regular = (port.acquired == opens * port.blocks)
+                          & (is_input ? unsigned(held) <= 1 : port.released == (phase == 0) * port.blocks);
         require(!calls | is_regular, "each block of an asynchronous port lasts as many calls as the first");
     }
 };
@@ -52,7 +54,10 @@ struct port : port_state {
     int8 *first() const { return (int8 *)start; }
     __declspec(property(get = first)) int8 *head;
 
-    void acquire() { count(acquired); }
+    void acquire() {
+        count(acquired);
+        if (blocks > 1) start += bytes, position = 0;
+    }
     void release() { count(released); }
 };
 
