@@ -1,6 +1,7 @@
 """A run's cycles can be trusted as far as like designs have matched published figures, and no further."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -21,6 +22,7 @@ ERRORS = Path(__file__).with_name(
 Kind = Literal["cpp", "python", "transfers"]
 
 _ROUTINE_SHARE = 0.1  # of a call, above which guessed cycles are worth a warning
+_SHORT_SHARE = 0.25  # of the words that DRAM moves, likewise for short rows
 
 
 @dataclass(frozen=True)
@@ -89,18 +91,21 @@ def _unused_intervals(design: Design, machine: Machine) -> Iterator[Diagnostic]:
 
 
 def _short_rows(design: Design) -> Iterator[Diagnostic]:
-    """One channel is enough to say it."""
-    for name, op, _ in design.operations():
-        channel = design.actors[name]
-        if design.dram and channel.dram and isinstance(op, Transfer):
-            row = _row_words(op.access)
+    """Names the channel that moves the most words in short rows, if such words are a large share of DRAM's."""
+    total, short = 0, Counter[tuple[str, int]]()
+    for name, op, times in design.operations():
+        if design.dram and design.actors[name].dram and isinstance(op, Transfer):
+            row, words = _row_words(op.access), op.access.words * (times or design.iterations)
+            total += words
             if row < op.access.words and row * design.word < design.dram.burst:
-                message = (
-                    f"`{design.family(name)}` moves rows of only {row * design.word} B in DRAM, which sets the "
-                    "pace. Pages and bursts aren't modelled, so the chip may be much slower; use longer rows"
-                )
-                yield _warning(message, channel.location)
-                return
+                short[name, row * design.word] += words
+    if short.total() > _SHORT_SHARE * total:
+        (name, nbytes), _ = short.most_common(1)[0]
+        message = (
+            f"`{design.family(name)}` moves rows of only {nbytes} B in DRAM, which sets the "
+            "pace. Pages and bursts aren't modelled, so the chip may be much slower; use longer rows"
+        )
+        yield _warning(message, design.actors[name].location)
 
 
 def _row_words(access: Access) -> int:

@@ -24,6 +24,7 @@ from tilesim.kernel.library.common import Narrowing, load, pad_to, require_posit
 from tilesim.kernel.library.streaming import Io, inlet, outlet
 
 _TWIDDLE_BITS = 15
+_SUMS_HELD = 8  # accumulators, by a butterfly that shares its products
 _POINTS = [2**power for power in range(5, 13)]
 _POINTS_TOGETHER = 1024  # short transforms pass through a stage together, to share its prologue
 
@@ -142,8 +143,8 @@ class _Stage:
 
     def shares_products(self, dtype: DType) -> bool:
         """A wide multiplier that takes one product at a time makes each once, and adds it to two sums."""
-        lanes, together = next(iter(self.k.shapes("elementwise", dtype, cint16)))
-        return together == 1 and lanes > self.k.lanes(dtype)
+        (lanes, together), sums = next(iter(self.k.shapes("elementwise", dtype, cint16).items()))
+        return together == 1 and lanes > self.k.lanes(dtype) and self.k.capacity(sums) >= _SUMS_HELD * lanes
 
     def _butterfly(self, x: list[Value], w: list[Value]) -> list[Value]:
         middle = self.radix // 2

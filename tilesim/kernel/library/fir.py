@@ -40,6 +40,7 @@ from tilesim.kernel.library.common import (
 )
 from tilesim.kernel.library.streaming import Io
 
+_SHIFT_BITS = 512  # that one shuffle makes
 _UNROLLED_MULTIPLIES = 64
 _UNROLLED_HISTORY = 4  # vectors, which a loop would take longer to start than to copy
 
@@ -181,7 +182,7 @@ class _Taps:
     def _samples(self, window: Value, newest: int) -> Value:
         """Cuts one multiply's samples from whole shifted registers, so that the next can share them."""
         start, wanted = newest - (self.step - 1), self.lanes + self.step - 1
-        size = max(self.lanes, 2 * self.k.lanes(self.dtype))
+        size = max(self.lanes, _SHIFT_BITS // self.dtype.bits)
         first = start - start % size + start % self.lanes
         pieces = [
             window.extract(at, min(size, window.lanes - at)).grow(size)
