@@ -42,7 +42,7 @@ reasons:
     - npu2-dram.strix.write-8x2
   DRAM pages are not modelled, and each short row opens one; the run warns of it:
     - npu2-dram.halo.gather-256
-  the assembly hides its pipeline's filling and draining better than the model's schedule does:
+  the model's last stores of C wait for its bank, as if another pass were still loading from it:
     - hello-xdna.xdna1.kernel_cycles
-  the model puts the last stores in the return's delay slots, and the compiler's listing is probably looser:
+  the model issues two loads a cycle and fills the return's delay slots; the listing is probably looser:
     - hello-xdna.single-mac.kernel_cycles
