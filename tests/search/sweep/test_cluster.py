@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import tilesim
 from tilesim.search.sweep import cluster as dispatch
 
 pytest.importorskip("distributed")
@@ -86,6 +87,15 @@ def test_a_killed_worker_loses_no_point(project, cluster, until):
     assert {point["status"] for point in found.points} == {"ok"}
     assert all(point["reused"] for point in project.sweep(vary).points)
     assert figures(found) == figures(project.sweep(vary, fresh=True))
+
+
+def test_tune_simulates_one_batch_after_another_on_the_workers(project, cluster):
+    worker = cluster.add_worker()
+    text = (project.root / "design/work.yaml").read_text()
+    (project.root / "design/work.yaml").write_text(text.replace("size: SIZE, tag", "size: 16, tag"))
+    tuned = tilesim.tune(*project.files, "tuned", tiles=4, seconds=600, scheduler=cluster.address)
+    assert [design["compute_tiles"] for design in tuned.report["front"]] == [1, 2, 4]
+    assert worker.pid in {parent for _, _, parent in project.traces()}
 
 
 def test_a_worker_has_each_points_own_files_or_says_so(project, cluster, monkeypatch):

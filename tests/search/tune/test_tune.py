@@ -9,6 +9,8 @@ import tilesim
 from tests.helpers import errors, found, succeeded
 from tests.search.tune.random_graphs import RandomGraph
 from tilesim.cli import main
+from tilesim.search.tune import proof, tuning
+from tilesim.search.tune.search import Search
 
 WORKLOAD = """
 params: {KERNEL: offset}
@@ -199,8 +201,6 @@ def test_a_design_with_other_values_is_never_the_winner(project, in_this_process
 
 
 def test_an_interrupt_keeps_the_best_so_far(project, monkeypatch, in_this_process):
-    from tilesim.search.tune.search import Search
-
     def stop(search):
         if len(search.trials) > 1:
             raise KeyboardInterrupt
@@ -210,6 +210,18 @@ def test_an_interrupt_keeps_the_best_so_far(project, monkeypatch, in_this_proces
     result = tune()
     assert "interrupted" in found(result, "tune")[0]["message"] and 1.5 < result.report["speedup"] < 8
     succeeded(tilesim.run("aie", "deep/tuned/workload.yaml"))
+
+
+def test_an_interrupt_during_the_proof_loses_nothing(project, monkeypatch, in_this_process):
+    proofs = iter([KeyboardInterrupt, None])
+
+    def prove(*arguments):
+        if interrupt := next(proofs):
+            raise interrupt
+        return proof.prove(*arguments)
+
+    monkeypatch.setattr(tuning, "prove", prove)
+    assert tune(tiles=2).report["speedup"] == pytest.approx(2, rel=0.02)
 
 
 @pytest.mark.parametrize(

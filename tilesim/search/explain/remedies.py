@@ -131,10 +131,15 @@ class Search:
 
     def _hypotheses(self) -> Iterator[Change]:
         verdict = self._bench.base.verdict
-        limits = [Subject(b.name, b.kind) for b in (verdict.limits if verdict else ()) if not b.joint]
-        if len({self._family(limit.name) for limit in limits}) > 1:  # each alone would gain next to nothing
+        tied = [self._family(bound.name) for bound in (verdict.limits if verdict else ()) if not bound.joint]
+        if verdict and len(set(tied)) > 1:  # each alone would gain next to nothing
+            limits = [
+                Subject(b.name, b.kind)
+                for b in verdict.bounds
+                if self._family(b.name) in tied and not b.joint
+            ]
             names = [limit.name for limit in limits]
-            text = f"{listing(map(self._family, names), 3)} together {SPEED_UP}x as fast"
+            text = f"{listing(tied, 3)} together {SPEED_UP}x as fast"
             yield self._what_if("tie", text, names, partial(hypotheses.faster, subjects=limits))
         for kind, edit in ("kernel", hypotheses.faster_kernels), ("link", hypotheses.faster_links):
             for names in self._suspects(kind):

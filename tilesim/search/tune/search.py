@@ -68,6 +68,7 @@ class Search:
     lacks_calls: bool = False  # whether more frames in an iteration would lower the bound
     ruled_out: int = 0
     timed_out: bool = False
+    interrupted: bool = False
 
     def __post_init__(self) -> None:
         self._began = time.monotonic()
@@ -98,7 +99,9 @@ class Search:
         faster = (t for t in self.trials if t.reason and t.plan and t.plan.period * ALIKE < trial.period)
         if nearest := max(faster, key=lambda t: t.plan.period if t.plan else 0, default=None):
             return f"a faster design was tried, but {re.split('; |: `', nearest.reason or '')[0]}"
-        return "the time ran out" if self.timed_out else self.bound.reason
+        if self.interrupted or self.timed_out:
+            return "the search was interrupted" if self.interrupted else "the time ran out"
+        return self.bound.reason
 
     def run(self, runner: Runner) -> None:
         plans = self._plans()
@@ -148,11 +151,11 @@ class Search:
             self.fewest = min(self.fewest or plans[0].cores, plans[0].cores)
             return plans
         plans = _thinned(list(self._in_time(planner.ladder())))
-        if plans and (not self.bound.cycles or plans[-1].period < self.bound.cycles):
+        if self.timed_out:  # the plans have not come to their end, so they bound nothing
+            self.bound = Limit(0, "the time ran out")
+        elif plans and (not self.bound.cycles or plans[-1].period < self.bound.cycles):
             self.lacks_calls = planner.lacks_calls
-            self.bound = Limit(
-                plans[-1].period, "planning ran out of time" if self.timed_out else planner.stop
-            )
+            self.bound = Limit(plans[-1].period, planner.stop)
         return plans
 
     def _in_time(self, plans: Iterable[Plan]) -> Iterator[Plan]:
@@ -187,9 +190,10 @@ class Search:
             jobs = {n: self._job(text) for n, (_, _, text) in enumerate(batch)}
             outcomes: dict[int, Trial] = {}
             for n, outcome in runner.run(jobs, left if left < inf else None):
-                self.trials.append(outcomes.setdefault(n, _trial(*batch[n][:2], outcome)))
-                self._texts[batch[n][2]] = outcomes[n]
-                self._elapsed()
+                if self._elapsed() < 1 or outcome.status != "error":  # one that was cut short shows nothing
+                    plan, draft, text = batch[n]
+                    self._texts[text] = outcomes[n] = _trial(plan, draft, outcome)
+                    self.trials.append(outcomes[n])
             variants += [variant for n in sorted(outcomes) for variant in self._variants(outcomes[n])]
             self.timed_out |= self._elapsed() >= 1
 

@@ -11,7 +11,7 @@ from tilesim.search.tune.search import ALIKE, Search, Trial
 from tilesim.search.tune.tuning import Tuning
 from tilesim.spec.diagnostics import Diagnostic, listing
 
-_FAR = 1.1  # from the bound
+_FAR = 1.1  # from its own bound, a design spends much of its time in waiting
 
 
 def _changes(old: Trial, new: Trial) -> list[str]:
@@ -97,7 +97,7 @@ def _distance(tuning: Tuning) -> list[str]:
     ]
     if (why := search.obstacle(winner)) != bound.reason and not search.limits.period:
         lines.append(f"It is no faster because {why}.")
-    elif ratio > _FAR:
+    elif winner.period > _FAR * (winner.plan.period if winner.plan else bound.cycles):
         lines.append("Its parts wait for each other, and `tilesim explain` on the result says where.")
     elif search.lacks_calls and search.limits.frames == 1:
         lines.append("With --frames N an iteration holds several frames, and so more calls to share out.")
@@ -112,9 +112,9 @@ def _proved(tuning: Tuning) -> str:
 
 def remarks(tuning: Tuning) -> list[Diagnostic]:
     search, warnings = tuning.search, []
-    if tuning.interrupted or search.timed_out:
+    if search.interrupted or search.timed_out:
         why = (
-            "was interrupted" if tuning.interrupted else f"ran out of its {search.limits.seconds:g} --seconds"
+            "was interrupted" if search.interrupted else f"ran out of its {search.limits.seconds:g} --seconds"
         )
         warnings.append(f"the search {why}, so this is the best so far")
     if (unknown := tuning.proof.findings.outputs.keys() - tuning.proof.outputs) and tuning.winner.plan:

@@ -36,7 +36,6 @@ class Tuning:
     search: Search
     winner: Trial
     proof: Proof
-    interrupted: bool
 
 
 class Unsound(Refused):
@@ -55,18 +54,22 @@ def tune(
     progress: Progress | None = None,
 ) -> Tuning:
     """`final` gives a design as it would be saved, which is what gets proved. Raises Rejected."""
-    search, interrupted = _begin(candidate, request, progress), False
+    search = _begin(candidate, request, progress)
     try:
         with launch as runner:
             search.run(runner)
     except KeyboardInterrupt:
-        interrupted = True
+        search.interrupted = True
     while True:
         winner = _best(search, request)
         try:
             frames = winner.draft.frames // search.start.draft.frames
             proof = prove(search.start, final(winner.draft), winner.draft.iterations, frames)
-            return Tuning(search, winner, proof, interrupted)
+            return Tuning(search, winner, proof)
+        except KeyboardInterrupt:
+            if search.interrupted:
+                raise
+            search.interrupted = True  # the first one loses nothing, so the proof starts again
         except Rejected as rejection:
             if winner.plan is None:
                 raise
