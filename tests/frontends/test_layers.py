@@ -94,6 +94,11 @@ def test_kernels_that_do_not_fit_program_memory_together_are_reloaded():
     assert max(extra) == 5 * 1800  # control packets are quicker than writing so many programs
 
 
+def test_explain_gives_the_report_by_layer():
+    result = succeeded(tilesim.explain("npu1", gemv(256)))
+    assert result.report["layers"]["y"]["bound"] in str(result) and not result.report["remedies"]
+
+
 def test_fewer_tiles_are_used_if_the_workload_says():
     assert (
         succeeded(tilesim.run("npu2", gemv(256) | {"tiles": 4}, timing_only=True)).report["resources"][

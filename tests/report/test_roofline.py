@@ -6,8 +6,10 @@ import tilesim
 from tests.helpers import succeeded
 
 
-def test_each_product_lies_under_the_roofline_at_its_own_intensity(browser, tmp_path):
+@pytest.mark.parametrize("iterations", [1, 4])
+def test_each_product_lies_under_the_roofline_at_its_own_intensity(iterations, browser, tmp_path):
     workload = {
+        "iterations": iterations,
         "inputs": {"rows": {"shape": [64, 64]}, "row": {"shape": [1, 64]}},
         "layers": {
             "gemm": {"use": "matmul", "in": "rows", "filters": 64, "weights": "zeros"},

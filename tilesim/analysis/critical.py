@@ -91,7 +91,7 @@ class PathFinder:
         for (subject, _), cycles in gained.items():
             by_family[self._design.family(subject.name)] += cycles
         lost = -sum(cycles for cycles in by_family.values() if cycles < 0)
-        drift = max(lost / sum(gained.values()), *(bound.cycles / period - 1 for bound in bounds))
+        drift = max([lost / sum(gained.values()), *(bound.cycles / period - 1 for bound in bounds)])
         steady = _blames(gained, period)
         tied = list(dict.fromkeys([*_tied(steady, bounds, period, self._design.family), *rivals]))
         full = [owner for owner, _ in (late.full - early.full).most_common()]

@@ -218,6 +218,19 @@ def test_a_quantised_model_keeps_its_8_bit_weights_and_says_that_it_computes_in_
     )
 
 
+def test_a_shape_that_only_layers_can_fold(tmp_path):
+    path = tmp_path / "net.onnx"
+    net = Net([2, 4])
+    net.op("Mod", integers(net, 3), of=integers(net, 4))
+    net.op("Gather", net.last, of=integers(net, 0, 8))
+    net.op("Reshape", net.last, of="x")
+    net.op("Relu")
+    onnx.save(net.model(), path)
+    assert (
+        succeeded(tilesim.import_model(path, tmp_path / "out", machine="npu1")).report["schedule"] == "layers"
+    )
+
+
 def test_weights_that_the_array_cannot_hold_stream_from_dram(tmp_path):
     net = Net([1, 1024])
     net.gemm(1024)

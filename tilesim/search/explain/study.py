@@ -47,6 +47,8 @@ class _Study(NamedTuple):
 def explain(candidate: Candidate, trials: int, progress: Progress | None = None) -> Explanation:
     """Raises Rejected. At most `trials` changes are simulated."""
     mapped = build(candidate)
+    if mapped.design.layers:  # the report by layer says what bounds each, and no remedy applies to them
+        return Explanation(diagnose(evaluate(mapped, engine="auto")))
     if candidate.iterations is None:
         study = _steady(mapped, lambda iterations: build(replace(candidate, iterations=iterations)))
     elif mapped.design.iterations < MIN_PERIODIC:

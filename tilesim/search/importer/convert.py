@@ -18,7 +18,7 @@ from tilesim.frontends.onnx.stem import read_grey_inputs_directly
 from tilesim.machine.load import load_machine
 from tilesim.search.importer.fitting import Fit, Fitter
 from tilesim.search.importer.turns import Turns, take_turns
-from tilesim.spec.diagnostics import Location, Refused
+from tilesim.spec.diagnostics import Location, Refused, Rejected
 from tilesim.spec.document import Table
 
 Schedule = Literal["auto", "pipeline", "layers"]
@@ -80,11 +80,15 @@ def _first_that_fits(pipeline: Callable[[], Fit], layers: Callable[[], Turns]) -
     """A pipeline keeps its weights on the chip, so it is preferred. If both fail, the nearer miss is reported."""
     try:
         return pipeline()
-    except Refused as first:
+    except Rejected as first:
+        # After a node that it lacks, a pipeline may take another for malformed.
+        lacks_node = any(fault.code == "onnx-unsupported" for fault in first.diagnostics)
+        if not (lacks_node or isinstance(first, Refused)):
+            raise
         try:
             return layers()
         except Refused as second:
-            if any(fault.code == "onnx-unsupported" for fault in first.diagnostics):
+            if lacks_node:
                 raise
             rates = [
                 [fault.available or 0 for fault in each.diagnostics if fault.code == "import-rate"]
