@@ -166,10 +166,9 @@ def _listing(
 
 def _quoted(bundles: list[Json], main: str, sources: dict[str, list[str]]) -> Iterator[str]:
     """Yields the lines of C++ that these bundles come from."""
-    for file, line in sorted(
-        {(each["file"], each["line"]) for bundle in bundles for each in bundle.values()}
-    ):
-        for text in sources.get(file, [])[line - 1 : line]:
+    places = {(each["file"], each["line"]) for bundle in bundles for each in bundle.values()}
+    for file, line in sorted((file, line) for file, line in places if line and file in sources):
+        for text in sources[file][line - 1 : line]:
             shown = "".join(filter(str.isprintable, " ".join(text.split())))
             yield f"{'' if file == main else PurePath(file).name}:{line}  {shorten(shown, 110, placeholder=' ...')}"
 
