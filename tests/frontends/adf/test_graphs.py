@@ -30,6 +30,7 @@ def test_the_bundled_graph_gives_the_features_of_conv_pool():
         ("narrow_stream", -X),
         ("late_output", X.reshape(2, 2, 16).sum(axis=1).reshape(-1)),
         ("counted", X[:32] + 8),
+        ("scratch", X.reshape(4, 16).cumsum(axis=0).reshape(-1)),
         ("endless", 3 * X),
     ],
 )

@@ -24,6 +24,7 @@ from tilesim.frontends.adf import process
         ("no_init", "invalid", "adf-graph", "before its `init`"),
         ("no_address", "invalid", "adf-graph", "`setAddress`"),
         ("recounted", "invalid", "unsupported", "`count`"),
+        ("never_acquired", "invalid", "unsupported", "never acquires"),
         ("wrong_length", "invalid", "data-length", "gives it 8 bytes"),
         ("too_few_updates", "deadlock", "adf-wait", "3 of the 4 calls of `update`"),
         ("gmio_starved", "deadlock", "adf-wait", "`gx` has been sent 0 of the 64 bytes"),

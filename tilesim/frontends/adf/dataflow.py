@@ -19,7 +19,7 @@ from tilesim.frontends.source import Source
 from tilesim.frontends.workload.cpp import CppKernels
 from tilesim.frontends.workload.load import MAX_NODES
 from tilesim.graph.model import Code
-from tilesim.kernel.ir import Operand
+from tilesim.kernel.ir import Operand, operations
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Machine
 from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, invalid
@@ -89,7 +89,7 @@ class Application:
                 if self._add_ports(kernel := self.kernels[node.number], report=is_sound):
                     self.codes[node.number] = self._translated(kernel, kernels, numbers, faults)
         faults.raise_if_failed()
-        wires = [self._widened(wire, faults) for wire in wires]
+        wires = [self._widened(wire, faults) for wire in wires if self._carries_data(wire)]
         counted = [n for n, node in graph.nodes.items() if isinstance(node, netlist.Kernel | Buffer)]
         self.runs = repetitions(graph, counted, wires, self.names, faults)
         faults.raise_if_failed()
@@ -126,6 +126,20 @@ class Application:
             )
             faults.add(Diagnostic("adf-timing", message, kernel.location, severity="warning"))
         return code
+
+    def _carries_data(self, wire: Wire) -> bool:
+        """AMD's DSP library gives a kernel scratch memory by a connection that neither end locks."""
+        unlocked = [end.port for end in wire.ends if end.port and self.operand(end.port).role == "state"]
+        if not unlocked:
+            return True
+        body = self.codes[unlocked[0].pin.number].program.body
+        if len(unlocked) == 1 or any(
+            op.access and op.access.operand == unlocked[0].name for op in operations(body)
+        ):
+            raise Invalid(
+                unsupported("data in an asynchronous port that its kernel never acquires", wire.location)
+            )
+        return False
 
     def _widened(self, wire: Wire, faults: Faults) -> Wire:
         """The blocks that one call acquires of an asynchronous port are one long block."""

@@ -43,21 +43,27 @@ def widened(
 def measured(program: Program, leases: Mapping[Operand, Operand]) -> Program:
     """Returns the program with the `calls` of each leased port, and with its leases set to check them."""
     changed: dict[str, Operand] = {}
-    for port, (calls, first) in _trial(program, leases).items():
+    rhythms = _trial(program, leases)
+    for port in leases.keys() - rhythms.keys():  # One that is never locked is the kernel's own memory.
+        changed[port.name] = replace(port, role="state", initial=bytes(port.nbytes))
+        changed[leases[port].name] = lease_for(port, WHOLE_RUN, first=-1)
+    for port, (calls, first) in rhythms.items():
         changed |= {port.name: replace(port, calls=calls), leases[port].name: lease_for(port, calls, first)}
     return replace(program, operands=tuple(changed.get(each.name, each) for each in program.operands))
 
 
 def _trial(program: Program, leases: Mapping[Operand, Operand]) -> dict[Operand, tuple[int, int]]:
-    """Returns the calls that a block of each port lasts, and which of them acquires it."""
+    """Returns the calls that a block of each port lasts, and which of them acquires it, if any does."""
 
     def refused(what: str) -> Invalid:
         return Invalid(lacking.diagnostic(lacking.unmodelled(what), program.location))
 
     rhythms = {}
     for port, calls in _acquiring_calls(program, leases).items():
-        first, second = [*calls, WHOLE_RUN, WHOLE_RUN][:2]
-        if calls and first == second:
+        if not calls:
+            continue
+        first, second = [*calls, WHOLE_RUN][:2]
+        if first == second:
             raise refused(f"a call that acquires more blocks of `{port.name}` than the first call does")
         if port.role == "in" and first:
             raise refused(f"an asynchronous input that the first call doesn't acquire, as `{port.name}` is")

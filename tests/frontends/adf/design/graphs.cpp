@@ -151,6 +151,14 @@ void Streamed::build() {
         connect(x.out[0], a.in[0]);
         connect(a.out[0], b.in[0]);
         connect(b.out[0], y.in[0]);
+    } else if (is("scratch")) {
+        kernel a = placed(kernel::create(lender)), b = placed(kernel::create(borrower));
+        connect(x.out[0], a.in[0]);
+        connect(a.out[0], b.in[0]);
+        connect(a.out[1], b.in[1]);
+        connect(b.out[0], y.in[0]);
+    } else if (is("never_acquired")) {
+        connect(x.out[0], between(placed(kernel::create(borrower))).in[1]);  // never_acquired
     } else if (is("late_output")) {
         dimensions(between(placed(kernel::create(totalled))).out[0]) = {N};
     } else if (is("greedy")) {

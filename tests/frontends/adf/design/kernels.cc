@@ -48,6 +48,14 @@ void greedy(input_window<int32> *x, adf::output_async_buffer<int32, adf::extents
     }
 }
 
+void lender(In &x, Out &y, adf::output_async_buffer<int32> &unused) {
+    for (int n = 0; n < N; n++) y.data()[n] = x.data()[n];
+}
+
+void borrower(In &x, Out &y, adf::input_async_buffer<int32, adf::extents<N>> &scratch) {
+    for (int n = 0; n < N; n++) y.data()[n] = scratch.data()[n] += x.data()[n];
+}
+
 void narrow(In &x, output_stream<int16> *half) {
     for (int n = 0; n < N; n++) writeincr(half, -x.data()[n]);
 }

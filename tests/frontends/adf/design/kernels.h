@@ -15,6 +15,8 @@ void gain(In &x, Out &y, int32 factor, int32 &first);
 void weighted(In &x, adf::input_async_buffer<int32, adf::extents<N>> &w, Out &y);
 void totalled(In &x, adf::io_buffer<int32, adf::direction::out, adf::io_buffer_config<adf::locking::async>> &y);
 void greedy(input_window<int32> *x, adf::output_async_buffer<int32, adf::extents<4>> &y);
+void lender(In &x, Out &y, adf::output_async_buffer<int32> &unused);
+void borrower(In &x, Out &y, adf::input_async_buffer<int32, adf::extents<N>> &scratch);
 void narrow(In &x, output_stream<int16> *half);
 void widen(input_stream<int16> *half, Out &y);
 void counted(input_stream<int32> *x, output_stream<int32> *y, int32 count);
