@@ -180,6 +180,19 @@ def test_a_product_that_accumulates_is_dealt_out_by_whole_sums():
     assert fastest.cores == 4
 
 
+def test_nodes_that_are_named_with_an_index_are_copied_too():
+    """An imported ADF graph has such names."""
+    workload = {
+        "inputs": {"x[0]": {"dtype": "int16", "size": X[0].size, "data": X}},
+        "kernels": {"work[0]": {"use": "copy", "with": {"dtype": "int16", "size": 64}, "cycles": 900}},
+        "outputs": {"y": {}},
+        "links": ["x[0] -> work[0].in", "work[0].out -> y"],
+    }
+    *_, fastest = Planner(start_of(workload), 3).ladder()
+    holds(fastest, X)
+    assert fastest.cores == 3
+
+
 def test_a_kernel_with_state_is_left_alone():
     workload = {
         "inputs": {"x": {"dtype": "int16", "size": 256}},

@@ -137,7 +137,7 @@ def test_frames_are_put_together_only_on_request(project, in_this_process):
 def test_a_random_graph_gets_faster_and_keeps_its_values(seed, tmp_path, in_this_process):
     graph = RandomGraph(seed)
     report = tilesim.tune("aie", graph.workload, tmp_path, tiles=12, ports=8, seconds=600).report
-    assert report["speedup"] > 3 and not report["rejected"]
+    assert report["speedup"] > 3 and all("ports" in each["reason"] for each in report["rejected"])
     ran = succeeded(tilesim.run("aie", tmp_path / "workload.yaml", iterations=16))
     assert ran.report["period_cycles"] == pytest.approx(report["steps"][-1]["period_cycles"], rel=0.02)
     for name, expected in graph.expected.items():

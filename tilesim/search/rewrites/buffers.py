@@ -48,14 +48,13 @@ def _patterned(link: Link, read: Pattern, write: Pattern) -> Link:
 def bypass(draft: Draft, buffer: Buffer) -> None:
     """Removes a buffer in which each reader takes just what one writer gave."""
     writers, readers = draft.writers(buffer), draft.readers(buffer)
-    reading = {link.source.pattern: link for link in readers}
-    matched = len(writers) == len(readers) == len(reading) and {end.pattern for _, end in writers} == {
-        *reading
-    }
+    given = [end.pattern for _, end in writers]
+    matched = len(given) == len({*given}) and {*given} == {link.source.pattern for link in readers}
     if matched and all(len(link.targets) == 1 for link, _ in writers):
         for link, end in writers:
-            onward = reading[end.pattern]
-            draft.swap([link, onward], [replace(link, targets=onward.targets)])
+            onward = [reader for reader in readers if reader.source.pattern == end.pattern]
+            targets = tuple(target for reader in onward for target in reader.targets)
+            draft.swap([link, *onward], [replace(link, targets=targets)])
         draft.remove_buffer(buffer)
 
 
@@ -107,16 +106,16 @@ def _picked(end: End, period: int, turns: NDArray[np.int64]) -> Pattern:
     return order.visiting(order.rounds(period)[:, turns], end.location)
 
 
-def cut_into_bands(draft: Draft, buffer: Buffer, fan: int, own_ports: bool) -> None:
-    """Gives each group of at most `fan` readers a buffer of its own, with only the part that they read.
+def cut_into_bands(draft: Draft, buffer: Buffer, fan: int, own_ports: bool, most: int) -> None:
+    """Gives each group of at most `most` readers a buffer of its own, with only the part that they read.
 
-    With `own_ports`, an input that fills the buffer gets a stream for each band.
+    At most `fan` links fill each. With `own_ports`, an input that fills the buffer gets a stream for each band.
     """
     if buffer.at or buffer.via or buffer in draft.once:
         raise Inapplicable(f"`{buffer.name}` can't move")
     readers = sorted(draft.readers(buffer), key=lambda link: span(link.source.pattern).start)
     groupings = (
-        [readers[n : n + size] for n in range(0, len(readers), size)] for size in range(fan, fan // 2, -1)
+        [readers[n : n + size] for n in range(0, len(readers), size)] for size in range(most, most // 2, -1)
     )
     groups = min(groupings, key=lambda groups: sum(len(_read_by(group)) for group in groups))
     needs = [_read_by(group) for group in groups]

@@ -1,5 +1,6 @@
 """A Draft is a workload's graph while it is rewritten, with the text that each family of nodes came from."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -59,6 +60,7 @@ class Draft:
     table: Table  # the workload as it was written
     scope: Scope
     families: dict[str, Family]  # a node's name is its family's
+    family_of: Mapping[str, str]  # for each name in the user's own graph
     links: list[Link]
     runs: dict[Node, int]  # a kernel's firings or a buffer's passes, in an iteration
     once: frozenset[Node]
@@ -76,6 +78,10 @@ class Draft:
             for name, entry in written.items() if isinstance(written, Table) else ():
                 entry = entry if isinstance(entry, Table) else Table(entry.location)
                 loops, numbered = _members(name, entry, scope, graph)
+                if (
+                    section in ("buffers", "kernels") and not name.isidentifier()
+                ):  # `for` can't copy `conv[0]`
+                    name = unused(_identifier(name), {*families, *graph.nodes, *graph.families.values()})
                 nodes |= {node: _sized(replace(node, name=name), node, graph) for node in numbered.values()}
                 families[name] = Family(section, entry, loops, {n: nodes[old] for n, old in numbered.items()})
 
@@ -90,7 +96,8 @@ class Draft:
         iterations = read(WorkloadEntry, table, scope).iterations
         runs = {new: graph.rates.runs.get(old, 1) for old, new in nodes.items()}
         once = frozenset(new for old, new in nodes.items() if old in graph.rates.once)
-        return cls(machine, table, scope, families, links, runs, once, iterations, graph.frames)
+        names = {old.name: new.name for old, new in nodes.items()}
+        return cls(machine, table, scope, families, names, links, runs, once, iterations, graph.frames)
 
     def copy(self) -> Self:
         return replace(self, families=dict(self.families), links=list(self.links), runs=dict(self.runs))
@@ -143,10 +150,6 @@ class Draft:
         )
         return end.pattern.count * self.runs[end.node] * stepped // (end.hold or 1)
 
-    def unused(self, stem: str, taken: Collection[str]) -> str:
-        names = (f"{stem}{n if n > 1 else ''}" for n in count(1))
-        return next(name for name in names if name not in taken)
-
     def change(self, name: str, remark: str = "", **keys: object) -> None:
         """Sets keys of a family's entry, and adds to the comment above it."""
         family = self.families[name]
@@ -193,6 +196,7 @@ class Draft:
         self, name: str, dtype: DType, size: int, passes: int, remark: str, depth: int = PING_PONG
     ) -> Buffer:
         """Adds a buffer to the family of that name, which is made if need be."""
+        name = _identifier(name)
         while name in self.families and self.families[name].entry is not None:
             name += "_"
         family = self.families.get(name) or Family("buffers", None, {}, {}, remark=remark)
@@ -233,6 +237,15 @@ def size_of(node: Node) -> int:
         return node.size.count
     assert isinstance(node, Input | Buffer)
     return node.size
+
+
+def unused(stem: str, taken: Collection[str]) -> str:
+    names = (f"{stem}{n if n > 1 else ''}" for n in count(1))
+    return next(name for name in names if name not in taken)
+
+
+def _identifier(name: str) -> str:
+    return re.sub(r"\W+", "_", name).replace("__", "_").removesuffix("_") if "[" in name else name
 
 
 def _members(name: str, entry: Table, scope: Scope, graph: Graph) -> tuple[dict[str, int], dict[int, Node]]:

@@ -14,7 +14,7 @@ from tilesim.design.patterns import Pattern
 from tilesim.graph.model import Buffer, End, Kernel, Link, Node, has_several
 from tilesim.kernel.ir import Axis
 from tilesim.machine.model import Tile
-from tilesim.search.rewrites.draft import Draft, Family
+from tilesim.search.rewrites.draft import Draft, Family, unused
 from tilesim.search.rewrites.orders import Inapplicable, Order, divisors, joined
 from tilesim.spec.document import Table
 
@@ -166,14 +166,16 @@ def copy(draft: Draft, name: str, copies: int) -> None:
         any(end.node in before for end in link.ends) for link, ends in _links_at(draft, name) if ends[0].hold
     ]
     trials = []
-    for run in [most] if rest < most else reversed(divisors(most)) if any(buffered) else [1]:
+    # With no memory tiles, whole shares let the copies of linked kernels pair up, whatever their blocks.
+    runs = divisors(most)[::-1] if any(buffered) else [1]
+    for run in [most] if rest < most or not draft.machine.memory_rows else runs:
         trials.append(_dealt(draft, name, made, [share * run // most for share in shares]))
         if cost(trials[-1]) <= (False, buffered.count(False)):
             break
     best = min(trials, key=cost)
     draft.links, draft.runs, draft.families = best.links, best.runs, best.families
     nodes = {n * copies + c: new for n, old in family.nodes.items() for c, new in enumerate(made[old])}
-    loops = {**family.loops, draft.unused("c", {*family.loops, *draft.scope.params}): copies}
+    loops = {**family.loops, unused("c", {*family.loops, *draft.scope.params}): copies}
     _renumber(draft, name, replace(family, loops=loops, nodes=nodes), f"{len(nodes)} copies share the calls")
 
 

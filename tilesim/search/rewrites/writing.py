@@ -14,7 +14,7 @@ from tilesim.design.patterns import Pattern, Tiling
 from tilesim.formats.yaml_lines import LINE, entry_lines, item_lines
 from tilesim.frontends.workload.links import DEFAULT_DEPTH
 from tilesim.graph.model import Buffer, End, Link, Node, Port, has_several
-from tilesim.search.rewrites.draft import SECTIONS, Draft, Family, size_of
+from tilesim.search.rewrites.draft import SECTIONS, Draft, Family, size_of, unused
 from tilesim.search.rewrites.orders import flattened, is_linear
 from tilesim.search.rewrites.rolling import Roll, expression, rolled, variables
 
@@ -87,7 +87,7 @@ def _renumbered(draft: Draft) -> Iterator[tuple[str, Family]]:
             assert isinstance(node, Buffer)
             kinds.setdefault((node.size, node.dtype, node.depth, node.at, node.via), []).append(node)
         for n, nodes in enumerate(kinds.values()):
-            taken.add(own := draft.unused(name, taken) if n else name)
+            taken.add(own := unused(name, taken) if n else name)
             loops = {variable: len(nodes)} if nodes[1:] else {}
             yield (
                 own,

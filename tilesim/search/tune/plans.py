@@ -110,14 +110,29 @@ class Plan:
                 with suppress(Inapplicable):
                     buffers.dissolve(draft, buffer)
                     continue
-            if len(readers) > most:
+            too_large = len(readers) > 1 and self._is_too_large_to_double(draft, buffer)
+            if len(readers) > most or too_large:
                 slow = any(self._streams(draft, link) > 1 for link, _ in draft.writers(buffer))
                 many = self.spare_ports and len(readers) > self.fan**2
-                buffers.cut_into_bands(draft, buffer, self.fan, own_ports=slow or many)
+                share = draft.machine.memory_tile.memory / (PING_PONG * buffer.size * buffer.dtype.bytes)
+                together = min(self.fan, max(1, int(share * len(readers)))) if too_large else self.fan
+                buffers.cut_into_bands(draft, buffer, self.fan, slow or many, together)
         for link in draft.links.copy():
             if (count := self._streams(draft, link)) > 1:
                 with suppress(Inapplicable):
                     buffers.spread(draft, _between_memories(draft, link), count)
+
+    def _is_too_large_to_double(self, draft: Draft, buffer: Buffer) -> bool:
+        """Its bands may have two copies each, where several kernels fill it."""
+        large = buffer.size * buffer.dtype.bytes > draft.machine.memory_tile.memory
+        is_free = not (buffer.at or buffer.via or buffer in draft.once)
+        return (
+            large
+            and is_free
+            and buffer.depth == 1
+            and self.room > Room.AS_WRITTEN
+            and len(draft.writers(buffer)) > 1
+        )
 
     def _streams(self, draft: Draft, link: Link) -> int:
         return streams_for(self.start.transfer_cycles(draft, link), self.bound.cycles)

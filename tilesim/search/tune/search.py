@@ -205,11 +205,13 @@ class Search:
             self._tried.add(plan)
             try:
                 draft = plan.draft()
+                if (ports := Trial(plan, draft).ports) > self.limits.ports:
+                    raise Inapplicable(f"it would take {ports:,} ports")
             except Inapplicable as reason:
                 self.trials.append(trial := Trial(plan, plan.start.draft, reason=str(reason)))
                 variants += self._variants(trial)
                 continue
-            if not self._can_win(plan, draft) or Trial(plan, draft).ports > self.limits.ports:
+            if not self._can_win(plan, draft):
                 self.ruled_out += 1
             elif (text := write(draft)) not in self._texts:
                 self._texts[text] = None

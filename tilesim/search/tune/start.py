@@ -42,7 +42,7 @@ class Start:
         draft, paces = Draft.of(table, scope, mapped.graph, machine), dict[str, Fraction]()
         for actor, (stream, end) in Topology(design).ends.items():
             if (owner := design.actors[actor].owner) in design.arrays:
-                name = design.family(owner)
+                name = draft.family_of[owner]
                 paces[name] = max(paces.get(name, Fraction(0)), design.streams[stream].ends[end].period)
         links = {
             node: max(len(draft.readers(node)), len(draft.writers(node))) for node in draft.nodes("buffers")
@@ -51,7 +51,10 @@ class Start:
             name for name, family in draft.families.items() if family.entry and "clock" in family.entry
         )
         draft.paced = frozenset(name for name in clocked if paces.get(name, 0) > machine.word_period)
-        bounds = [replace(bound, name=design.family(bound.name)) for bound in bounds]
+        bounds = [
+            replace(bound, name=draft.family_of.get(bound.name) or design.family(bound.name))
+            for bound in bounds
+        ]
         return cls(candidate, draft, bounds, paces, mapped.graph.every(Input), links)
 
     def rewritten(self, text: str) -> Candidate:
