@@ -72,7 +72,7 @@ class Draft:
     def of(cls, table: Table, scope: Scope, graph: Graph, machine: Machine) -> Self:
         if graph.taken:
             raise Inapplicable("it has hand-written parts")
-        families, nodes = {}, dict[Node, Node]()
+        families, nodes = dict[str, Family](), dict[Node, Node]()
         for section in SECTIONS:
             written = table.get(section)
             for name, entry in written.items() if isinstance(written, Table) else ():
