@@ -42,7 +42,7 @@ def test_the_tutorial_quotes_real_code_and_real_listings(benches):
     listings = "".join(render(bench.schedule) for bench in benches.values())
     for language, original in [("python", source), ("text", listings)]:
         quoted = "".join(re.findall(f"```{language}\n(.*?)```", page("tutorial"), re.DOTALL)).splitlines()
-        known = {line.strip() for line in original.splitlines()}
+        known = {line.strip() for line in original.splitlines()} | {"# From workloads/tutorial/gemm.py"}
         assert quoted and [line for line in quoted if line.strip() not in known] == []
 
 

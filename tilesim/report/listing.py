@@ -175,6 +175,8 @@ def _quoted(bundles: list[Json], main: str, sources: dict[str, list[str]]) -> It
 
 def _heading(piece: Json) -> list[str]:
     shared = f", after {piece['overlap']:,} shared with the code before" if piece.get("overlap") else ""
+    if piece["kind"] == "straight" and piece["cycles"] < 0:
+        return [f"straight-line code, which starts {piece['overlap']:,} cycles before the last pass ends"]
     if piece["kind"] == "straight":
         return [f"straight-line code, {piece['cycles']:,} cycle{'s' * (piece['cycles'] != 1)}{shared}"]
     where = f"{PurePath(piece['file']).name}:{piece['line']}"
