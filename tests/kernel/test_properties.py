@@ -17,6 +17,7 @@ from tilesim.dsl import bfloat16, cint16, cint32, float32, int8, int16, int32, u
 from tilesim.spec.diagnostics import Refused
 
 SEEDS = range(*map(int, os.environ.get("KERNEL_SEEDS", "16").split(":")))
+MACHINES = ["aie", "aie1", "npu1", "npu2", "small"]
 WIDTHS = [
     {},
     {"access_bits": 512},
@@ -147,7 +148,7 @@ KERNELS = [elementwise, matmul, fir, conv2d, dense, maxpool, softmax, fft]
 def test_a_kernel_is_right_on_any_core_that_has_its_types(seed):
     """KERNEL_SEEDS=100:400 tries other seeds."""
     draw = Random(seed)
-    machine, widths = draw.choice(["aie", "aie1", "npu2", "small"]), draw.choice(WIDTHS)
+    machine, widths = MACHINES[seed % len(MACHINES)], draw.choice(WIDTHS)
     if machine == "npu2" and widths.get("access_bits") == 128:
         widths = widths | {"short_access_bits": 128}
 
