@@ -13,6 +13,7 @@ from benchmarks.placer import CNN_WIDE
 from tests.helpers import ROOT, errors, succeeded, write
 from tests.mapping.test_mapping import assert_routable
 from tilesim.machine.load import load_machine
+from tilesim.mapping import mapper
 from tilesim.mapping.annealing import annealer, cooling, placer
 from tilesim.mapping.annealing.ordering import along_length
 from tilesim.search.candidate import prepare
@@ -128,6 +129,21 @@ def test_a_block_that_fits_no_tile_is_refused_with_no_annealing(annealed):
         kernel["with"]["size"] = 16 * 1024
     workload["inputs"]["x"]["size"] = 16 * 1024
     assert "memory" in errors(tilesim.check("aie", workload)) and not annealed
+
+
+@pytest.mark.parametrize(
+    ("machine", "source"),
+    [
+        ("aie", "handover"),
+        ("aie", "sketch"),
+        ("npu1", ROOT / "tests/design/cases/five-packet-rules-on-one-port/control.yaml"),
+        ("npu2", ROOT / "tests/design/cases/intermediate-through-dram/control.yaml"),
+    ],
+)
+def test_a_design_that_is_annealed_without_need_gives_the_same_outputs(machine, source, monkeypatch):
+    packed = succeeded(tilesim.run(machine, source))
+    monkeypatch.setattr(mapper, "_packed", lambda *_: ())
+    assert succeeded(tilesim.run(machine, source)).report["outputs"] == packed.report["outputs"]
 
 
 def test_the_layout_is_the_same_in_every_process(annealed, tmp_path):

@@ -1,6 +1,7 @@
 """The annealer is cooled in steps. Then it goes on cold, with rising prices, until nothing is overdrawn."""
 
-from tilesim.mapping.annealing.annealer import WIRE, Annealer, sweep
+from tilesim.mapping.annealing.annealer import Annealer, sweep
+from tilesim.mapping.annealing.cells import WIRE
 from tilesim.native.image import Image
 from tilesim.native.routines import routine
 

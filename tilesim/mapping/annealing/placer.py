@@ -8,13 +8,13 @@ from tilesim.design.ledger import MEMORY, ROUTES, Claim, Ledger, Resource, descr
 from tilesim.design.tables import Actor, Endpoint
 from tilesim.graph.model import Buffer, Kernel, Link, Node, Port, Terminal
 from tilesim.machine.model import Tile
-from tilesim.mapping.annealing.annealer import (
+from tilesim.mapping.annealing.annealer import Annealer
+from tilesim.mapping.annealing.cells import (
     AT_HOME,
     CORE,
     FIXED,
     SHARED,
     WIRE,
-    Annealer,
     Cell,
     Demand,
     Item,
@@ -57,6 +57,7 @@ class Placer:
     def __init__(self, parts: Parts, layout: Layout) -> None:
         self._wiring, self._layout, self._machine = parts.wiring, layout, layout.machine
         self._tiles = [Tile(c, r) for r in range(layout.machine.rows) for c in range(layout.machine.columns)]
+        self._is_overdrawn_by_hand = bool(layout.ledger.overdrawn())
         self._scratch = Ledger(layout.machine)
         self._resources = {resource: number for number, resource in enumerate(ROUTES.values())}
         self._sharing = parts.sharing
@@ -83,7 +84,9 @@ class Placer:
         )
 
     def is_hopeless(self) -> bool:
-        """Tells whether an item is too large for any tile, or the items of some kind of cell for all of theirs."""
+        """Tells whether no move can help, as when an item is too large for any tile, or the items for all."""
+        if not self._items or self._is_overdrawn_by_hand:
+            return True
         needed: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         for item in self._items.values():
             for demand in () if item.partner else item.demands[AT_HOME]:
