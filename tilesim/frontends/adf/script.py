@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -137,8 +138,8 @@ class Script:
             )
         return found
 
-    def warn(self, code: str, message: str, where: Location) -> None:
-        self.remarks[Diagnostic(code, message, where, severity="warning")] = None
+    def warn(self, diagnostic: Diagnostic) -> None:
+        self.remarks[replace(diagnostic, severity="warning")] = None
 
     def init(self, where: Location, graph: int) -> None:
         if graph not in self.netlist.graphs and "application" in vars(self):
@@ -176,7 +177,7 @@ class Script:
                     f"`{parameter.name}` changes while the graph runs, so on the chip it is a race; here the new "
                     "value counts from the first iteration that `main` has not waited for"
                 )
-                self.warn("adf-race", message, where)
+                self.warn(Diagnostic("adf-race", message, where))
 
     def send(self, where: Location, node: int, data: str) -> None:
         self._queue(node, True, len(data) // 2, where).send(bytes.fromhex(data))

@@ -50,7 +50,7 @@ class Answers:
         runs = self._script.runs_of(graph, where)
         if cycles:
             message = "tilesim does not stop a graph after so many cycles; it runs until its iterations or inputs end"
-            self._script.warn("adf-timing", message, where)
+            self._script.warn(Diagnostic("adf-timing", message, where))
         if not (iterations := runs.total() if runs.asked is None else runs.asked):
             return Answer()
         self._rewrites += 1
@@ -95,7 +95,7 @@ class Answers:
                 f"`{parameter.name}` is read while the graph runs, so on the chip it is a race; here it has the "
                 "value of the last iteration that `main` has waited for, or zeros"
             )
-            self._script.warn("adf-race", message, where)
+            self._script.warn(Diagnostic("adf-race", message, where))
         session = self._rehearsal(runs).advance(runs.awaited)
         stop = min(runs.awaited * parameter.nbytes, session.moved(parameter.name))
         return Answer(
@@ -113,7 +113,7 @@ class Answers:
         port, word = supply.boundary, self._script.application.machine.dma.word
         if port.is_input or what == "other" or (what == "latency" and runs.awaited):
             self._script.warn(
-                "adf-timing", "tilesim has no such counter, so this gives `invalid_handle`", where
+                Diagnostic("adf-timing", "tilesim has no such counter, so this gives `invalid_handle`", where)
             )
             return Answer(_NO_COUNTER)
         self._rehearsal(runs).stamped.add(port.name)

@@ -1,6 +1,6 @@
 """This module runs a graph's program to its end, and returns the workload that it has described."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path, PurePath
@@ -77,7 +77,7 @@ def run_main(
             folders.keep_new_files(folder, out)
     counts = _counts(script, endings)
     application = script.application
-    remarks = *application.remarks, *_notes(application, counts), *script.remarks, *endings
+    remarks = *application.remarks, *_timing(counts), *_data(application, counts), *script.remarks, *endings
     return Recorded(workload(application, counts, clock, files or out), remarks, source, machine, functions)
 
 
@@ -140,50 +140,29 @@ def _counts(script: Script, endings: list[Diagnostic]) -> dict[Runs, int]:
     return counts
 
 
-def _notes(application: Application, counts: Mapping[Runs, int]) -> list[Diagnostic]:
+def _timing(counts: Mapping[Runs, int]) -> Iterator[Diagnostic]:
     """Says where the simulated run differs from what `main` would see on the chip."""
-    notes = []
-
-    def note(code: str, message: str, where: Location, is_warning: bool = True) -> None:
-        notes.append(Diagnostic(code, message, where, severity="warning" if is_warning else "note"))
-
     for runs, count in counts.items():
         if runs.limit() is None:
-            note(
-                "adf-timing",
-                f"this graph would run for ever, so it ran {count:,}; --iterations sets how many",
-                runs.location,
-            )
+            message = f"this graph would run for ever, so it ran {count:,}; --iterations sets how many"
+            yield Diagnostic("adf-timing", message, runs.location, severity="warning")
         elif runs.asked and count < runs.asked:
-            note(
-                "adf-timing",
-                f"`main` ended with data for only {count:,} of {runs.asked:,} iterations",
-                runs.location,
-            )
+            message = f"`main` ended with data for only {count:,} of {runs.asked:,} iterations"
+            yield Diagnostic("adf-timing", message, runs.location, severity="warning")
         if runs.pauses or len(counts) > 1:
-            note(
-                "adf-timing",
-                "the report times all runs back to back, and all graphs side by side, with no pause for `main`",
-                runs.location,
-                False,
-            )
-        for port in runs.flow.boundaries.values():
-            node = application.netlist.nodes[port.pin.number]
-            if (
-                isinstance(node, Plio)
-                and port.is_input
-                and not (node.file or port.name in application.source.inputs)
-            ):
-                note("adf-data", f"`{port.name}` has no data file, so it sends zeros", port.location)
-            elif (
-                isinstance(node, Plio)
-                and not port.is_input
-                and node.file
-                and folders.output_path(node.file).name != PurePath(node.file).name
-            ):
-                note(
-                    "adf-data",
-                    f"`{port.name}` is written as PLIO text, to {folders.output_path(node.file)}",
-                    port.location,
-                )
-    return notes
+            message = "the report times all runs back to back, and all graphs side by side, with no pause for `main`"
+            yield Diagnostic("adf-timing", message, runs.location, severity="note")
+
+
+def _data(application: Application, counts: Mapping[Runs, int]) -> Iterator[Diagnostic]:
+    """Says which PLIOs have no file, or have theirs under another name."""
+    for port in (port for runs in counts for port in runs.flow.boundaries.values()):
+        if not isinstance(node := application.netlist.nodes[port.pin.number], Plio):
+            continue
+        path = folders.output_path(node.file)
+        if port.is_input and not (node.file or port.name in application.source.inputs):
+            message = f"`{port.name}` has no data file, so it sends zeros"
+            yield Diagnostic("adf-data", message, port.location, severity="warning")
+        elif not port.is_input and node.file and path.name != PurePath(node.file).name:
+            message = f"`{port.name}` is written as PLIO text, to {path}"
+            yield Diagnostic("adf-data", message, port.location, severity="warning")
