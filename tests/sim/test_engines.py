@@ -6,7 +6,7 @@ import pytest
 
 import tilesim
 from benchmarks.regression import cases
-from tests.helpers import found, run, succeeded, without_notes
+from tests.helpers import WORKLOADS, found, run, succeeded, without_notes
 from tests.random_designs import random_design, random_workload
 from tests.sim.steered_designs import steered_design
 from tests.sim.wild_designs import wild_design
@@ -74,6 +74,14 @@ def test_bundled_workloads_give_one_report(name, monkeypatch):
 @pytest.mark.parametrize("name", BUNDLED)
 def test_bundled_workloads_give_the_same_bytes(name):
     simpy, compiled = (tilesim.run(*BUNDLED[name], engine=each, values=True).report for each in ENGINES)
+    assert without_notes(simpy) == without_notes(compiled)
+
+
+@pytest.mark.parametrize(("machine", "source"), [("npu1", "iron/aie.mlir"), ("aie", "vitis/graph.cpp")])
+def test_users_own_sources_give_the_same_bytes(machine, source):
+    runs = (tilesim.run(machine, WORKLOADS / source, engine=each, values=True) for each in ENGINES)
+    simpy, compiled = (result.report for result in runs)
+    assert (simpy["status"], compiled["engine"]) == ("ok", "compiled")
     assert without_notes(simpy) == without_notes(compiled)
 
 
