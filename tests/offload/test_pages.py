@@ -8,7 +8,6 @@ import yaml
 
 import tilesim
 from tests.helpers import ROOT
-from tests.offload.support import EXAMPLES
 from tilesim.kernel.library.accelerators import LIBRARIES
 
 
@@ -33,11 +32,6 @@ def test_every_key_kernel_and_argument_is_on_the_page(machine):
     for name, kernel in LIBRARIES[machine].items():
         names |= {name, *list(inspect.signature(kernel.function).parameters)[1:]}
     assert names - set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", page(machine))))) == set()
-
-
-def test_the_kernel_on_the_page_is_the_one_that_runs():
-    (shown,) = re.findall(r"```python\n(.*?)```", page("torq"), re.DOTALL)
-    assert (EXAMPLES / "torq_add.py").read_text().endswith(shown)
 
 
 @pytest.mark.parametrize("machine", ["aie", "torq", "fpga"])

@@ -25,11 +25,6 @@ class _Named:
     def dtype(self) -> DType:
         return self._operand.dtype
 
-    @property
-    def declared(self) -> Operand:
-        """A stream's operand has the size of all that has moved so far."""
-        return self._operand
-
     def _fitted(self, value: Value | complex) -> Register:
         """Returns `value` in this operand's type. As in C, a scalar integer is cut to fit."""
         register = operand(value)
@@ -175,3 +170,8 @@ class Stream(_Named):
             nbytes=declared.nbytes + nbytes * region.runs,
         )
         return Access(self.name, nbytes)
+
+
+def declaration_of(port: _Named) -> Operand:
+    """A stream's operand has the size of all that has moved so far."""
+    return port._operand

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tilesim.dsl import control, convert, scalars
 from tilesim.dsl import value as dsl
-from tilesim.dsl.ports import Stream
+from tilesim.dsl.ports import Stream, declaration_of
 from tilesim.dsl.recorder import Mistake, Recorder
 from tilesim.frontends.mlir import lanes
 from tilesim.frontends.mlir.code import Body, Constant, Operand, Statement, Value
@@ -76,7 +76,7 @@ class _Translator:
         operands = dict.fromkeys(
             each for each in (*self._inputs.values(), *outputs.values()) if not isinstance(each, int)
         )
-        return rec.program(name, (*operands, *(port.declared for port in self._ports.values())))
+        return rec.program(name, (*operands, *map(declaration_of, self._ports.values())))
 
     def _run(self, body: Body, arguments: Sequence[Known]) -> list[Register]:
         self._known.update(zip(body.arguments, arguments, strict=True))
