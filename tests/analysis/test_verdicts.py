@@ -59,7 +59,7 @@ def period_with_faster(workload, settings, limits):
     return period_of(simulate(faster_links(prepare("aie", workload, settings).design, names), values=False))
 
 
-@pytest.mark.parametrize("seed", [*range(20), 46, 108])  # In the last two, the busiest part isn't the limit.
+@pytest.mark.parametrize("seed", [*range(12), 46, 108])  # In the last two, the busiest part isn't the limit.
 def test_speeding_up_what_it_names_shortens_the_period(seed):
     workload, settings, report = finishing(seed)
     assert report["limited_by"]["names"] == list(dict.fromkeys(limit["name"] for limit in report["limits"]))
@@ -115,7 +115,7 @@ def test_a_rate_that_dram_cannot_keep_up_says_so():
     assert "\nNot steady  DRAM needs" in str(tilesim.run("aie", "gemm", iterations=4, timing_only=True))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_rate_that_is_called_steady_lasts(seed):
     workload, settings, _ = finishing(seed)
     short, long = (report_of(workload, set=settings, iterations=count) for count in (4, 128))

@@ -97,7 +97,8 @@ def labels(tab):
 def read_track(tab, label, stretches):
     """Goes to a track by keyboard, and returns what its first stretches say."""
     tab.focus("#zoom-all")
-    tab.press("Tab", *["ArrowUp"] * len(labels(tab)), *["ArrowDown"] * labels(tab).index(label), "Home")
+    rows = labels(tab).index(label) - tab.js("zoom.panes[0].row")
+    tab.press("Tab", *["ArrowUp"] * -rows, *["ArrowDown"] * rows, "Home")
     said = []
     for _ in range(stretches):
         said.append(tab.text("#timeline .readout"))
@@ -227,10 +228,10 @@ def test_304_cores_stay_readable_and_within_reach(tab, visit):
     assert list(dict.fromkeys(filter(None, stops))) == sections and len(stops) < 35
 
     tab.focus("#floor-in")
-    tab.press("Enter", "Enter", "Tab", "Tab", "Tab", *["ArrowRight"] * 15, "ArrowDown", "Enter")
-    assert tab.text("#picked") == f"Picked: {LONG}[15,6]" and "compute tile (15, 9)" in tab.text("#tip")
-    assert re.fullmatch(r"a\w*…\[15,6]", tab.texts("#floor .tile:focus text")[0])
-    assert all(re.search(r"\[15[],]", label) for label in labels(tab))
+    tab.press("Enter", "Enter", "Tab", "Tab", "Tab", *["ArrowRight"] * 2, "ArrowDown", "Enter")
+    assert tab.text("#picked") == f"Picked: {LONG}[2,6]" and "compute tile (2, 9)" in tab.text("#tip")
+    assert re.fullmatch(r"a\w*…\[2,6]", tab.texts("#floor .tile:focus text")[0])
+    assert all(re.search(r"\[2[],]", label) for label in labels(tab))
     assert len(tab.texts("#floor .feed")) == 38 * 7
     # A long name keeps its end in sight.
     name = "$('#stalls .picked .elastic')"

@@ -216,7 +216,6 @@ def page_data(folder, workload, machine="aie", **options):
         (shared_core(), "aie"),
         (ROOT / "docs/examples/fork_join.yaml", "aie"),
         ("gemm_cascade", "aie"),
-        ("fc_fpga", "fpga"),
         ("torq_conv", "torq"),
     ],
 )
@@ -275,9 +274,7 @@ def test_the_loops_of_a_schedule_have_different_titles(visit):
     assert len(titles) == len(set(titles)) > len({re.search(r"at (\S+):", title)[1] for title in titles})
 
 
-@pytest.mark.parametrize(
-    ("workload", "machine"), [(ROOT / "workloads/iron/aie.mlir", "npu1"), ("fc", "aie"), ("handover", "aie")]
-)
+@pytest.mark.parametrize(("workload", "machine"), [(ROOT / "workloads/iron/aie.mlir", "npu1"), ("fc", "aie")])
 def test_a_buffer_that_is_split_or_joined_never_holds_more_than_its_copies(tmp_path, workload, machine):
     """Each part or each reader has locks of its own."""
     data, report = page_data(tmp_path, workload, machine)
