@@ -1,5 +1,6 @@
 """Chromium and Firefox behind one small interface. Playwright can't drive a stock Firefox, so Marionette does."""
 
+import gc
 import json
 
 WIDTH, HEIGHT = 1400, 900
@@ -78,6 +79,8 @@ class Firefox(Tab):
     def close(self):
         self._driver.quit(in_app=False, clean=True)
         self._driver.cleanup()
+        vars(self).clear()
+        gc.collect()  # Its profile can't remove itself once Python is shutting down.
 
     def call(self, body, *arguments):
         return self._driver.execute_script(body, arguments)

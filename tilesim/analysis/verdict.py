@@ -190,10 +190,14 @@ class _Wording:
             text = f"DRAM-limited: the traffic of {arrays} takes {needs}"
         elif top.shares_core:
             text = f"Compute-limited: {who} share a core, and together take {needs}{self._parts()}"
+        elif limit == "compute":
+            text = f"Compute-limited: {who} takes {needs}{self._overhead()}"
         else:
-            detail = {"compute": self._overhead, "input": self._spare, "output": self._spare}.get(limit, str)
-            text = f"{limit.capitalize()}-limited: {who} takes {needs}{detail()}"
-        return f"{text}.{self._tied()}"
+            text = f"{limit.capitalize()}-limited: {who} takes {needs}"
+        spare = self._spare() if limit in ("input", "output") else ""
+        if spare and self._rest:
+            return f"{text}.{self._tied()} The {spare}."
+        return f"{text}; the {spare}." if spare else f"{text}.{self._tied()}"
 
     def _grouped(self, bounds: list[Bound]) -> list[list[Bound]]:
         """Copies go together. All of DRAM's traffic is one resource, and so are the kernels of one core."""
@@ -251,5 +255,7 @@ class _Wording:
             return ""
         most = spare[0]
         if most.needed < most.cores:
-            return f"; the {most.cores} `{most.name}` cores are {most.busy:.0%} busy, so {most.needed} could keep up"
-        return f"; the busiest kernel, `{most.name}`, is {most.busy:.0%} busy"
+            return (
+                f"{most.cores} `{most.name}` cores are {most.busy:.0%} busy, so {most.needed} could keep up"
+            )
+        return f"busiest kernel, `{most.name}`, is {most.busy:.0%} busy"

@@ -82,11 +82,16 @@ class Lock(Record):
         self.acquires = self.blocked_acquires = self.wait_cycles = self.max_wait = self.credit_cycles = 0
         self.held = self.held_since = self.held_cycles = 0
 
-    def grant(self, issued: int, visible: int) -> int:
-        """Counts an acquire that can see what it wants from cycle `visible`. Returns when it is granted."""
+    def grant(self, actor: Actor, claim: Claim, released: int) -> int:
+        """Counts an acquire that takes a release of that cycle. Returns when it is granted."""
+        issued, visible = actor.issued(), released + claim.latency
         self.acquires += 1
         if visible <= issued:
             return issued
+        if released > issued:
+            claim.waited += released - issued
+            if actor.track:
+                actor.track.waited = released - issued
         self.blocked_acquires += 1
         self.wait_cycles += visible - issued
         if visible - issued > self.max_wait:

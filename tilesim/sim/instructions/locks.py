@@ -66,15 +66,6 @@ class Waiting(LockInstruction):
             actor.ready = cycle
         return cycle + actor.lock_stall
 
-    def granted(self, actor: Actor, released: int) -> int:
-        """Counts the wait for a release. Returns the cycle in which the lock is granted."""
-        issued = actor.issued()
-        if released > issued:
-            self.claim.waited += released - issued
-            if actor.track:
-                actor.track.waited = released - issued
-        return self.lock.grant(issued, released + self.claim.latency)
-
     def stop(self, actor: Actor, cycle: int) -> None:
         if actor.track and actor.due == BLOCKED:
             actor.track.waited = max(0, cycle - actor.issued())
@@ -124,7 +115,7 @@ class Acquire(Waiting):
                 if lock.credits[place] > released:
                     released, newest = lock.credits[place], place
             del lock.credits[:count]
-        cycle = self.granted(actor, released)
+        cycle = lock.grant(actor, claim, released)
         lock.credit_cycles += cycle * count
         if not lock.held and cycle > lock.held_since:
             lock.held_since = cycle
@@ -164,7 +155,7 @@ class AcquireEqual(Waiting):
 
     def take(self, actor: Actor) -> int:
         lock = self.lock
-        cycle = self.granted(actor, lock.changed)
+        cycle = lock.grant(actor, self.claim, lock.changed)
         if actor.track:
             decisive = lock.changed + self.claim.latency >= cycle and len(lock.releasers) > 0
             actor.track.releaser = lock.releasers[-1] if decisive else NOBODY

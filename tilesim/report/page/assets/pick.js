@@ -35,7 +35,10 @@ function measureDistances() {
   const pairs = data.flows.flatMap(({ source, link, target }) => (link ? [[source, link], [link, target]] : [[source, target]]));
   const neighbours = grouped(pairs.flatMap(([a, b]) => [[a, b], [b, a]]), ([from]) => from);
   const path = data.steady.length ? data.steady : data.firstFrame;
-  const otherwise = data.stuck?.cause.flatMap((hop) => hop.names) ?? (path.length ? [least(path, (blame) => -blame.share).name] : []);
+  // Of tied copies, the timeline marks the path on the one that the first frame goes through.
+  const first = new Set(data.firstFrame.map((blame) => blame.name));
+  const bottleneck = path.length ? [least(path, (blame) => -blame.share - 1e-6 * first.has(blame.name)).name] : [];
+  const otherwise = data.stuck?.cause.flatMap((hop) => hop.names) ?? bottleneck;
   const found = new Map([...(pick.names.size ? pick.names : otherwise)].map((name) => [name, 0]));
   for (const [name, steps] of found) {
     for (const [, next] of neighbours.get(name) ?? []) if (!found.has(next)) found.set(next, steps + 1);
