@@ -5,7 +5,7 @@ import pytest
 import tilesim
 from tests.frontends.adf.cases import GRAPHS, X, lines_of, y_of
 from tests.helpers import found
-from tilesim.frontends.adf import process
+from tilesim.frontends.adf import folders, process
 
 
 @pytest.mark.parametrize(
@@ -76,6 +76,17 @@ def test_a_data_file_may_be_longer_than_the_run_but_not_shorter_or_missing(case)
     assert ([short["line"]], short["needed"], short["available"]) == (lines_of("short_file"), 64, 63)
     data.unlink()
     assert [found(tilesim.run("aie", GRAPHS), "file")[0]["line"]] == lines_of("missing_file")
+
+
+def test_a_name_that_could_mean_two_files_is_warned_of(case, monkeypatch, tmp_path):
+    case("template")
+    monkeypatch.setenv("DATA", "x.txt")
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/x.txt").write_text("0\n" * 64)
+    monkeypatch.setattr(folders, "searched", lambda _: [GRAPHS.parent, tmp_path, tmp_path / "other"])
+    result = tilesim.run("aie", GRAPHS)
+    assert y_of(result) == (3 * X).tolist()
+    assert str(tmp_path / "other/x.txt") in found(result, "adf-data")[0]["message"]
 
 
 def test_a_graph_needs_a_versal_array_and_takes_no_options_of_mlir(run):

@@ -22,12 +22,20 @@ def searched(source: Source) -> list[Path]:
 
 
 def find(name: str, source: Source, where: Location) -> Path:
-    folders = searched(source)
-    for folder in folders:
+    if paths := find_all(name, source):
+        return paths[0]
+    message = f"there is no `{name}` in {listing(map(str, searched(source)))}; -I adds a folder"
+    raise invalid("file", message, where)
+
+
+def find_all(name: str, source: Source) -> list[Path]:
+    """Returns each different file that the name could mean, in the order of the search."""
+    paths: dict[Path, Path] = {}
+    for folder in searched(source):
         with suppress(OSError, ValueError):
             if (path := joined(folder, name.replace("\\", "/"))).is_file():
-                return path
-    raise invalid("file", f"there is no `{name}` in {listing(map(str, folders))}; -I adds a folder", where)
+                paths.setdefault(path.resolve(), path)
+    return list(paths.values())
 
 
 def output_path(name: str) -> Path:

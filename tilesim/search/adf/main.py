@@ -155,13 +155,18 @@ def _timing(counts: Mapping[Runs, int]) -> Iterator[Diagnostic]:
 
 
 def _data(application: Application, counts: Mapping[Runs, int]) -> Iterator[Diagnostic]:
-    """Says which PLIOs have no file, or have theirs under another name."""
+    """Says which PLIOs have no file, a name that could mean two, or theirs under another name."""
     for port in (port for runs in counts for port in runs.flow.boundaries.values()):
         if not isinstance(node := application.netlist.nodes[port.pin.number], Plio):
             continue
         path = folders.output_path(node.file)
         if port.is_input and not (node.file or port.name in application.source.inputs):
             message = f"`{port.name}` has no data file, so it sends zeros"
+            yield Diagnostic("adf-data", message, port.location, severity="warning")
+        elif port.file and (others := folders.find_all(node.file, application.source)[1:]):
+            message = (
+                f"`{port.name}` reads {port.file.path}, though its file's name could also mean {others[0]}"
+            )
             yield Diagnostic("adf-data", message, port.location, severity="warning")
         elif not port.is_input and node.file and path.name != PurePath(node.file).name:
             message = f"`{port.name}` is written as PLIO text, to {path}"
