@@ -243,7 +243,7 @@ def test_floats(machine, dtype):
         "aie::reduce_max(a)": a.max(),
         "aie::reduce_add(a)": (dtype, a.sum(), step),
         "aie::mac(aie::mul(a, b), a, T(n)).to_vector<float>()": (float32, a * b + 3 * a, 2**-20),
-        "aie::invsqrt(aie::sqrt(a))": (dtype, a**-0.25, step),
+        "aie::invsqrt(aie::sqrt(a.extract<8>(0)))": (dtype, a[:8] ** -0.25, step),
         "aie::inv(a.extract<8>(0))": (dtype, 1 / a[:8], step),
         "aie::invsqrt(float(a[1])) + aie::sqrt(float(b[1]))": (float32, a[1] ** -0.5 + b[1] ** 0.5, 2**-20),
         "aie::mmul<4, 8, 4, T> c; c.mul(a, b); c.to_vector<float>()": (

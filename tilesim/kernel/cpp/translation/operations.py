@@ -22,6 +22,7 @@ from tilesim.spec.diagnostics import Location
 
 PRINTING = "what the kernel prints is left out, with the cycles that printing takes"
 
+_IGNORING = "`-D TILESIM_IGNORE_CHESS_COUNTS` ignores a `chess_loop_range`, as Peano does"
 _LANEWISE = "add", "subtract", "maximum", "minimum", "and", "or", "xor"
 _PLAIN = (
     *(lanes.concat, lanes.window, lanes.grow, lanes.insert, lanes.repeat, lanes.reverse, lanes.transpose),
@@ -360,7 +361,7 @@ class Operations:
                 holds: Number = int(made >= bound if sign == ">=" else made <= bound)
             else:
                 holds = scalars.binary(self._rec, sign, made, self._register(bound, uint32))
-            message = f"this loop makes {{}} passes, but its hint promises at {word} {bound}"
+            message = f"this loop makes {{}} passes, but its hint promises at {word} {bound}; {_IGNORING}"
             self.require(holds, "kernel-loop-hint", message, made)
 
     @staticmethod
