@@ -35,7 +35,7 @@ MAX_ITERATIONS = 10**9
 MAX_DEPTH = 1024
 MAX_PAD = 2**20
 
-CPP_USE = re.compile(r"(.*?\.(?:cc|cpp|cxx|c|h|hpp))(?::(.*))?")  # a file, and a function in it
+CPP_USE = re.compile(r"(.*?\.(?i:cc|cpp|cxx|c|h|hpp))(?::(.*))?")  # a file, and a function in it
 
 
 Depth = Annotated[Count, Field(le=MAX_DEPTH)]
