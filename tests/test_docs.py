@@ -106,7 +106,7 @@ def codes_in(tree):
 
 
 MAKERS = {"Diagnostic", "invalid", "Mistake", "Resource", "past_limit"}
-PASSED_ALONG = {"field", "point", "race"}  # these reach their diagnostic through a table
+PASSED_ALONG = {"field", "kernel-assertion", "point", "race"}  # these reach their diagnostic through a table
 
 
 def test_every_diagnostic_code_has_a_row_and_a_test():
@@ -115,7 +115,7 @@ def test_every_diagnostic_code_has_a_row_and_a_test():
     table = (DOCS / "diagnostics.md").read_text().partition("\n## Codes\n")[2].partition("\n## ")[0]
     assert set(re.findall(r"^\| `([\w-]+)` \|", table, re.MULTILINE)) == codes
     tests = "".join(
-        path.read_text() for path in (ROOT / "tests").rglob("test_*.py") if path.name != "test_docs.py"
+        path.read_text() for path in (ROOT / "tests").rglob("*.py") if path.name != "test_docs.py"
     )
     assert {code for code in codes if f'"{code}"' not in tests and f"[{code}]" not in tests} == set()
 
@@ -136,7 +136,10 @@ def keys_of(schema, definitions, seen):
 
 @pytest.mark.parametrize(
     ("kind", "pages"),
-    [("machine", ["machines.md"]), ("workload", ["workloads.md", "by-hand.md", "files.md"])],
+    [
+        ("machine", ["machines.md"]),
+        ("workload", ["workloads.md", "by-hand.md", "files.md", "cpp-kernels.md"]),
+    ],
 )
 def test_the_reference_has_every_key_of_a_tile_array(kind, pages):
     definitions = json.loads(PUBLISHED[kind].read_text())["definitions"]

@@ -130,9 +130,9 @@ def number(text: Item, of: Type, op: Operation) -> int | float:
 
 
 def from_bits(bits: int, of: Type) -> float:
-    code, width = ("d", 64) if of.bits == 64 else ("f", 32)
+    letter, width = ("d", 64) if of.bits == 64 else ("f", 32)
     raw = (bits << (width - of.bits)) % 2**width
-    return float(struct.unpack(f"<{code}", raw.to_bytes(width // 8, "little"))[0])
+    return float(struct.unpack(f"<{letter}", raw.to_bytes(width // 8, "little"))[0])
 
 
 def to_bits(value: float, of: Type) -> int:
