@@ -76,7 +76,7 @@ def test_a_mesh_on_every_core_adds_up_its_paths(annealed):
     assert annealed and result.report["resources"]["compute_tiles"] == 304
 
 
-@pytest.mark.parametrize(("machine", "seed"), [("aie", 11), *(("npu2", n) for n in range(1, 8))])
+@pytest.mark.parametrize(("machine", "seed"), [("aie", 10), ("aie", 11), *(("npu2", n) for n in range(1, 8))])
 def test_a_legal_layout_maps_without_its_pins(machine, seed):
     pinned = laid_out(load_machine(machine), seed, 0.9)
     assert tilesim.check(machine, pinned).status == "ok"

@@ -45,6 +45,7 @@ BUFFER, PLIO, DRAM = range(CORE + 1, CORE + 4)  # the other kinds of cell
 _WIRE_PRICE, _OTHER_PRICE = 3 * WIRE, 8 * WIRE
 _MEMORY_UNITS = 8  # Overdrawing a memory by one such part of it is like one channel too many.
 _ROUNDS = (1, 20.0), (1, 6.0), (2, 6.0)  # Each has so many times the moves, and a first temperature.
+_MESH_LINKS = 2  # for each kernel, straight to another
 _MENDABLE = 32  # supplies that a round leaves overdrawn
 _MOVES, _LEAST_MOVES = 250, 2**16  # for each item, and in all
 
@@ -111,11 +112,17 @@ class Placer:
                 return
 
     def _guide(self) -> None:
-        """Gives each kernel a column, by its place along the graph. Large broadcasts say little of that."""
+        """Gives each kernel a column, by its place along the graph.
+
+        Large broadcasts say little of that. In a mesh, buffers and all other broadcasts only hide it.
+        """
+        nets = [net for net in self._annealer.nets if len(net.pins) <= 1 + self._machine.compute.rows]
+        direct = [net for net in nets if [pin.cell.kind for pin in net.pins] == [CORE, CORE]]
+        is_mesh = len(direct) >= _MESH_LINKS * sum(cell.kind == CORE for cell in self._cells)
         neighbours: Neighbours = {cell.first: [] for cell in self._cells}
-        for net in self._annealer.nets:
+        for net in direct if is_mesh else nets:
             sender, *receivers = (pin.cell.first for pin in net.pins)
-            for receiver in receivers if len(receivers) <= self._machine.compute.rows else ():
+            for receiver in receivers:
                 neighbours[sender].append(receiver)
                 neighbours[receiver].append(sender)
         ranks = {first: rank for rank, first in enumerate(along_length(neighbours))}
