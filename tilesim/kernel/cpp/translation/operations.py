@@ -339,7 +339,8 @@ class Operations:
         raise unmodelled(what)
 
     def _assert(self, _: None, holds: Number, condition: str) -> None:
-        self.require(holds, "kernel-assertion", f"the assertion `{condition}` fails")
+        code, message = "kernel-assertion", f"the assertion `{condition}` fails"
+        self.require(holds, code, message)
 
     def require(self, holds: Number, code: str, message: str, shown: Number | None = None) -> None:
         """What is sure to fail is reported now, and anything else when it runs."""
