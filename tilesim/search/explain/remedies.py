@@ -129,18 +129,23 @@ class Search:
         changed = partial(remapped, self._mapped, dict[Node, Node](nodes.items()), {})
         return Change(kind, f"{text} {listing(map(self._family, names), 3)}", names, changed)
 
-    def _hypotheses(self) -> Iterator[Change]:
+    def _tie(self) -> Iterator[Change]:
+        """Limits that are nearly tied speed up together, as each alone would gain next to nothing."""
         verdict = self._bench.base.verdict
         tied = [self._family(bound.name) for bound in (verdict.limits if verdict else ()) if not bound.joint]
-        if verdict and len(set(tied)) > 1:  # each alone would gain next to nothing
-            limits = [
-                Subject(b.name, b.kind)
-                for b in verdict.bounds
-                if self._family(b.name) in tied and not b.joint
-            ]
-            names = [limit.name for limit in limits]
-            text = f"{listing(tied, 3)} together {SPEED_UP}x as fast"
-            yield self._what_if("tie", text, names, partial(hypotheses.faster, subjects=limits))
+        groups = (names for kind in ("kernel", "link") for names in self._suspects(kind))
+        is_tried = any({*map(self._family, names)} == {*tied} for names in groups)
+        if verdict and len({*tied}) > 1 and not is_tried:
+            bounds = (bound for bound in verdict.bounds if self._family(bound.name) in tied)
+            limits = [Subject(bound.name, bound.kind) for bound in bounds if not bound.joint]
+            text, edit = (
+                f"{listing(tied, 3)} together {SPEED_UP}x as fast",
+                partial(hypotheses.faster, subjects=limits),
+            )
+            yield self._what_if("tie", text, [limit.name for limit in limits], edit)
+
+    def _hypotheses(self) -> Iterator[Change]:
+        yield from self._tie()
         for kind, edit in ("kernel", hypotheses.faster_kernels), ("link", hypotheses.faster_links):
             for names in self._suspects(kind):
                 text = f"{listing(map(self._family, names), 2)} {SPEED_UP}x as fast"
