@@ -52,7 +52,8 @@ def test_the_readme_and_reports_quote_the_baseline():
 
 
 def test_the_page_shows_the_baseline_and_explains_each_miss():
-    assert page.with_tables(page.PAGE.read_text(), SCORES) == page.PAGE.read_text()
+    for each in page.PAGES:
+        assert page.with_tables(each.read_text(), SCORES) == each.read_text()
     assert [score.figure.name for score in SCORES if score.is_miss != bool(explanation(score))] == []
 
 

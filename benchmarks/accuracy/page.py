@@ -1,4 +1,4 @@
-"""Renews the tables and the plot of docs/accuracy.md."""
+"""Renews the tables and the plot of docs/accuracy.md, and the table of every figure."""
 
 import re
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from benchmarks.accuracy.cases import HERE
 from benchmarks.accuracy.score import TARGETS, TITLES, Score, later_sets, summary, table
 
 PAGE = HERE.parents[1] / "docs" / "accuracy.md"
+PAGES = PAGE, HERE / "FIGURES.md"
 
 
 def with_tables(page: str, scores: Sequence[Score]) -> str:
@@ -16,7 +17,8 @@ def with_tables(page: str, scores: Sequence[Score]) -> str:
 
 
 def renew(scores: Sequence[Score]) -> None:
-    PAGE.write_text(with_tables(PAGE.read_text(), scores))
+    for page in PAGES:
+        page.write_text(with_tables(page.read_text(), scores))
     _plot(scores)
 
 
