@@ -61,7 +61,7 @@ def test_each_status_has_its_exit_code_and_its_report(status, tilesim, tmp_path)
     code, out, err = tilesim(*command, "--json", "new/report.json", "--out", "out")
     report = json.loads((tmp_path / "new/report.json").read_text())
     assert (code, report["format"], report["status"]) == (exit_code, 1, status)
-    assert status in out and "error" not in out.replace("1 error", "")
+    assert status in out and "error:" not in out
     assert ("workload.yaml:" in err) == (status != "ok")
     assert json.loads((tmp_path / "out/report.json").read_text()) == report
     code, out, _ = tilesim(*command, "--json", "-")

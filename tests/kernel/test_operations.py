@@ -339,7 +339,11 @@ def test_sliding_multiplies(a, b, shape, accumulator):
     lanes, count = shape
     bench = apply(lambda x, taps: [sliding_mac(None, x, taps, lanes)], (a, 2 * lanes), (b, count))
     x, taps = random(a, 2 * lanes), random(b, count)
-    assert exact(bench(x, taps), accumulator) == np.correlate(x.astype(np.int64), taps)[:lanes].tolist()
+    # These sums are exact in doubles. NumPy's `correlate` conjugates its second argument.
+    data, factors = (each @ [1, 1j] if each.ndim == 2 else each.astype(float) for each in (x, taps))
+    sums = np.correlate(data, factors.conj())[:lanes]
+    wanted = np.column_stack([sums.real, sums.imag]) if a.is_complex else sums
+    assert np.ravel(exact(bench(x, taps), accumulator)).tolist() == wanted.ravel().tolist()
 
 
 def test_wide_and_ragged_multiplies_are_cut_into_native_ones():

@@ -27,7 +27,7 @@ def routine(function: Callable[..., Any], calls_back: bool = False) -> Routine:
 @cache
 def _sources(package: str) -> bytes:
     """A function may call any other in its package, so all their text is in its key."""
-    (folder,) = sys.modules[package].__path__
+    folder = next(iter(sys.modules[package].__path__))
     return b"".join(file.read_bytes() for file in sorted(Path(folder).rglob("*.py")))
 
 
