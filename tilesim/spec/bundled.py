@@ -16,9 +16,8 @@ def bundled(folder: Folder) -> dict[str, Path]:
     root = package / "bundled" if (package / "bundled").is_dir() else package.parent
     files = {path.stem: path for path in (root / folder).glob("*.yaml")}
     if folder == "workloads":  # one that has a folder of its own goes by the folder's name
-        files |= {
-            path.parent.name: path for name in ("*/*.yaml", "*/*.mlir") for path in (root / folder).glob(name)
-        }
+        sources = "*/*.yaml", "*/*.mlir", "*/*.cpp"
+        files |= {path.parent.name: path for name in sources for path in (root / folder).glob(name)}
     return dict(sorted(files.items()))
 
 

@@ -93,7 +93,8 @@ def test_every_construct_that_we_lack_is_listed(tmp_path):
     assert sorted(lines(check(tmp_path, workload(text)), "unsupported")) == [3, 4, 5, 6]
 
 
-def test_without_the_extra_one_line_says_how_to_get_it(tmp_path, monkeypatch):
+@pytest.mark.parametrize("function", ["null", "null<16>"])
+def test_without_the_extra_one_line_says_how_to_get_it(function, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ziglang", None)
-    [error] = found(check(tmp_path, workload(KERNELS, "null")), "cpp")
+    [error] = found(check(tmp_path, workload(KERNELS, function)), "cpp")
     assert error["message"] == "C++ kernels need a compiler: pip install 'tilesim[cpp]'"

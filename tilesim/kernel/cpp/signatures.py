@@ -11,7 +11,7 @@ from tilesim.kernel.cpp.llvm.reader import NAME
 from tilesim.kernel.cpp.sources import Unit
 from tilesim.kernel.elements import REGISTER_TYPES
 from tilesim.machine.dtypes import DType
-from tilesim.spec.diagnostics import Invalid, Location, invalid, suggest
+from tilesim.spec.diagnostics import Diagnostic, Location, invalid, suggest
 
 Kind = Literal["buffer", "window", "stream", "cascade", "pointer", "array", "scalar", "object"]
 
@@ -70,7 +70,7 @@ def find(unit: Unit, name: str) -> Signature:
         return found[0]
     try:
         return _decoded(unit.cached(("function", name), lambda: _encoded(_chosen(unit, name))))[0]
-    except Invalid as rejection:
+    except clang.Failure as rejection:
         first = rejection.diagnostics[0]
         if first.location != unit.where:
             raise
@@ -88,7 +88,7 @@ def _chosen(unit: Unit, name: str) -> Iterator[Signature]:
     pointer = re.search(rf"^@{_CHOSEN} = .*?@({NAME})", text, re.MULTILINE)
     found = [each for each in _signatures(text) if pointer and each.symbol == pointer[1].strip('"')]
     if not found:
-        raise invalid("unknown-name", "it is not defined there", unit.where)
+        raise clang.Failure(Diagnostic("unknown-name", "it is not defined there", unit.where))
     yield found[0]._replace(name=name)
 
 
