@@ -96,6 +96,16 @@ def test_a_bad_option_is_invalid_and_still_gets_its_json(command, code, words, t
     assert (exit_code, fault["code"]) == (2, code) and words in fault["message"] and words in err
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "advice"),
+    [("model.onnx", b"\x08\x07\x00\x00", "tilesim import"), ("design.py", b"import aie\n", "print its MLIR")],
+)
+def test_a_model_or_a_script_is_told_its_next_step(name, content, advice, tilesim, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    code, _, err = tilesim("run", "npu1", name)
+    assert code == 2 and advice in err
+
+
 def test_no_command_points_to_the_help(tilesim):
     code, _, err = tilesim()
     assert code == 2 and "tilesim --help" in err

@@ -11,8 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from tilesim.spec import document
 from tilesim.spec.bundled import locate
-from tilesim.spec.diagnostics import Location, invalid, suggest
+from tilesim.spec.diagnostics import Invalid, Location, invalid, suggest
 from tilesim.spec.document import Document, Node, Table
+
+_NOT_YET_SOURCES = {
+    **dict.fromkeys((".onnx", ".tflite"), "this is a model; `tilesim import` makes a workload of it"),
+    ".py": "this is a script; have an IRON script print its MLIR, and give that as a .mlir file",
+}
 
 
 class CppOptions(TypedDict, total=False):
@@ -84,7 +89,15 @@ class Source:
 
     def table(self) -> Table:
         """Reads the source as YAML."""
-        return self.design if isinstance(self.design, Table) else document.load(self.path)
+        if isinstance(self.design, Table):
+            return self.design
+        path = self.path
+        try:
+            return document.load(path)
+        except Invalid:
+            if (advice := _NOT_YET_SOURCES.get(path.suffix.lower())) and path.is_file():
+                raise invalid("file", advice, Location(str(path))) from None
+            raise
 
     def opened(self) -> Self:
         """Reads the YAML once, for a search that builds it many times."""

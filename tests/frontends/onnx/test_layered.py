@@ -237,3 +237,11 @@ def test_weights_that_the_array_cannot_hold_stream_from_dram(tmp_path):
     made = succeeded(tilesim.import_model(net.save(tmp_path), tmp_path / "out", machine="npu1"))
     (layer,) = made.report["layers"].values()
     assert layer["macs"] == 2**20 and 2**21 <= layer["dram_bytes"] < 1.2 * 2**21
+
+
+def test_a_model_with_no_layers_is_told_so(tmp_path):
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 8]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Identity", ["x"], ["y"])], "same", [x], [y])
+    onnx.save(helper.make_model(graph), tmp_path / "same.onnx")
+    made = tilesim.import_model(tmp_path / "same.onnx", tmp_path / "out", machine="npu1", schedule="layers")
+    assert "no layers" in found(made, "onnx-unsupported")[0]["message"]

@@ -52,6 +52,9 @@ def take_turns(
 ) -> Turns:
     """`top` has the workload's first keys."""
     entries, outputs, notes = read_layers(model, where)
+    if all(entry.use == "input" for entry in entries):
+        message = "the model only passes its inputs on, so it has no layers to take turns"
+        raise Refused(Diagnostic("onnx-unsupported", message, where))
     inputs = {entry.name: entry for entry in entries if entry.use == "input"}
     frames = read_frames(
         [Input(name, entry.shape, entry.keys["dtype"]) for name, entry in inputs.items()], paths
