@@ -129,7 +129,7 @@ def test_a_rate_that_is_called_steady_lasts(seed):
         (
             "aie",
             "fork_join",
-            "Deadlock: `join.skip` is full, .* in a ring. A depth of 8 for `join.skip` cures it.",
+            "Deadlock: `join.skip` is full, .* in a cycle. A depth of 8 for `join.skip` cures it.",
         ),
         ("fpga", "fpga_race", "Failed: `product` doesn't wait for the upload .* There is 1 more error."),
     ],

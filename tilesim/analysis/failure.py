@@ -24,10 +24,10 @@ def failure_of(diagnostics: Iterable[Diagnostic], deadlock: Deadlock | None, cur
 def _stuck(deadlock: Deadlock) -> str:
     if len(deadlock.cause) <= 2:
         return ", while ".join(hop.text for hop in deadlock.cause)
-    ring = f"{listing(hop.actor for hop in deadlock.cause)} wait for each other in a ring"
+    cycle = f"{listing(hop.actor for hop in deadlock.cause)} wait for each other in a cycle"
     if not deadlock.full:
-        return ring
-    return f"{listing(deadlock.full)} {'are' if len(set(deadlock.full)) > 1 else 'is'} full, and {ring}"
+        return cycle
+    return f"{listing(deadlock.full)} {'are' if len(set(deadlock.full)) > 1 else 'is'} full, and {cycle}"
 
 
 def _cured(cure: Cure | None) -> str:

@@ -60,13 +60,13 @@ class _Plan(NamedTuple):
         for mode in sorted(modes, key=lambda mode: (ACCUMULATORS[mode.accumulator].bits, -prod(mode.shape))):
             if shape in (None, mode.shape) and (accumulator is None or mode.accumulator == accumulator.name):
                 return mode
-        wanted = f"{_spell(shape)} " if shape else ""
+        wanted = f"{_shape_text(shape)} " if shape else ""
         into = f" into {accumulator}" if accumulator else ""
-        offered = listing(f"{_spell(mode.shape)} into {mode.accumulator}" for mode in modes) or "none"
+        offered = listing(f"{_shape_text(mode.shape)} into {mode.accumulator}" for mode in modes) or "none"
         raise unsupported(f"the core has no {wanted}{form} multiply of {self.name}{into}; it has {offered}")
 
 
-def _spell(shape: tuple[int, ...]) -> str:
+def _shape_text(shape: tuple[int, ...]) -> str:
     return "x".join(map(str, shape))
 
 
@@ -169,7 +169,7 @@ def mmul(acc: Value | None, a: Value, b: Value, shape: Shape, *, accuracy: Accur
     plan = _plan(recorder_of(a).core, a.dtype, b.dtype, accuracy)
     mode = plan.mode("matrix", _type_of(acc), tuple(shape))
     rows, inner, columns = mode.shape
-    _check_lanes(f"a {_spell(shape)} multiply", a=(a, rows * inner), b=(b, inner * columns))
+    _check_lanes(f"a {_shape_text(shape)} multiply", a=(a, rows * inner), b=(b, inner * columns))
     return _issue(acc, [_Product(a, b)], plan, "matrix", mode, rows * columns)
 
 
@@ -178,7 +178,7 @@ def mmul_blocks(acc: Value | None, a: Value, b: Value, shape: Shape) -> Value:
     plan = _plan(recorder_of(a).core, bfp16, bfp16)
     mode = plan.mode("matrix", _type_of(acc), shape)
     rows, inner, columns = mode.shape
-    _check_lanes(f"a {_spell(shape)} multiply", a=(a, rows * inner), b=(b, inner * columns))
+    _check_lanes(f"a {_shape_text(shape)} multiply", a=(a, rows * inner), b=(b, inner * columns))
     return _issue(acc, [_Product(a, b)], plan, "transposed", mode, rows * columns)
 
 

@@ -1,4 +1,4 @@
-"""Lowers object FIFOs to buffers, locks, rings of descriptors and flows, by the rules of AMD's compiler."""
+"""Lowers object FIFOs to buffers, locks, chains of descriptors and flows, by the rules of AMD's compiler."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ from tilesim.machine.model import DmaDirection, Tile
 from tilesim.spec.diagnostics import Diagnostic, Refused, invalid
 
 MAX_OBJECTS = 20_000  # at all the ends of all the FIFOs
-MAX_DESCRIPTORS = 4096  # of one ring; far more than a tile has
+MAX_DESCRIPTORS = 4096  # of one chain; far more than a tile has
 
 
 def lower_fifos(device: Device, acquires: list[tuple[Place, FifoUse]]) -> None:

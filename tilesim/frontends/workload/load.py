@@ -80,7 +80,7 @@ def load_workload(
 def open_workload(
     source: Source, machine: Device, overrides: Mapping[str, Text]
 ) -> tuple[Path, Table, Scope]:
-    """The file and its params, once it is known to be a workload for this kind of machine."""
+    """Returns the file and its params, once it is known to be a workload for this kind of machine."""
     source.refuse_options("args", "expect", "cycles", "device", reason="this option is for a .mlir file")
     path, table = source.path, source.table()
     if "format" in table:

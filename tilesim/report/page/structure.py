@@ -159,7 +159,7 @@ def _stuck(deadlock: Deadlock, run: Run, topology: Topology) -> Json:
         }
 
     cause, victims = (list(map(described, hops)) for hops in (deadlock.cause, deadlock.victims))
-    return {"ring": deadlock.kind == "cycle", "cause": cause, "victims": victims}
+    return {"isCycle": deadlock.kind == "cycle", "cause": cause, "victims": victims}
 
 
 def _faults(run: Run) -> Iterator[Json]:

@@ -8,12 +8,12 @@ const WANTED = { data: "data", room: "room", turn: "its turn" };
 function drawStuck(section) {
   section.hidden = !data.stuck;
   if (!data.stuck) return;
-  const { ring, cause, victims } = data.stuck;
+  const { isCycle, cause, victims } = data.stuck;
   const item = ({ names, text }) => html("li", {}, pickable(html("div", {}, marked(text)), names, bare(text)));
   const list = (heading, tag, hops) => (hops.length ? html("div", {}, html("h3", {}, heading), html(tag, {}, hops.map(item))) : "");
   const more = victims.length > MAX_VICTIMS ? `, the first ${MAX_VICTIMS} of ${count(victims.length)}` : "";
   section.querySelector(".view").append(
-    list(ring ? "Each waits for the next, and the last for the first" : "The waits end here", "ol", cause),
+    list(isCycle ? "Each waits for the next, and the last for the first" : "The waits end here", "ol", cause),
     list(`Stuck behind that${more}`, "ul", victims.slice(0, MAX_VICTIMS)),
   );
 }
