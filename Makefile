@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALLED := .venv/.installed
 READY := .venv/.ready
 
 .PHONY: run test lint regression baseline
 
-run: $(READY)
+run: $(INSTALLED)
 	$(BIN)/tilesim run configs/aie.yaml workloads/cnn.yaml
 
 test: $(READY)
@@ -24,8 +25,13 @@ baseline: $(READY)
 	$(BIN)/python benchmarks/regression.py --renew
 	$(BIN)/python -m benchmarks.accuracy --renew
 
-$(READY): pyproject.toml
+$(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable .
 	$(BIN)/python -m compileall -q tilesim
+	touch $@
+
+# The checks also need every extra, the C++ compiler among them.
+$(READY): $(INSTALLED)
+	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
