@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.frontends.onnx.layers import Conv, Layer, Network, Pool, Slices, Sum, Tensor, round_up
+from tilesim.frontends.onnx.layers import Conv, Layer, Network, Pool, Slices, Sum, Tensor
 from tilesim.frontends.onnx.lowering import integers
 from tilesim.frontends.onnx.splits import Split, Splitter
-from tilesim.kernel.library.common import pad_to
+from tilesim.kernel.library.common import pad_to, round_up
 from tilesim.machine.dtypes import float32, int32
 from tilesim.machine.model import Machine
 

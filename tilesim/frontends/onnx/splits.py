@@ -17,10 +17,9 @@ from tilesim.frontends.onnx.layers import (
     Softmax,
     Sum,
     divisors,
-    round_up,
 )
 from tilesim.frontends.onnx.lowering import integers
-from tilesim.kernel.library.common import ceil_div
+from tilesim.kernel.library.common import ceil_div, round_up
 from tilesim.machine.dtypes import DType, bfloat16
 from tilesim.machine.model import Machine
 

@@ -21,8 +21,8 @@ from tilesim.frontends.onnx.layers import (
     Quantisation,
     Tensor,
     divisors,
-    round_up,
 )
+from tilesim.kernel.library.common import round_up
 from tilesim.machine.dtypes import DType, bfloat16, float32, int8, uint8
 
 L = TypeVar("L", bound=Layer)

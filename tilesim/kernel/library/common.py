@@ -48,6 +48,10 @@ def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 
 
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
 def power_of_two(least: int) -> int:
     return 1 << (least - 1).bit_length()
 

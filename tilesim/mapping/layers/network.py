@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.design.tables import Expectation, Port
+from tilesim.kernel.library.common import round_up
 from tilesim.machine.dtypes import bfloat16
 from tilesim.spec.diagnostics import Location
 
@@ -24,10 +25,6 @@ HUGE = 2.0**122  # it stands for infinity, which would make a NaN of a product w
 
 _DIVIDING = {"divide", "reciprocal", "sqrt", "rsqrt"}
 _LARGEST_QUOTIENT = 2.0**60  # its square is finite too
-
-
-def round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
 
 
 def with_finite_padding(arguments: Mapping[str, object], width: int) -> dict[str, object]:

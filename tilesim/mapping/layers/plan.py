@@ -18,10 +18,11 @@ from tilesim.design.ops import Access
 from tilesim.design.patterns import Pattern, Tiling, TilingLoop
 from tilesim.dsl.trace import trace
 from tilesim.kernel.library import LIBRARY
+from tilesim.kernel.library.common import ceil_div, round_up
 from tilesim.kernel.schedule import Schedule, schedule
 from tilesim.machine.dtypes import bfloat16
 from tilesim.machine.model import Machine, Tile
-from tilesim.mapping.layers.network import ELEMENT, Layer, Shape, Strided, round_up
+from tilesim.mapping.layers.network import ELEMENT, Layer, Shape, Strided
 from tilesim.mapping.layers.storage import Buffer
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused
 
@@ -209,10 +210,6 @@ def linear(size: int, offset: int = 0) -> Strided:
 
 def pitched(rows: int, width: int, pitch: int, offset: int = 0) -> Strided:
     return Strided(offset, (rows, width), (pitch, 1))
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
 
 
 @cache

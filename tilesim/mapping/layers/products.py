@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesim.kernel.library.blocks import TALL, WIDE, Form
-from tilesim.mapping.layers.network import PAIR, Product, Strided, View, round_up, with_finite_padding
+from tilesim.kernel.library.common import ceil_div, round_up
+from tilesim.mapping.layers.network import PAIR, Product, Strided, View, with_finite_padding
 from tilesim.mapping.layers.packing import Packing, Sizes
 from tilesim.mapping.layers.plan import (
     BLOCK_CYCLES,
@@ -28,7 +29,6 @@ from tilesim.mapping.layers.plan import (
     Traffic,
     Use,
     axes_of,
-    ceil_div,
     lengths,
     linear,
     origins,

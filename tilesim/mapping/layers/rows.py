@@ -10,19 +10,11 @@ from numpy.typing import NDArray
 
 from tilesim.formats.arrays import Zeros
 from tilesim.kernel.ir import Operand
-from tilesim.kernel.library.common import pad_to
+from tilesim.kernel.library.common import ceil_div, pad_to, round_up
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.dtypes import bfloat16
 from tilesim.machine.model import Machine
-from tilesim.mapping.layers.network import (
-    ELEMENT,
-    PAIR,
-    Layer,
-    RowWise,
-    Window,
-    round_up,
-    with_finite_padding,
-)
+from tilesim.mapping.layers.network import ELEMENT, PAIR, Layer, RowWise, Window, with_finite_padding
 from tilesim.mapping.layers.plan import (
     BLOCK_CYCLES,
     Axis,
@@ -37,7 +29,6 @@ from tilesim.mapping.layers.plan import (
     Traffic,
     Use,
     axes_of,
-    ceil_div,
     lengths,
     linear,
     origins,

@@ -13,7 +13,8 @@ from tilesim.frontends.onnx.geometry import Axis, window_axes
 from tilesim.frontends.onnx.layered.tensors import Draft, Tensor, loops_of
 from tilesim.frontends.onnx.nodes import Node
 from tilesim.frontends.onnx.views import Unsupported
-from tilesim.mapping.layers.network import PAIR, round_up
+from tilesim.kernel.library.common import round_up
+from tilesim.mapping.layers.network import PAIR
 
 _LARGEST_WINDOW = 256  # pixels that one layer averages
 

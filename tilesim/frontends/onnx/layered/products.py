@@ -13,7 +13,8 @@ from tilesim.frontends.onnx.layered.images import as_images, as_model, per_chann
 from tilesim.frontends.onnx.layered.tensors import Draft, Tensor, loops_of, spread
 from tilesim.frontends.onnx.nodes import Constant, Node
 from tilesim.frontends.onnx.views import Unsupported
-from tilesim.mapping.layers.network import GROUP_MULTIPLE, PAIR, round_up
+from tilesim.kernel.library.common import round_up
+from tilesim.mapping.layers.network import GROUP_MULTIPLE, PAIR
 
 Array = NDArray[Any]
 

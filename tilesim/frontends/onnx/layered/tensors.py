@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from tilesim.frontends.onnx.evaluation import finite
 from tilesim.frontends.onnx.views import MAX_ELEMENTS, TooLarge, Unsupported
-from tilesim.mapping.layers.network import PAIR, Shape, Strided, padded_shape, round_up
+from tilesim.kernel.library.common import round_up
+from tilesim.mapping.layers.network import PAIR, Shape, Strided, padded_shape
 
 Places = NDArray[np.integer[Any]]
 
