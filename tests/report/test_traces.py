@@ -186,7 +186,7 @@ def test_memory_does_not_grow_with_the_trace(tmp_path, monkeypatch):
     monkeypatch.setattr("tilesim.report.page.tracks.MAX_STATES", 500)
     monkeypatch.setattr("tilesim.report.page.tracks.MAX_LEVELS", 500)
     monkeypatch.setattr("tilesim.report.page.tracks.MAX_MARKS", 50)
-    monkeypatch.setattr("tilesim.analysis.timelines.PAGES_AT_ONCE", 1)
+    monkeypatch.setattr("tilesim.analysis.recording.PAGES_AT_ONCE", 1)
 
     def peak(iterations):
         tracemalloc.start()

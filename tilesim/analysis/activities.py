@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tilesim.analysis.recording import BUSY, DRAM, END, START, WAITED
-from tilesim.analysis.signals import Integers, Rows
+from tilesim.analysis.signals import Rows
 from tilesim.analysis.timelines import Timelines
 from tilesim.analysis.waits import WANTS
 from tilesim.design.ops import Acquire, AcquireEqual, LockOp, Move, Push, Task, Transfer, Wait
 from tilesim.design.tables import Actor
+from tilesim.native.loops import native
+from tilesim.native.structs import Integers
 from tilesim.sim.trace import Activity
 
 
@@ -20,6 +22,7 @@ class State(NamedTuple):
 
 
 IDLE, WORKING = State("idle", "idle"), State("busy", "busy")
+_WORKING = 1  # its place among the states
 _OVERHEAD = State("overhead", "overhead: the fixed cost of a lock or a launch, which is no wait")
 _WANTED = {"data": "data", "room": "room", "turn": "its turn"}
 
@@ -34,14 +37,17 @@ class Stretches:
     def __init__(self, timelines: Timelines, actor: Actor, account: str) -> None:
         self._timelines, self._topology = timelines, timelines.topology
         self._actor, self._account = actor, account
-        self.states: dict[State, int] = {IDLE: 0, WORKING: 1}
+        self.states: dict[State, int] = {IDLE: 0, WORKING: _WORKING}
 
     def rows(self) -> Rows:
         """They cover the window. Neighbours differ, unless both are mixtures."""
         timelines = self._timelines
         last = np.zeros((0, 4), np.int64)  # The next rows may lengthen it.
         for rows in self._pieces():
-            rows = _joined(np.concatenate([last, _clipped(rows, timelines.start, timelines.end)]))
+            if rows[0, 0] < timelines.start or rows[-1, 1] > timelines.end:
+                rows = _clipped(rows, timelines.start, timelines.end)
+            rows = np.concatenate([last, rows])
+            rows = rows[: _join(rows)]
             if len(rows) > 1:
                 yield rows[:-1]
             last = rows[-1:]
@@ -54,25 +60,21 @@ class Stretches:
         finished = timelines.recording.finished(actor.name)
         for_dram = self._number(State(self._dram_reason, "waits for DRAM"))
         for rows in timelines.intervals(actor):
-            waits = timelines.by_activity(actor, rows, lambda activity: self._number(self._wait(activity)))
-            rests = timelines.by_activity(actor, rows, lambda activity: self._number(self._rest(activity)))
-            own = timelines.by_activity(actor, rows, lambda activity: not self._foreign(activity))
-            granted = rows[:, START] + rows[:, DRAM]
-            flowing, none = granted + rows[:, WAITED], np.zeros(len(rows), np.int64)
-            pieces = np.column_stack(
-                [
-                    *(rows[:, START], granted, none + for_dram, none),
-                    *(granted, flowing, waits, none),
-                    *(flowing, rows[:, END], rests, rows[:, BUSY] * own),
-                ]
-            ).reshape(-1, 4)
+            pieces = np.empty((3 * len(rows), 4), np.int64)
+            pieces = pieces[
+                : _split(rows, timelines.by_activity(actor, rows, self._meaning), for_dram, pieces)
+            ]
             if actor.name in timelines.run.blocked and rows[-1, END] == finished:
                 start, end, state, busy = pieces[-1]  # It moved what it could, and then it stuck.
                 stuck = [[start, start + busy, self.states[WORKING], 0], [start + busy, end, state, 0]]
                 pieces = np.concatenate([pieces[:-1], stuck])
-            pieces[pieces[:, 3] == pieces[:, 1] - pieces[:, 0], 2:] = self.states[WORKING], 0
             yield pieces
         yield np.array([[finished, timelines.end, self.states[IDLE], 0]])
+
+    def _meaning(self, activity: Activity) -> tuple[int, int, bool]:
+        """Returns the states of an activity's wait and of its rest, and whether its work is this account's."""
+        wait, rest = self._wait(activity), self._rest(activity)
+        return self._number(wait), self._number(rest), not self._foreign(activity)
 
     @property
     def _dram_reason(self) -> str:
@@ -116,6 +118,26 @@ class Stretches:
         return activity.reason in ("starved", "backpressure")
 
 
+@native
+def _split(rows: Integers, meanings: Integers, for_dram: int, pieces: Integers) -> int:
+    """Cuts each interval into its waits, if it has any, and its rest. Returns the number of pieces."""
+    count = 0
+    for row in range(len(rows)):
+        granted = rows[row, START] + rows[row, DRAM]
+        flowing, busy = granted + rows[row, WAITED], rows[row, BUSY] * meanings[row, 2]
+        if rows[row, DRAM]:
+            count = _put(pieces, count, rows[row, START], granted, for_dram, 0)
+        if rows[row, WAITED]:
+            count = _put(pieces, count, granted, flowing, meanings[row, 0], 0)
+        count = _put(pieces, count, flowing, rows[row, END], meanings[row, 1], busy)
+    return count
+
+
+def _put(rows: Integers, count: int, start: int, end: int, state: int, busy: int) -> int:
+    rows[count, 0], rows[count, 1], rows[count, 2], rows[count, 3] = start, end, state, busy
+    return count + 1
+
+
 def _clipped(rows: Integers, start: int, end: int) -> Integers:
     """A mixture that is cut keeps its share of work."""
     rows = rows[(rows[:, 0] < rows[:, 1]) & (rows[:, 1] > start) & (rows[:, 0] < end)]
@@ -124,11 +146,18 @@ def _clipped(rows: Integers, start: int, end: int) -> Integers:
     return rows
 
 
-def _joined(rows: Integers) -> Integers:
-    if not len(rows):
-        return rows
-    plain = rows[:, 3] == 0
-    continued = plain[1:] & plain[:-1] & (rows[1:, 2] == rows[:-1, 2])
-    joined: Integers = rows[np.append(True, ~continued)]
-    joined[:, 1] = rows[np.append(~continued, True), 1]
-    return joined
+@native
+def _join(rows: Integers) -> int:
+    """Drops the empty rows and joins like neighbours, in place. Returns how many are left."""
+    count = 0
+    for row in range(len(rows)):
+        start, end, state, busy = rows[row, 0], rows[row, 1], rows[row, 2], rows[row, 3]
+        if start >= end:
+            continue
+        if busy == end - start:
+            state, busy = _WORKING, 0
+        if count and state == rows[count - 1, 2] and not busy and not rows[count - 1, 3]:
+            rows[count - 1, 1] = end
+        else:
+            count = _put(rows, count, start, end, state, busy)
+    return count

@@ -5,19 +5,24 @@ from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import numpy as np
 
-from tilesim.analysis.signals import Integers, Rows
+from tilesim.analysis.signals import Rows
 from tilesim.design.tables import Design
+from tilesim.native.structs import Integers
 from tilesim.sim.trace import CALL_WIDTH, INTERVAL_WIDTH, LOCK_EVENT_WIDTH, Activity
 from tilesim.spec.diagnostics import invalid
 
 END, START, BUSY, DRAM, ACTIVITY, CAUSE, CAUSE_CYCLE, WAITED = range(INTERVAL_WIDTH)  # an interval's columns
 KERNEL, NUMBER = 2, 3  # A call's row has these after its end and its start.
+
+PAGES_AT_ONCE = 32  # of one table
+PAGES_IN_ALL = 1024  # of all tables together, as a waveform reads them side by side
+_WRITE_BYTES = 2**18
 
 
 class Span(NamedTuple):
@@ -32,22 +37,33 @@ class Span(NamedTuple):
 
 class _Spool:
     def __init__(self) -> None:
-        self._file = TemporaryFile()  # noqa: SIM115 (it lives as long as the recording)
+        self._file, self._size = TemporaryFile(), 0  # noqa: SIM115 (it lives as long as the recording)
+        self._unwritten = bytearray()  # Pages gather here, as each write has a cost of its own.
         weakref.finalize(self, self._file.close)
 
     def put(self, values: memoryview) -> int:
+        offset = self._size + len(self._unwritten)
+        self._unwritten += values
+        if len(self._unwritten) >= _WRITE_BYTES:
+            self._write()
+        return offset
+
+    def get(self, offset: int, into: memoryview) -> None:
+        if offset >= self._size:
+            into[:] = self._unwritten[offset - self._size : offset - self._size + len(into)]
+        else:
+            self._file.seek(offset)
+            self._file.readinto(into)
+
+    def _write(self) -> None:
         try:
-            offset = self._file.seek(0, 2)
-            self._file.write(values)
+            self._file.seek(self._size)
+            self._size += self._file.write(self._unwritten)
             self._file.flush()
         except OSError as error:
             message = f"cannot keep the run's events in a temporary file: {error.strerror}; set TMPDIR"
             raise invalid("write", message) from None
-        return offset
-
-    def get(self, offset: int, nbytes: int) -> bytes:
-        self._file.seek(offset)
-        return self._file.read(nbytes)
+        self._unwritten.clear()
 
 
 class _Table:
@@ -85,8 +101,11 @@ class _Table:
         return self._lasts[-1] if self._lasts else 0
 
     def _read(self, pages: range) -> Integers:
-        data = b"".join(self._spool.get(self._offsets[page], self._sizes[page]) for page in pages)
-        return np.frombuffer(data, np.int64).reshape(-1, self._width)
+        data, at = np.empty(sum(self._sizes[pages.start : pages.stop]), np.uint8), 0
+        for page in pages:
+            self._spool.get(self._offsets[page], data.data[at : at + self._sizes[page]])
+            at += self._sizes[page]
+        return data.view(np.int64).reshape(-1, self._width)
 
 
 class Recording:
@@ -110,21 +129,22 @@ class Recording:
         self._locks[lock][actor] = _Table(self._spool, LOCK_EVENT_WIDTH)
         return self._locks[lock][actor].extend
 
-    @property
+    @cached_property
     def events(self) -> int:
+        """The run must be over."""
         locks = (table for tables in self._locks.values() for table in tables.values())
         return sum(table.count for table in (*self._intervals.values(), *locks))
 
     def count(self, actor: str) -> int:
         return self._intervals[actor].count
 
-    def interval_rows(self, actor: str, since: int = 0, pages: int = 1) -> Rows:
+    def interval_rows(self, actor: str, since: int = 0) -> Rows:
         """Yields the rows of the intervals that end in cycle `since` or later."""
-        return self._intervals[actor].rows(since, pages)
+        return self._rows(self._intervals[actor], since)
 
-    def call_rows(self, actor: str, since: int = 0, pages: int = 1) -> Rows:
+    def call_rows(self, actor: str, since: int = 0) -> Rows:
         """Yields the rows of the calls that end in cycle `since` or later."""
-        return self._calls[actor].rows(since, pages)
+        return self._rows(self._calls[actor], since)
 
     def activity(self, actor: str, number: int) -> Activity:
         return self._activities[actor](number)
@@ -145,7 +165,11 @@ class Recording:
     def users(self, lock: str) -> list[str]:
         return [actor for actor, table in self._locks[lock].items() if table.count]
 
-    def changes(self, lock: str, actor: str, pages: int = 1) -> Rows:
+    def changes(self, lock: str, actor: str) -> Rows:
         """Yields rows of the cycle, the change in value, and whether it is a release that ends a hold."""
         table = self._locks[lock].get(actor)
-        return table.rows(0, pages) if table else iter(())
+        return self._rows(table, 0) if table else iter(())
+
+    def _rows(self, table: _Table, since: int) -> Rows:
+        """A table's share of the pages goes by its length, so that all are read through the run in step."""
+        return table.rows(since, min(PAGES_AT_ONCE, 1 + PAGES_IN_ALL * table.count // max(1, self.events)))

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from tilesim.native.loops import native
+from tilesim.native.structs import Integers
+
 # Each array has a cycle in each row's first column. The rows are in the order of those, across the arrays too.
 Rows = Iterator[Integers]
 
@@ -22,17 +23,32 @@ def merged(tables: Sequence[Rows]) -> Rows:
             if (rows := next(filter(len, unread[number]), None)) is None:
                 del unread[number]
             else:
-                low[number], rows = len(rows) // 2, np.column_stack([rows, np.full(len(rows), number)])
+                low[number] = len(rows) // 2
                 held[number] = np.concatenate([held[number], rows]) if number in held else rows
-        horizon, parts = min((held[number][-1, 0] for number in unread), default=_LAST_CYCLE), []
+        horizon, parts = min((held[number][-1, 0] for number in unread), default=_LAST_CYCLE), {}
         for number, rows in sorted(held.items()):
             count = rows[:, 0].searchsorted(horizon, "right")
-            parts.append(rows[:count])
-            held[number] = rows[count:]
+            parts[number], held[number] = rows[:count], rows[count:]
         held = {number: rows for number, rows in held.items() if len(rows)}
         if parts:
-            rows = np.concatenate(parts)
-            yield rows.take(np.argsort(rows[:, 0], kind="stable"), axis=0) if len(parts) > 1 else rows
+            yield _interleaved(parts)
+
+
+def _interleaved(parts: dict[int, Integers]) -> Integers:
+    rows = np.ascontiguousarray(np.concatenate([*parts.values()]))
+    tables = np.repeat([*parts], [len(part) for part in parts.values()])
+    out = np.empty((len(rows), rows.shape[1] + 1), np.int64)
+    _gather(out, rows, rows.shape[1], tables, np.argsort(rows[:, 0], kind="stable"))
+    return out
+
+
+@native
+def _gather(out: Integers, rows: Integers, width: int, tables: Integers, order: Integers) -> int:
+    for place in range(len(order)):
+        for column in range(width):
+            out[place, column] = rows[order[place], column]
+        out[place, width] = tables[order[place]]
+    return len(order)
 
 
 def stretches(changes: Iterable[Integers], initial: int, start: int, end: int) -> Rows:
@@ -40,23 +56,41 @@ def stretches(changes: Iterable[Integers], initial: int, start: int, end: int) -
 
     They cover `start` to `end` with no gaps, and neighbours differ. What comes and goes within a cycle is lost.
     """
-    since, value = start, initial  # of the open stretch
-    last = np.array([[start, initial]])  # It may yet be overtaken within its cycle.
+    held = np.array([[start, end, initial]], np.int64)  # The next changes may yet alter these.
     for rows in changes:
-        rows = np.concatenate([last, rows[rows[:, 0] < end] if (ended := rows[-1, 0] >= end) else rows])
-        cycles, values, last = np.maximum(rows[:, 0], start), rows[:, 1], rows[-1:]
-        settled = np.flatnonzero(cycles[:-1] != cycles[1:])
-        if len(settled) and cycles[settled[0]] == start:
-            value = values[settled[0]]
-        cycles, values = np.append(since, cycles[settled]), np.append(value, values[settled])
-        kept = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
-        cycles, values = cycles[kept], values[kept]
-        since, value = cycles[-1], values[-1]
-        if len(kept) > 1:
-            yield np.column_stack([cycles[:-1], cycles[1:], values[:-1]])
-        if ended:
+        found = np.empty((len(held) + len(rows), 3), np.int64)
+        found[: len(held)] = held
+        count = _extend(found, len(held), np.ascontiguousarray(rows), start, end)
+        if count > 2:
+            yield found[: count - 2]
+        held = found[max(0, count - 2) : count]
+        if rows[-1, 0] >= end:
             break
-    cycle, final = max(start, last[0, 0]), last[0, 1]
-    rest = [(since, end, value)] if final == value else [(since, cycle, value), (cycle, end, final)]
-    if rest := [row for row in rest if row[0] < row[1]]:
-        yield np.array(rest, np.int64)
+    if start < end:
+        yield held
+
+
+@native
+def _extend(found: Integers, count: int, changes: Integers, start: int, end: int) -> int:
+    """Applies changes to the `count` stretches that were found so far. Returns how many there are then."""
+    for row in range(len(changes)):
+        cycle, value, last = max(changes[row, 0], start), changes[row, 1], count - 1
+        if cycle >= end or value == found[last, 2]:
+            continue
+        if cycle > found[last, 0]:
+            found[last, 1] = cycle
+            found[count, 0], found[count, 1], found[count, 2] = cycle, end, value
+            count += 1
+        elif last and value == found[last - 1, 2]:
+            found[last - 1, 1] = end
+            count -= 1
+        else:
+            found[last, 2] = value
+    return count
+
+
+def distinct(values: Integers) -> tuple[list[int], Integers]:
+    """Returns the values that occur, and each one's place among those. `np.unique` takes several times as long."""
+    ordered = np.sort(values)
+    found = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    return found.tolist(), found.searchsorted(values)

@@ -7,15 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilesim.analysis.recording import ACTIVITY, BUSY, DRAM, END, KERNEL, START, Recording
-from tilesim.analysis.signals import Integers, Rows, merged, stretches
+from tilesim.analysis.signals import Rows, distinct, merged, stretches
 from tilesim.analysis.topology import Topology
 from tilesim.design.tables import Actor, Design, Lock
+from tilesim.native.structs import Integers
 from tilesim.sim.actor import REASONS
 from tilesim.sim.run import Run
 from tilesim.sim.trace import Activity
-
-PAGES_AT_ONCE = 64  # of one table of the recording
-PAGES_IN_ALL = 1024  # of all tables together, as a waveform reads them side by side
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,6 @@ class Timelines:
         self.locks = [
             lock for lock in design.locks.values() if cut.keeps(design, lock.owner, *self._users(lock))
         ]
-        self._pages = min(PAGES_AT_ONCE, -(PAGES_IN_ALL // -(len(self.actors) + 2 * len(self.locks) + 1)))
         self._sides = {owner: sides for owner, sides in topology.sides().items() if all(sides)}
         kept = {lock.owner for lock in self.locks}
         self.buffers = [owner for owner in self._sides if owner in kept]
@@ -67,23 +64,25 @@ class Timelines:
         """Yields the recording's rows for an account's calls that touch the window, whole."""
         called = {call.kernel for call in self.topology.calls[account]}
         own = np.array([name in called for name in self.run.design.kernels], bool)
-        for rows in self.recording.call_rows(actor.name, self.start, self._pages):
+        for rows in self.recording.call_rows(actor.name, self.start):
             if rows[0, START] >= self.end:
                 return
             yield rows[own[rows[:, KERNEL]] & (rows[:, START] < self.end)]
 
     def intervals(self, actor: Actor) -> Rows:
         """Yields the recording's rows for the intervals that touch the window, whole."""
-        for rows in self.recording.interval_rows(actor.name, self.start + 1, self._pages):
+        for rows in self.recording.interval_rows(actor.name, self.start + 1):
             if rows[0, START] >= self.end:
                 return
             yield rows if rows[-1, START] < self.end else rows[rows[:, START] < self.end]
 
-    def by_activity(self, actor: Actor, rows: Integers, function: Callable[[Activity], int]) -> Integers:
-        """Returns the function's value for each of those rows."""
-        numbers = np.unique(rows[:, ACTIVITY])
-        values = [function(self.recording.activity(actor.name, number)) for number in numbers.tolist()]
-        return np.array(values, np.int64)[np.searchsorted(numbers, rows[:, ACTIVITY])]
+    def by_activity(
+        self, actor: Actor, rows: Integers, function: Callable[[Activity], Sequence[int]]
+    ) -> Integers:
+        """Returns a row of the function's values for each of those rows."""
+        numbers, places = distinct(rows[:, ACTIVITY])
+        values = [function(self.recording.activity(actor.name, number)) for number in numbers]
+        return np.array(values, np.int64).take(places, axis=0)
 
     def states(self, actor: Actor, account: str) -> Rows:
         """The values are places in `REASONS`. On a shared core, the other kernels' time is idle."""
@@ -92,7 +91,7 @@ class Timelines:
     def value(self, lock: Lock) -> Rows:
         def values() -> Rows:
             value, users = lock.initial, self.recording.users(lock.name)
-            for rows in merged([self.recording.changes(lock.name, user, self._pages) for user in users]):
+            for rows in merged([self.recording.changes(lock.name, user) for user in users]):
                 sums = value + np.cumsum(rows[:, 1])
                 value = sums[-1]
                 yield np.column_stack([rows[:, 0], sums])
@@ -136,7 +135,7 @@ class Timelines:
         return [(group, actor) for group, actor in dict.fromkeys(groups) if locks.issuperset(group)]
 
     def _closings(self, locks: tuple[str, ...], actor: str) -> Rows:
-        changes = merged([self.recording.changes(lock, actor, self._pages) for lock in locks])
+        changes = merged([self.recording.changes(lock, actor) for lock in locks])
         return (rows[rows[:, 2] != 0, :2] for rows in changes)
 
     def _users(self, lock: Lock) -> Sequence[str]:
@@ -146,12 +145,15 @@ class Timelines:
     def _onsets(self, actor: Actor, account: str) -> Rows:
         """Stalls are spread through a transfer or a call. A transfer's are drawn first, and a call's last."""
         working, dram = map(REASONS.index, ("busy", "starved" if actor.way == "mm2s" else "backpressure"))
+
+        def meaning(activity: Activity) -> tuple[int, bool]:
+            is_own = actor.kind != "core" or activity.account == account
+            return REASONS.index(activity.reason if is_own else "idle"), is_own
+
         for rows in self.intervals(actor):
-            reasons = self.by_activity(actor, rows, lambda activity: REASONS.index(activity.reason))
-            granted, busy = rows[:, START] + rows[:, DRAM], rows[:, BUSY]
+            reasons, own = self.by_activity(actor, rows, meaning).T
+            granted, busy = rows[:, START] + rows[:, DRAM], rows[:, BUSY] * own
             if actor.kind == "core":
-                own = self.by_activity(actor, rows, lambda activity: activity.account == account)
-                busy, reasons = busy * own, np.where(own, reasons, REASONS.index("idle"))
                 rest = [granted, np.full(len(rows), working), granted + busy, reasons]
             else:
                 rest = [granted, reasons, rows[:, END] - busy, np.full(len(rows), working)]

@@ -5,7 +5,8 @@ It takes this much of Python, with every value in 64 bits and every type taken f
 - integers, booleans, `None` and module-level constants; arithmetic, comparisons and conditional expressions;
 - fields, methods, plain functions and routines, called with all their arguments by position;
 - assignment, `if`, `while`, `for` over a list or a `range`, `break`, `continue`, `return` and `assert`;
-- `len`, `min`, `max`, `int` and `bisect_right`; indexing, `append`, `pop(i)`, `del x[i]` and `del x[:n]`.
+- `len`, `min`, `max`, `int` and `bisect_right`; indexing, `append`, `pop(i)`, `del x[i]` and `del x[:n]`;
+- `x[i]` and `x[i, j]` of an array.
 
 numba could do this only through its private typing and lowering, and took ten times as long.
 """
@@ -23,11 +24,11 @@ from typing import Any, NamedTuple, get_origin
 from llvmlite import ir
 
 from tilesim.native import primitives, runtime
-from tilesim.native.image import ITEMS, LENGTH, offset, tag, variants
+from tilesim.native.image import CAPACITY, ITEMS, LENGTH, offset, tag, variants
 from tilesim.native.routines import ARGUMENTS, CALLBACK, FAILED
-from tilesim.native.structs import INTERPRETED, Words, annotations, fields, item_of, number_of
+from tilesim.native.structs import INTERPRETED, annotations, fields, item_of, number_of
 
-_WORD, _BIT = ir.IntType(64), ir.IntType(1)
+_WORD, _BYTE, _BIT = ir.IntType(64), ir.IntType(8), ir.IntType(1)
 _ZERO, _ONE = _WORD(0), _WORD(1)
 _OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.LShift: "shl", ast.RShift: "ashr"},
@@ -200,9 +201,7 @@ class _Body:
 
     def _item(self, items: Value, index: Any) -> Value:
         first = self._builder.load(_pointer(self._builder, items.word, ITEMS))
-        return Value(
-            _pointer(self._builder, first, index), int if items.kind is Words else item_of(items.kind)
-        )
+        return Value(_pointer(self._builder, first, index), item_of(items.kind) or int)
 
     def _place(self, node: ast.expr) -> Value:
         """Returns a pointer to what a name, a field or an item holds."""
@@ -213,7 +212,11 @@ class _Body:
             word, cls = self._visit(node.value)
             return Value(_pointer(builder, word, offset(cls, node.attr)), fields(cls)[node.attr].kind)
         assert isinstance(node, ast.Subscript)
-        items, index = self._visit(node.value), self._visit(node.slice).word
+        items = self._visit(node.value)
+        index, *columns = (self._visit(each).word for each in _elements(node.slice))
+        if columns:
+            width = builder.load(_pointer(builder, items.word, CAPACITY))
+            return self._item(items, builder.add(builder.mul(index, width), *columns))
         from_end = builder.add(index, self._length(items.word))
         return self._item(items, builder.select(builder.icmp_signed("<", index, _ZERO), from_end, index))
 
@@ -387,8 +390,11 @@ class _Body:
             return Value(builder.load(_pointer(builder, words[0])))
         if function is primitives.poke:
             return Value(builder.store(words[1], _pointer(builder, words[0])))
+        if function is primitives.poke_byte:
+            byte = builder.trunc(words[1], _BYTE)
+            return Value(builder.store(byte, builder.inttoptr(words[0], _BYTE.as_pointer())))
         if function is primitives.memmove:
-            pointer = ir.IntType(8).as_pointer()
+            pointer = _BYTE.as_pointer()
             signature = ir.FunctionType(ir.VoidType(), [pointer, pointer, _WORD, _BIT])
             memmove = builder.module.declare_intrinsic("llvm.memmove", [pointer, pointer, _WORD], signature)
             target, source = (builder.inttoptr(word, pointer) for word in words[:2])

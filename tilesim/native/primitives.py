@@ -24,6 +24,10 @@ def poke(address: int, value: int) -> None:
     _at(address).value = value
 
 
+def poke_byte(address: int, value: int) -> None:
+    ctypes.c_uint8.from_address(address).value = value
+
+
 def memmove(target: int, source: int, nbytes: int) -> None:
     ctypes.memmove(target, source, nbytes)
 

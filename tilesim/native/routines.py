@@ -20,7 +20,8 @@ def routine(function: Callable[..., Any], calls_back: bool = False) -> Routine:
     """If it `calls_back`, the routine takes the address of a context after the function's own arguments."""
     arguments = function.__code__.co_argcount + calls_back
     top, package, *_ = function.__module__.split(".")
-    key = function.__qualname__.encode() + _sources(f"{top}.{package}") + _sources(__package__)
+    name = f"{function.__module__}.{function.__qualname__}"
+    key = name.encode() + _sources(f"{top}.{package}") + _sources(__package__)
     return linked(key, partial(_compile, function, calls_back), arguments, "a part of tilesim")
 
 

@@ -22,6 +22,9 @@ from typing import (
 )
 from zlib import crc32
 
+import numpy as np
+from numpy.typing import NDArray
+
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., int | None])
 
@@ -40,6 +43,7 @@ Cycle = Annotated[int, Change.CYCLE]  # It has moved on by a period, or else it 
 Other = Annotated[int, Change.OTHER]  # It has no say, or the record's `fingerprint` and `skip` see to it.
 
 Words = memoryview  # These 64-bit integers are never copied, so Python and native code may both write them.
+Integers = NDArray[np.int64]  # A function may take such an array, of one or two dimensions.
 Routine = Callable[..., int]  # This is a native function, as ctypes gives it.
 
 

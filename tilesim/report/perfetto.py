@@ -3,17 +3,19 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import BinaryIO
 
 import numpy as np
 
 from tilesim.analysis.recording import END, START
-from tilesim.analysis.signals import Integers
 from tilesim.analysis.timelines import Timelines
 from tilesim.analysis.topology import Topology
 from tilesim.design.ops import Transfer
 from tilesim.design.tables import Actor
+from tilesim.native.loops import native
+from tilesim.native.primitives import address_of
+from tilesim.native.structs import Integers
+from tilesim.report.typesetting import MOST_DIGITS, Texts, put_decimal, put_text
 from tilesim.sim.actor import REASONS
 
 FORMAT = 1
@@ -29,9 +31,7 @@ _CORE = {
 _CHANNEL = {"lock": "STALLED_LOCK", "starved": "STREAM_STARVATION", "backpressure": "STREAM_BACKPRESSURE"}
 _UNITS = {"compute": "mem", "memory": "memtile", "interface": "shim"}
 
-Events = tuple[str, Integers]  # a name, and rows of the cycles at which it begins and ends
-
-_POWERS_OF_TEN = 10 ** np.arange(1, 19)
+Events = tuple[str, Integers]  # a name, and rows that start with the cycles at which it begins and ends
 
 
 def write_perfetto(file: BinaryIO, timelines: Timelines) -> None:
@@ -53,32 +53,34 @@ def _records(timelines: Timelines) -> Iterator[bytes | memoryview]:
         owners = (actor.owner if account == actor.name else account for actor, account in actors)
         yield _metadata("process_labels", pid, 0, labels=", ".join(dict.fromkeys(owners)))
         for actor, account in actors:
-            tails: dict[str, str] = {}
-            args = json.dumps({"actor": account})
+            texts: dict[str, Texts] = {}
             for name, cycles in _events(actor, account, timelines, ports[actor.name]):
-                if len(cycles) and name not in tails:
+                if len(cycles) and name not in texts:
                     threads += 1  # Perfetto takes a thread's number to be unique in the whole trace
-                    tails[name] = f'"name":"{name}","pid":{pid},"tid":{threads}'
+                    texts[name] = _pair(f'"name":"{name}","pid":{pid},"tid":{threads}', account)
                     yield _metadata("thread_name", pid, threads, name=name)
                 if len(cycles):
-                    begin = f',{tails[name]},"args":{args}}},\n{{"ph":"E","ts":'
-                    yield from _filled([',\n{"ph":"B","ts":', begin, f',{tails[name]},"args":{{}}}}'], cycles)
+                    yield _pairs(texts[name], cycles)
 
 
-def _filled(texts: list[str], numbers: Integers) -> Iterator[memoryview]:
-    """Yields the texts once for each row, with the row's numbers between them."""
-    digits = 1 + np.searchsorted(_POWERS_OF_TEN, numbers, "right")
-    edges = [0, *(1 + np.flatnonzero((digits[1:] != digits[:-1]).any(axis=1))), len(numbers)]
-    for first, stop in pairwise(edges):  # These rows are all of one length.
-        widths = digits[first].tolist()
-        template = "".join(text + "0" * width for text, width in zip(texts, [*widths, 0], strict=True))
-        lines, end = np.tile(np.frombuffer(template.encode(), np.uint8), (stop - first, 1)), 0
-        for text, width, column in zip(texts, widths, numbers[first:stop].T, strict=False):
-            end += len(text) + width
-            for place in range(1, width + 1):
-                lines[:, end - place] = column % 10 + ord("0")
-                column = column // 10
-        yield lines.data
+def _pair(thread: str, account: str) -> Texts:
+    """Returns what stands before, between and after the cycles of a pair of events."""
+    between = f',{thread},"args":{json.dumps({"actor": account})}}},\n{{"ph":"E","ts":'
+    return Texts([b',\n{"ph":"B","ts":', between.encode(), f',{thread},"args":{{}}}}'.encode()])
+
+
+def _pairs(texts: Texts, cycles: Integers) -> memoryview:
+    out = np.empty(len(cycles) * (texts.lengths.sum() + 2 * MOST_DIGITS), np.uint8)
+    return out.data[: _put_pairs(address_of(out), texts.table, cycles) - address_of(out)]
+
+
+@native
+def _put_pairs(at: int, texts: Integers, cycles: Integers) -> int:
+    for row in range(len(cycles)):
+        at = put_decimal(put_text(at, texts, 0), cycles[row, 0])
+        at = put_decimal(put_text(at, texts, 1), cycles[row, 1])
+        at = put_text(at, texts, 2)
+    return at
 
 
 def _metadata(kind: str, pid: int, tid: int, **args: str) -> bytes:
@@ -118,10 +120,10 @@ def _events(actor: Actor, account: str, timelines: Timelines, port: int) -> Iter
     else:
         names = dict.fromkeys(("lock", "backpressure"), f"PORT_STALLED_{port}")
         names |= {"busy": f"PORT_RUNNING_{port}", "starved": f"PORT_IDLE_{port}"}
+    shown = {name: np.array([names.get(reason) == name for reason in REASONS]) for name in names.values()}
     for rows in timelines.states(actor, account):
-        for name in dict.fromkeys(names.values()):
-            shown = np.array([names.get(reason) == name for reason in REASONS])
-            yield name, rows[shown[rows[:, 2]], :2]
+        for name, reasons in shown.items():
+            yield name, rows.compress(reasons.take(rows[:, 2]), axis=0)
     for name, cycles in instants:
         cycles = cycles[(timelines.start <= cycles) & (cycles < timelines.end)]
         yield name, np.column_stack([cycles, cycles + 1])  # The hardware has no instants.
@@ -130,13 +132,12 @@ def _events(actor: Actor, account: str, timelines: Timelines, port: int) -> Iter
 def _calls(core: Actor, account: str, timelines: Timelines) -> Iterator[Events]:
     """By convention, events 0 and 1 bracket a kernel's call."""
     for rows in timelines.calls(core, account):
-        rows = rows[rows[:, START] < rows[:, END]]
+        rows = rows.compress(rows[:, START] < rows[:, END], axis=0)
         yield "INSTR_EVENT_0", rows[:, START]
         yield "INSTR_EVENT_1", rows[:, END]
 
 
 def _descriptor_ends(channel: Actor, timelines: Timelines) -> Iterator[Integers]:
     for rows in timelines.intervals(channel):
-        yield rows[
-            timelines.by_activity(channel, rows, lambda each: isinstance(each.line, Transfer)) != 0, END
-        ]
+        ends = timelines.by_activity(channel, rows, lambda activity: [isinstance(activity.line, Transfer)])
+        yield rows[:, END].compress(ends[:, 0])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from io import StringIO
 from itertools import chain
 from typing import Any, BinaryIO
@@ -10,12 +10,20 @@ from typing import Any, BinaryIO
 import numpy as np
 from vcd import VCDWriter
 
-from tilesim.analysis.signals import Integers, Rows, merged, stretches
+from tilesim.analysis.signals import Rows, distinct, merged
 from tilesim.analysis.timelines import Timelines
 from tilesim.design.tables import Design
+from tilesim.native.loops import native
+from tilesim.native.primitives import address_of, poke_byte
+from tilesim.native.structs import Integers
+from tilesim.report.typesetting import MOST_DIGITS, Texts, put_decimal, put_text
 from tilesim.sim.actor import REASONS
 
 FORMAT = 1
+
+_BUSY = REASONS.index("busy")
+_HASH, _NEWLINE = b"#\n"
+_NO_ROW = np.zeros((1, 3), np.int64)  # It stands for the first of an empty timeline.
 
 
 def write_vcd(file: BinaryIO, timelines: Timelines) -> None:
@@ -24,17 +32,12 @@ def write_vcd(file: BinaryIO, timelines: Timelines) -> None:
     writer = VCDWriter(header, timescale="1 ns", date="", comment=comment, init_timestamp=timelines.start)
     signals = _Signals(writer, timelines.run.design)
     for actor, account in timelines.accounts():
-        owner, states = (
-            actor.owner if account == actor.name else account,
-            partial(timelines.states, actor, account),
-        )
-        signals.add(owner, f"{account}.state", "string", None, states(), REASONS.__getitem__)
-        busy = (np.column_stack([rows[:, 0], rows[:, 2] == REASONS.index("busy")]) for rows in states())
-        signals.add(owner, f"{account}.busy", "wire", 1, stretches(busy, 0, timelines.start, timelines.end))
+        owner = actor.owner if account == actor.name else account
+        signals.add_actor(owner, account, timelines.states(actor, account))
     for lock in timelines.locks:
-        signals.add(lock.owner, lock.name, "integer", 32, timelines.value(lock))
+        signals.add_level(lock.owner, lock.name, timelines.value(lock))
     for owner in timelines.buffers:
-        signals.add(owner, f"{owner}.occupancy", "integer", 32, timelines.occupancy(owner))
+        signals.add_level(owner, f"{owner}.occupancy", timelines.occupancy(owner))
     # The library writes the header and the first values. It would take a call for each change after those.
     writer.close()
     file.write(header.getvalue().encode("ascii"))
@@ -49,43 +52,68 @@ class _Signals:
     def __init__(self, writer: VCDWriter, design: Design) -> None:
         self.changes: list[Rows] = []  # of a cycle and a value
         self._writer, self._design = writer, design
-        self._variables: list[tuple[Any, Callable[[int], object]]] = []
+        self._formats: list[Callable[[int], str]] = []  # Each gives the lines for a value of its signal.
         self._taken: set[tuple[str, str]] = set()
-        self._line = cache(self._format)
+        self._text = cache(self._format)
 
-    def add(
-        self,
-        owner: str,
-        name: str,
-        kind: str,
-        bits: int | None,
-        timeline: Rows,
-        shown: Callable[[int], Any] = int,
-    ) -> None:
-        node, number = self._design.node(owner), len(self._variables)
-        scope, name = _identifier(node), _identifier(name.removeprefix(node))
-        if (scope, name) in self._taken:
-            name = f"{name}_{number}"
-        self._taken.add((scope, name))
-        first = next(timeline, np.zeros((1, 3), np.int64))
-        variable = self._writer.register_var(("tilesim", scope), name, kind, bits, shown(first[0, 2]))
-        self._variables.append((variable, shown))
+    def add_level(self, owner: str, name: str, timeline: Rows) -> None:
+        first = next(timeline, _NO_ROW)
+        variable = self._register(owner, name, "integer", 32, int(first[0, 2]))
+        self._formats.append(lambda value: f"{variable.format_value(value)}\n")
         self.changes.append(rows[:, ::2] for rows in chain([first[1:]], timeline))
 
-    def lines(self, rows: Integers, now: int) -> bytes:
+    def add_actor(self, owner: str, account: str, timeline: Rows) -> None:
+        """An actor has two variables, which change together: its state, and whether that is `busy`."""
+        first = next(timeline, _NO_ROW)
+        state = self._register(owner, f"{account}.state", "string", None, REASONS[first[0, 2]])
+        busy = self._register(owner, f"{account}.busy", "wire", 1, int(first[0, 2] == _BUSY))
+
+        def lines(transition: int) -> str:
+            old, new = divmod(transition, len(REASONS))
+            edge = f"{busy.format_value(int(new == _BUSY))}\n" if _BUSY in (old, new) else ""
+            return f"{state.format_value(REASONS[new])}\n{edge}"
+
+        self._formats.append(lines)
+        self.changes.append(_transitions(first[0, 2], chain([first[1:]], timeline)))
+
+    def lines(self, rows: Integers, now: int) -> memoryview:
         """Returns the text for rows of a cycle, a value and a signal, where the file is at cycle `now`."""
-        cycles, keys = rows[:, 0], rows[:, 1] * len(self._variables) + rows[:, 2]
-        distinct, places = np.unique(keys, return_inverse=True)
-        later = np.diff(cycles, prepend=now) > 0
-        lines, at = np.empty(len(rows) + later.sum(), object), np.arange(len(rows)) + np.cumsum(later)
-        lines[at] = np.array([self._line(key) for key in distinct.tolist()], object)[places]
-        lines[at[later] - 1] = [b"#%d\n" % cycle for cycle in cycles[later].tolist()]
-        return b"".join(lines.tolist())
+        keys, places = distinct(rows[:, 1] * len(self._formats) + rows[:, 2])
+        texts = Texts([self._text(key) for key in keys])
+        out = np.empty(len(rows) * (texts.lengths.max() + len("#\n") + MOST_DIGITS), np.uint8)
+        return out.data[: _put_changes(address_of(out), texts.table, rows, places, now) - address_of(out)]
+
+    def _register(self, owner: str, name: str, kind: str, bits: int | None, initial: int | str) -> Any:
+        node = self._design.node(owner)
+        scope, name = _identifier(node), _identifier(name.removeprefix(node))
+        if (scope, name) in self._taken:
+            name = f"{name}_{len(self._taken)}"
+        self._taken.add((scope, name))
+        return self._writer.register_var(("tilesim", scope), name, kind, bits, initial)
 
     def _format(self, key: int) -> bytes:
-        value, number = divmod(key, len(self._variables))
-        variable, shown = self._variables[number]
-        return f"{variable.format_value(shown(value))}\n".encode("ascii")
+        value, signal = divmod(key, len(self._formats))
+        return self._formats[signal](value).encode("ascii")
+
+
+def _transitions(state: int, timeline: Rows) -> Rows:
+    """Yields rows of a cycle, and a number that tells both the state that ends then and the one that begins."""
+    for rows in filter(len, timeline):
+        yield np.column_stack([rows[:, 0], np.append(state, rows[:-1, 2]) * len(REASONS) + rows[:, 2]])
+        state = rows[-1, 2]
+
+
+@native
+def _put_changes(at: int, texts: Integers, rows: Integers, places: Integers, now: int) -> int:
+    for row in range(len(rows)):
+        if rows[row, 0] > now:
+            now = rows[row, 0]
+            poke_byte(at, _HASH)
+            at = put_decimal(at + 1, now)
+            poke_byte(at, _NEWLINE)
+            at += 1
+        at = put_text(at, texts, places[row])
+    return at
 
 
 def _identifier(name: str) -> str:

@@ -1,10 +1,11 @@
 """Puts the page together. The user's names reach it only as JSON, which its scripts show as text."""
 
-import json
 from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
 from typing import Any, BinaryIO
+
+from pydantic_core import to_json
 
 from tilesim.analysis.critical import PathFinder, Paths
 from tilesim.analysis.findings import Findings
@@ -42,7 +43,7 @@ def write_page(
     )
     facts["schedules"] = list(schedules.describe(timelines.run.design, listings))
     facts["roofline"] = roofline.describe(findings)
-    data = json.dumps(facts, separators=(",", ":"), allow_nan=False)
+    data = to_json(facts).decode()  # The `json` module takes ten times as long over so many numbers.
     page = Template((_ASSETS / "page.html").read_text("utf-8")).substitute(
         style=(_ASSETS / "page.css").read_text("utf-8"),
         data=data.replace("<", "\\u003c"),  # so that no name can close the element

@@ -9,6 +9,7 @@ from tilesim.design.tables import Design
 from tilesim.kernel.ir import Program
 from tilesim.kernel.schedule import Schedule
 from tilesim.report import listing
+from tilesim.spec.text import printable
 
 MAX_BUNDLES = 512  # that are drawn of one piece of code
 
@@ -40,7 +41,7 @@ def describe(design: Design, listings: Mapping[Program, str]) -> Iterator[Json]:
 def _pieces(code: list[Json], around: list[str]) -> Iterator[Json]:
     """`around` names the loops and branches that enclose the code."""
     for piece in code:
-        where = f"{PurePath(piece['file']).name}:{piece['line']}" if "line" in piece else None
+        where = f"{printable(PurePath(piece['file']).name)}:{piece['line']}" if "line" in piece else None
         if bundles := piece.get("bundles"):
             yield {
                 "where": where,

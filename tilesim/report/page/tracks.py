@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from tilesim.analysis.activities import WORKING, Stretches
 from tilesim.analysis.critical import Step
 from tilesim.analysis.recording import END, KERNEL, NUMBER, START
-from tilesim.analysis.signals import Integers, Rows
+from tilesim.analysis.signals import Rows
 from tilesim.analysis.timelines import Timelines
 from tilesim.design.tables import Actor
+from tilesim.native.structs import Integers
 from tilesim.report.page.structure import actor_names
 
 # A change takes about 7 bytes of the page, and a call as much as two.
