@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from heapq import nlargest
 from itertools import chain
 from math import ceil, isclose
 
 from tilesim.analysis.topology import Subject, Topology
 from tilesim.sim.run import Run
+from tilesim.spec.frozen import frozen
 
 TIED = 1e-3  # bounds this close count as equal: the start and the end of a run leave a few cycles' difference
 UNSETTLED = 0.03  # of the period: what a run that is still changing is off by
@@ -17,7 +18,7 @@ STEADY = 0.005  # of the period: what a rate that is called steady may be off by
 Family = Callable[[str], str]  # it gives the name that all the copies of a part share
 
 
-@dataclass(frozen=True)
+@frozen
 class Bound:
     name: str
     kind: str
@@ -40,7 +41,7 @@ class Bound:
         return self.cycles >= period * (1 - TIED)
 
 
-@dataclass(frozen=True)
+@frozen
 class Spare:
     """Fewer cores could run the copies of this kernel, if each took on the work of several."""
 

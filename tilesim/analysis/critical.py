@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
 from math import ceil
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from tilesim.analysis.topology import Subject, Topology
 from tilesim.design.ops import Acquire, LockOp, Move, Transfer
 from tilesim.sim.run import Run
 from tilesim.sim.trace import Activity
+from tilesim.spec.frozen import frozen
 
 _WORK = {"kernel": "compute", "dram": "dram"}
 
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     full: str | None = None  # the buffer that had no room, if that is what the actor waited for
 
 
-@dataclass(frozen=True)
+@frozen
 class Blame:
     name: str
     kind: str
@@ -38,7 +38,7 @@ class Blame:
     causes: dict[str, float]
 
 
-@dataclass(frozen=True)
+@frozen
 class Paths:
     """Each list is in the order in which the path first meets its names."""
 

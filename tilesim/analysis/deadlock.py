@@ -1,7 +1,6 @@
 """Finds the cause of a deadlock, by following the waits from an output that is still owed."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Literal
 
 from tilesim.analysis.hazards import copies_out
@@ -11,12 +10,13 @@ from tilesim.design.tables import Design, Lock
 from tilesim.machine.model import Tile
 from tilesim.sim.run import Blocked, Run
 from tilesim.spec.diagnostics import Diagnostic, Location, listing
+from tilesim.spec.frozen import frozen
 
 _NOUNS = {"core": "core ", "dma": "channel ", "port": "port ", "host": "the "}
 _SHOWN_VICTIMS = 8
 
 
-@dataclass(frozen=True)
+@frozen
 class Hop:
     actor: str
     text: str
@@ -24,7 +24,7 @@ class Hop:
     line: int | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Deadlock:
     kind: Literal["cycle", "finished"]
     cause: list[Hop]  # a wait cycle, each for the next; or what has finished, and then who waits for that
@@ -32,7 +32,7 @@ class Deadlock:
     full: list[str]  # the buffers and kernel ports in the cause that have no room
 
 
-@dataclass(frozen=True)
+@frozen
 class Cure:
     """These depths end a deadlock."""
 

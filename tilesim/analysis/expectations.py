@@ -1,7 +1,6 @@
 """Holds a run to what its workload expects: outputs' values, and bounds on the report's figures."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from operator import gt, lt
 from typing import Any, Literal, NamedTuple, Self
 
@@ -15,9 +14,10 @@ from tilesim.formats.arrays import Series
 from tilesim.formats.spool import pieces
 from tilesim.graph.model import Graph, Output
 from tilesim.spec.diagnostics import Diagnostic, invalid, suggest
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     name: str
     status: Literal["passed", "failed", "skipped"]

@@ -1,7 +1,7 @@
 """Findings hold everything that a command found out, ready to be drawn."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, field, replace
 from fractions import Fraction
 
 from tilesim.analysis.confidence import MeasuredError, measured_errors, unmodelled
@@ -32,15 +32,16 @@ from tilesim.machine.device import Device
 from tilesim.machine.model import Machine, Tile
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Diagnostic
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Placed:
     tile: Tile | None
     runs: int  # a kernel's firings or a buffer's passes, in an iteration
 
 
-@dataclass(frozen=True)
+@frozen
 class Findings:
     status: str
     diagnostics: tuple[Diagnostic, ...]

@@ -1,13 +1,12 @@
 """A host's clock sees more than the array's cycles: each launch has a cost, and so has loading the design."""
 
-from dataclasses import dataclass
-
 from tilesim.design.tables import Design
 from tilesim.kernel.schedule import Schedule
 from tilesim.machine.model import Machine
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Launch:
     """None of this is in the run's cycles."""
 

@@ -1,13 +1,14 @@
 """Where layers take turns on the array, each has its own time, and something that bounds it."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from tilesim.analysis.timing import Timing
 from tilesim.analysis.verdict import Verdict
 from tilesim.design.tables import Design, LayerPlan
 from tilesim.sim.run import Run
+from tilesim.spec.frozen import frozen
 
 Bound = Literal["compute", "dram", "stream", "changeover", "latency", "host"]
 
@@ -20,7 +21,7 @@ _WORDS: dict[Bound, str] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class LayerTime:
     """Figures are for one iteration. `cycles` and what follows from it are None without a finished run."""
 
@@ -37,7 +38,7 @@ class LayerTime:
     bound: Bound | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Roofline:
     macs_per_cycle: float
     dram_bytes_per_cycle: float

@@ -1,7 +1,6 @@
 """This module turns the outputs into arrays, and finds whether they were really computed."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from hashlib import sha256
 from itertools import product
 from pathlib import Path
@@ -14,13 +13,14 @@ from tilesim.design.ops import Call, Copy, Load, Move, Store, Transfer, walk
 from tilesim.design.tables import Design, HostArray
 from tilesim.formats.spool import Spool, pieces
 from tilesim.sim.run import Run
+from tilesim.spec.frozen import frozen
 
 Arrays = dict[str, NDArray[Any]]
 
 _READS = {"out": (False,), "inout": (False, True)}  # whether each use that a role makes is a read
 
 
-@dataclass(frozen=True)
+@frozen
 class OutputSummary:
     elements: int
     sha256: str | None

@@ -1,13 +1,13 @@
 """This module counts what a Design takes of the machine."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from tilesim.design.tables import Design, Usage
 from tilesim.machine.device import Device
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Resources:
     compute_tiles: int  # whose cores run something
     memory_tiles: int  # that hold buffers
@@ -15,7 +15,7 @@ class Resources:
     memory_bytes: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Use:
     """A use sums one resource over all the tiles of a kind that take any of it."""
 

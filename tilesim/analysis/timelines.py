@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,9 +13,10 @@ from tilesim.native.structs import Integers
 from tilesim.sim.actor import REASONS
 from tilesim.sim.run import Run
 from tilesim.sim.trace import Activity
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Cut:
     """A cut is the part of a run to show. `nodes` holds names of copies, or of all that one `for` makes."""
 

@@ -1,6 +1,5 @@
 """This module measures the latency, the period, and where each kernel, channel and lock spent the run."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from tilesim.analysis.loops import called, loops_of, span_of
@@ -10,13 +9,14 @@ from tilesim.design.ops import Copy, walk
 from tilesim.design.tables import Actor
 from tilesim.machine.model import Tile
 from tilesim.sim.run import Account, Run
+from tilesim.spec.frozen import frozen
 
 CORE_STALLS = "lock_input", "lock_output", "memory", "stream", "cascade"
 CHANNEL_STALLS = "lock", "starved", "backpressure"
 MIN_PERIODIC = 4  # iterations
 
 
-@dataclass(frozen=True)
+@frozen
 class Calls:
     """A call's length runs from its start to its end, with all its stalls."""
 
@@ -25,7 +25,7 @@ class Calls:
     longest: int
 
 
-@dataclass(frozen=True)
+@frozen
 class KernelTime:
     tile: Tile | None
     calls: int
@@ -47,7 +47,7 @@ class KernelTime:
         return _reasons(self, ("lock_input", "lock_output"), self.waits)
 
 
-@dataclass(frozen=True)
+@frozen
 class ChannelTime:
     tile: Tile | None
     words: int
@@ -68,7 +68,7 @@ def _reasons(time: KernelTime | ChannelTime, on_locks: tuple[str, ...], waits: l
     return cycles | {reason: count for reason, count in time.stalls.items() if reason not in on_locks}
 
 
-@dataclass(frozen=True)
+@frozen
 class Timing:
     cycles: int
     latency_cycles: int | None

@@ -6,7 +6,7 @@ waiting for the real limit, so it takes the critical path to tell.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from tilesim.analysis.bounds import TIED, Bound, Family, find_bounds, find_spare, peers
@@ -15,6 +15,7 @@ from tilesim.analysis.timing import MIN_PERIODIC, period_of
 from tilesim.analysis.topology import Topology
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import listing
+from tilesim.spec.frozen import frozen
 
 if TYPE_CHECKING:
     from tilesim.analysis.critical import Paths
@@ -29,7 +30,7 @@ _SHOWN = 6  # families in one list
 _NOTABLE = 0.005  # of the period
 
 
-@dataclass(frozen=True)
+@frozen
 class Verdict:
     limit: str  # compute, input, output, stream, dram, buffer, shared or waiting; unknown with no period
     names: list[str]  # of the busiest resource, and of all that are tied or nearly tied with it

@@ -5,17 +5,17 @@ instructions themselves, the hand-over from a release to the grant, and an accel
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tilesim.analysis.topology import Topology
 from tilesim.design.tables import Lock
 from tilesim.machine.model import Tile
 from tilesim.sim.run import Run
+from tilesim.spec.frozen import frozen
 
 WANTS = {"full": "data", "free": "room", "arbiter": "turn"}  # by the kind of lock
 
 
-@dataclass(frozen=True)
+@frozen
 class Wait:
     lock: str
     port: str | None  # the kernel's operand that the lock guards
@@ -23,7 +23,7 @@ class Wait:
     cycles: int
 
 
-@dataclass(frozen=True)
+@frozen
 class LockUse:
     tile: Tile | None
     acquires: int

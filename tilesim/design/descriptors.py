@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 from operator import mul
 
@@ -12,11 +12,12 @@ from tilesim.design.patterns import Pattern, Tiling, TilingLoop
 from tilesim.design.tables import HostArray, Memory
 from tilesim.machine.model import Dma
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused
+from tilesim.spec.frozen import frozen
 
 ONCE = Dimension(1, 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Bd:
     """A user writes a buffer descriptor in this form. Sizes, strides and padding are outermost first."""
 

@@ -6,7 +6,8 @@ along its outermost loop into a chain.
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 from itertools import islice
 from math import gcd
 
@@ -120,11 +121,10 @@ def _only_padding_from(tiling: Tiling, start: int) -> bool:
     return False
 
 
-@dataclass(frozen=True)
 class _Encoder:
-    element: int
-    word: int
-    dma: Dma
+    def __init__(self, element: int, word: int, dma: Dma) -> None:
+        self.element, self.word, self.dma = element, word, dma
+        self._fitted = cache(self._fit)  # Most descriptors of a chain differ only in their offset.
 
     def chain(self, tiling: Tiling) -> Iterator[Access]:
         if access := self._single(tiling):
@@ -187,7 +187,7 @@ class _Encoder:
         outer = [d._replace(step=words("a stride", d.step) if d.wrap > 1 else 1) for d in rest]
         return words("an offset", offset), (*([] if first.length == 1 and outer else [first]), *outer)
 
-    def _fitted(self, dimensions: tuple[Dimension, ...], position: int) -> tuple[Dimension, ...] | None:
+    def _fit(self, dimensions: tuple[Dimension, ...], position: int) -> tuple[Dimension, ...] | None:
         """Returns the same order within the fields' limits, with `dimensions[0]` at `position`."""
         if not dimensions:
             return ()

@@ -1,12 +1,13 @@
 """Actors run these operations, which name the locks, memories and streams of the Design's tables."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from math import prod
 from typing import Literal, NamedTuple
 
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.frozen import frozen
 
 
 class Dimension(NamedTuple):
@@ -46,7 +47,7 @@ def contiguous(words: int, offset: int = 0) -> Access:
     return Access(offset, (Dimension(words, 1),))
 
 
-@dataclass(frozen=True)
+@frozen
 class Register:
     """A register holds a signed 64-bit integer, and starts at 0. Each actor has its own."""
 
@@ -59,7 +60,7 @@ Operator = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Binding:
     """A kernel's operand steps through some memories, one for each `hold` calls. None holds the first."""
 
@@ -75,14 +76,14 @@ class Binding:
     offset: Scalar = 0  # bytes from the start of the copy
 
 
-@dataclass(frozen=True)
+@frozen
 class Located:
     """An operation may know the line that it came from, for diagnostics."""
 
     location: Location | None = field(default=None, compare=False, kw_only=True)
 
 
-@dataclass(frozen=True)
+@frozen
 class Acquire(Located):
     """The actor waits until the lock has `count` credits, and takes them."""
 
@@ -92,7 +93,7 @@ class Acquire(Located):
     computed: Register | None = None  # replaces `count`; nothing happens unless it is above 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Release(Located):
     """The actor adds `count` credits to the lock."""
 
@@ -103,7 +104,7 @@ class Release(Located):
     computed: Register | None = None  # replaces both counts; nothing happens unless it is above 0
 
 
-@dataclass(frozen=True)
+@frozen
 class AcquireEqual(Located):
     """The actor waits until the lock has exactly this value, and leaves it as it is."""
 
@@ -111,7 +112,7 @@ class AcquireEqual(Located):
     value: int
 
 
-@dataclass(frozen=True)
+@frozen
 class SetLock(Located):
     """The actor overwrites the lock's value."""
 
@@ -119,7 +120,7 @@ class SetLock(Located):
     value: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Transfer:
     """A channel moves words between a stream and a memory, or a host array."""
 
@@ -136,7 +137,7 @@ class Transfer:
         return self.access.words + (self.header is not None)
 
 
-@dataclass(frozen=True)
+@frozen
 class Descriptor(Located):
     acquire: Acquire | AcquireEqual | None = None
     transfer: Transfer | None = None
@@ -144,7 +145,7 @@ class Descriptor(Located):
     id: int | None = None  # among its tile's descriptors
 
 
-@dataclass(frozen=True)
+@frozen
 class Task:
     """A channel runs `runs` descriptors, going round the chain; None is for ever."""
 
@@ -158,7 +159,7 @@ class Task:
         return self.chain[: len(self.chain) // self.iterations]
 
 
-@dataclass(frozen=True)
+@frozen
 class Move:
     """A core reads or writes a stream or the cascade. That takes no time unless it has to wait."""
 
@@ -168,12 +169,12 @@ class Move:
     operand: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Delay:
     cycles: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Call(Located):
     """A core calls a kernel."""
 
@@ -183,14 +184,14 @@ class Call(Located):
     scalars: tuple[tuple[str, Scalar], ...] = ()  # by the name of the kernel's operand
 
 
-@dataclass(frozen=True)
+@frozen
 class Turn:
     """What follows on a shared core counts toward this kernel."""
 
     kernel: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Compute(Located):
     """The actor sets a register, in no time. The arithmetic is C's, and wraps round; a comparison gives 0 or 1."""
 
@@ -200,7 +201,7 @@ class Compute(Located):
     right: Scalar
 
 
-@dataclass(frozen=True)
+@frozen
 class Load(Located):
     """The actor reads an element into a register, in no time. A float is read as its bits."""
 
@@ -210,7 +211,7 @@ class Load(Located):
     dtype: DType
 
 
-@dataclass(frozen=True)
+@frozen
 class Store(Located):
     """The actor writes an element, in no time."""
 
@@ -220,7 +221,7 @@ class Store(Located):
     dtype: DType
 
 
-@dataclass(frozen=True)
+@frozen
 class Push:
     """The host queues a task on a channel. If the queue is full, the task is lost, unless the host polls."""
 
@@ -231,14 +232,14 @@ class Push:
     polls: bool = False  # whether the host waits for room in the queue
 
 
-@dataclass(frozen=True)
+@frozen
 class Wait(Located):
     """The host waits for the channel's next token."""
 
     channel: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Copy(Located):
     """The host copies an iteration of an input into a memory, or of an output out of one, in no time."""
 
@@ -246,13 +247,13 @@ class Copy(Located):
     memory: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Loop:
     count: int | None  # None is for ever
     body: "Ops"
 
 
-@dataclass(frozen=True)
+@frozen
 class While(Located):
     """The body runs as long as the register isn't 0. As in an endless loop, no two laps end in one cycle."""
 
@@ -260,7 +261,7 @@ class While(Located):
     body: "Ops"
 
 
-@dataclass(frozen=True)
+@frozen
 class If(Located):
     """The body runs if the register isn't 0."""
 

@@ -1,6 +1,6 @@
 """Access patterns: the order in which a DMA channel visits a buffer, in AMD's dialect or IRON's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import accumulate
 from math import prod
 from operator import mul
@@ -12,6 +12,7 @@ from pydantic import Field, ValidationInfo
 
 from tilesim.spec.diagnostics import Location, invalid
 from tilesim.spec.document import Items, Node, Table
+from tilesim.spec.frozen import frozen
 from tilesim.spec.schema import Count, Integer, Natural, OneOrMore, ReadBy, Schema, read, scope_of
 
 PADDING = -1
@@ -24,7 +25,7 @@ class TilingLoop(NamedTuple):
     wrap: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Tiling:
     """A tiling is nested loops over a shaped buffer. Dimension 0 is contiguous, and `loops[0]` is innermost.
 
@@ -68,7 +69,7 @@ class Tiling:
         return np.where(inside, index, PADDING)
 
 
-@dataclass(frozen=True)
+@frozen
 class Pattern:
     """Tilings that run one after the other."""
 
@@ -160,7 +161,7 @@ class IronTiling(Schema):
         return Tiling((extent,), (extent,), (self.offset,), loops)
 
 
-@dataclass(frozen=True)
+@frozen
 class PatternEntry:
     """This is a pattern as written, before the size of its buffer is known."""
 

@@ -1,7 +1,7 @@
 """A Design is tables of memories, locks, streams, kernels and actors."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from math import prod
 from pathlib import Path
@@ -14,11 +14,12 @@ from tilesim.kernel.schedule.fixed import CostModel
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import DmaDirection, Tile, Via
 from tilesim.spec.diagnostics import Diagnostic, Location
+from tilesim.spec.frozen import frozen
 
 Hop = tuple[Tile, Tile]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Part:
     name: str
     owner: str  # what the user calls the thing that this belongs to
@@ -26,7 +27,7 @@ class Part:
     tile: Tile | None = None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Memory(Part):
     """A memory holds one copy of a buffer."""
 
@@ -42,7 +43,7 @@ class Memory(Part):
     trackable: bool = True  # whether the operations say when it is read and written
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Port:
     """A port says how an array reaches the device, and what the user wants done with it."""
 
@@ -60,7 +61,7 @@ class Port:
     block: int = 0  # elements that an output's sender sends at a time, if that is known
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class HostArray(Part):
     """A host array is an input or an output. It is made anew for each iteration."""
 
@@ -81,7 +82,7 @@ class HostArray(Part):
         return prod(self.shape)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Lock(Part):
     """A lock is a counting semaphore. One on no tile is kept by the host.
 
@@ -103,7 +104,7 @@ class Endpoint(NamedTuple):
     operand: str | None = None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Connection(Part):
     """A connection joins a sender to its receivers. Packets for one receiver travel on one `stream`."""
 
@@ -124,7 +125,7 @@ class StreamEnd(NamedTuple):
     depth: int = 0  # and the words that the way to it holds
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Stream(Part):
     """A stream is the timing of a connection. `ends[0]` sends, and every other end receives each word."""
 
@@ -137,7 +138,7 @@ class Stream(Part):
     route: tuple[Hop, ...] = ()
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Kernel(Part):
     bindings: tuple[Binding, ...]
     program: Program | None = None  # a sketch has none
@@ -168,7 +169,7 @@ class Timing(NamedTuple):
     store: int = 0  # after it writes a word
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Actor(Part):
     kind: Literal["core", "dma", "port", "host"]
     program: Ops  # empty for a channel whose tasks the host pushes
@@ -261,7 +262,7 @@ class Watchdog(NamedTuple):
     location: Location
 
 
-@dataclass(frozen=True)
+@frozen
 class Design:
     name: str
     clock: Fraction

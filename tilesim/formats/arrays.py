@@ -1,7 +1,7 @@
 """A workload gives an array as a file, a list or a generator."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from math import ceil, floor, prod
 from pathlib import Path
@@ -18,6 +18,7 @@ from tilesim.formats.samples import Samples, typed
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, invalid
 from tilesim.spec.document import Items, Node, Table, Text
+from tilesim.spec.frozen import frozen
 from tilesim.spec.paths import joined
 from tilesim.spec.schema import Count, Flag, Natural, ReadBy, Real, Schema, Words, describe, read, scope_of
 from tilesim.spec.scope import Scope
@@ -35,7 +36,7 @@ class Series(ABC):
     def take(self, start: int, count: int) -> NDArray[Any]: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Source(ABC):
     """A source is an array whose type and size are not known yet. It serves as a kernel's `dsl.Array`."""
 
@@ -93,7 +94,7 @@ class _Cycle(Series):
         return self._values.take(np.arange(first, first + count), axis=0, mode="wrap")
 
 
-@dataclass(frozen=True)
+@frozen
 class File(Source):
     path: Path
     hexadecimal: bool = False
@@ -115,7 +116,7 @@ class File(Source):
         return self._by_type[dtype]
 
 
-@dataclass(frozen=True)
+@frozen
 class Supplied(Source):
     """A Python caller gave this array, under a name."""
 
@@ -126,7 +127,7 @@ class Supplied(Source):
         return _Cycle(samples_of(np.asarray(self.array), dtype, Location(self.name)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Listed(Source):
     numbers: tuple[float, ...]
 
@@ -135,7 +136,7 @@ class Listed(Source):
         return _Cycle(Samples(values, self.location))
 
 
-@dataclass(frozen=True)
+@frozen
 class Generator(Source):
     """Each number is a function of its position alone, so any iteration can be made on demand."""
 
@@ -161,19 +162,19 @@ class _Generated(Series):
         return dtype.unpack(dtype.pack(self._generator.numbers(positions, dtype).astype(dtype.array)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Zeros(Generator):
     def numbers(self, positions: NDArray[np.uint64], dtype: DType) -> NDArray[Any]:
         return np.zeros_like(positions)
 
 
-@dataclass(frozen=True)
+@frozen
 class Ramp(Generator):
     def numbers(self, positions: NDArray[np.uint64], dtype: DType) -> NDArray[Any]:
         return positions
 
 
-@dataclass(frozen=True)
+@frozen
 class Random(Generator):
     seed: int
     low: float | None = None

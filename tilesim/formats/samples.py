@@ -1,7 +1,6 @@
 """This module describes what a data file holds, and checks that its numbers fit their type."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,12 @@ from numpy.typing import NDArray
 
 from tilesim.machine.dtypes import DType, float32
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location
+from tilesim.spec.frozen import frozen
 
 MAX_ELEMENTS = 2**28
 
 
-@dataclass(frozen=True)
+@frozen
 class Widths:
     """The beats of a text file hold so many numbers each."""
 
@@ -35,7 +35,7 @@ class Widths:
         return (Location(self.file, min(odd)[0]), min(odd)[1]) if odd else None
 
 
-@dataclass(frozen=True)
+@frozen
 class Samples:
     """`values` is a row of elements in the array form of their type."""
 

@@ -1,7 +1,7 @@
 """A Source is what the user asks to run: a file or a mapping, and the options that go with it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypedDict
@@ -13,6 +13,7 @@ from tilesim.spec import document
 from tilesim.spec.bundled import locate
 from tilesim.spec.diagnostics import Invalid, Location, invalid, suggest
 from tilesim.spec.document import Document, Node, Table
+from tilesim.spec.frozen import frozen
 
 _NOT_YET_SOURCES = {
     **dict.fromkeys((".onnx", ".tflite"), "this is a model; `tilesim import` makes a workload of it"),
@@ -39,7 +40,7 @@ class Options(Flags, total=False):
     inputs: Mapping[str, ArrayLike] | None
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     design: str | Table  # a path, a bundled name, or a workload in memory
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # these stand in for files, by name

@@ -1,7 +1,7 @@
 """A Graph says what is connected to what, and how often each part runs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +16,10 @@ from tilesim.kernel.schedule import Schedule
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Tile, Via
 from tilesim.spec.diagnostics import Diagnostic, Location
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Stated:
     """The workload gives this count, which is checked against the rates."""
 
@@ -27,14 +28,14 @@ class Stated:
     key: str | None = None  # its name in a source that is not a workload
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Node:
     name: str
     location: Location
     at: Tile | None = None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Port(Node):
     via: Via
     bits: int = 0  # of a PLIO
@@ -45,7 +46,7 @@ class Port(Node):
     pad: int = 0  # elements at the end of `size` that the host adds as zeros, or drops
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Input(Port):
     dtype: DType
     size: int
@@ -53,7 +54,7 @@ class Input(Port):
     series: Series
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Output(Port):
     dtype: DType | None  # what is left out follows from the links
     size: Stated | None
@@ -65,7 +66,7 @@ class Output(Port):
     packets: bool = False  # whether packets from several links merge here, and keep their headers
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Buffer(Node):
     dtype: DType
     size: int
@@ -74,7 +75,7 @@ class Buffer(Node):
     via: Literal["dram"] | None = None  # otherwise it lies in a memory tile
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Terminal(Node):
     """A link may end at a hand-written channel, which takes or sends whatever it likes."""
 
@@ -92,7 +93,7 @@ def has_several(node: Node) -> bool:
     return isinstance(node, Buffer) or (isinstance(node, Port) and (node.via == "dram" or bool(node.ports)))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Code:
     """Code is a kernel function traced with its arguments. Copies of a kernel share one."""
 
@@ -111,7 +112,7 @@ class Pinned(NamedTuple):
     location: Location
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Kernel(Node):
     operands: Mapping[str, Operand]
     code: Code | None  # a sketch has none
@@ -133,7 +134,7 @@ class Kernel(Node):
         return blocks
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class End:
     """A link has an end at its sender and at each receiver."""
 
@@ -161,7 +162,7 @@ class End:
         return self.operand.role if self.operand else None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Link:
     """A link is one stream, or one set of shared blocks, from a sender to all its receivers."""
 
@@ -185,7 +186,7 @@ class Link:
         return self.source, *self.targets
 
 
-@dataclass(frozen=True)
+@frozen
 class Rates:
     """These counts are for one iteration; for the nodes and links in `once`, for the whole run."""
 
@@ -198,7 +199,7 @@ class Rates:
 N = TypeVar("N", bound=Node)
 
 
-@dataclass(frozen=True)
+@frozen
 class Graph:
     name: str
     location: Location

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil, lcm
 
@@ -22,9 +21,10 @@ from tilesim.graph.model import (
 )
 from tilesim.spec.diagnostics import Diagnostic, Faults
 from tilesim.spec.expressions import show
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class _Balance:
     """At one end: elements = `first` + `block` x blocks, and blocks = `per_run` x the node's runs."""
 

@@ -1,15 +1,16 @@
 """An element type says how its values lie in memory and in NumPy arrays."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tilesim.spec.frozen import frozen
 from tilesim.spec.schema import choose
 
 
-@dataclass(frozen=True)
+@frozen
 class DType:
     """In arrays, a complex number is a last axis of 2 and bfloat16 is float32."""
 

@@ -14,11 +14,12 @@ from tilesim.kernel.ir import Operand
 from tilesim.machine.model import Machine, Tile
 from tilesim.mapping.packets import with_header
 from tilesim.mapping.wiring import Group, Wiring, copy_names, locked
+from tilesim.spec.frozen import frozen
 
 PRIVATE = ("constant", "scratch", "state")
 
 
-@dataclass(frozen=True)
+@frozen
 class Handle:
     """A handle says how a core gets at one operand."""
 

@@ -4,7 +4,7 @@ Every lock has one acquirer, so no delay lets a fast port take a slow one's cred
 one acquire and one release; further ones ride on descriptors that move no data.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from tilesim.design.addresses import covers_once
@@ -14,11 +14,12 @@ from tilesim.design.tables import Memory
 from tilesim.graph.model import Buffer, End, Link
 from tilesim.mapping.wiring import Group, Wiring, copy_names, locked
 from tilesim.spec.diagnostics import Diagnostic
+from tilesim.spec.frozen import frozen
 
 Ports = list[tuple[Link, End]]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Handover:
     """A handover passes a copy from the ports that finish with it to those that start on it."""
 

@@ -1,7 +1,7 @@
 """A Candidate is a source on a machine, with some values set. `build` turns it into a Design."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,7 @@ from tilesim.spec import document
 from tilesim.spec.bundled import locate
 from tilesim.spec.diagnostics import Faults, Location
 from tilesim.spec.document import Document, Table, Text
+from tilesim.spec.frozen import frozen
 from tilesim.spec.schema import read
 
 Settings = Mapping[str, object]
@@ -26,7 +27,7 @@ Settings = Mapping[str, object]
 MACHINE = "machine."  # a setting with this prefix changes the machine, and any other is a param
 
 
-@dataclass(frozen=True)
+@frozen
 class Candidate:
     machine: str | Table
     source: Source
@@ -78,7 +79,7 @@ class Candidate:
         return load_device(self.machine, changes)
 
 
-@dataclass(frozen=True)
+@frozen
 class Mapped:
     machine: Device
     graph: Graph | None  # None if the source is a Design already

@@ -1,7 +1,7 @@
 """`evaluate` builds a candidate and simulates it, in memory. Every command and every search runs through it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from tilesim.sim.engine import AUTO, simulate
 from tilesim.sim.run import Run
 from tilesim.sim.trace import Sink
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Rejected, invalid
+from tilesim.spec.frozen import frozen
 
 MAX_OUTPUT_BYTES = 2**31
 FAILURES = Rejected, MemoryError  # `findings_of` reports these, and they don't reach the user as exceptions
@@ -22,7 +23,7 @@ FAILURES = Rejected, MemoryError  # `findings_of` reports these, and they don't 
 Progress = Callable[[float], None]  # it is told the share of the work that is done
 
 
-@dataclass(frozen=True)
+@frozen
 class Evaluation:
     """The run is analysed on demand, as a search often needs no more than whether it finished."""
 

@@ -16,7 +16,6 @@ from tilesim.sim.estimate import estimate
 from tilesim.sim.forward import FastForward
 from tilesim.sim.instructions.control import EndlessLap, Halt
 from tilesim.sim.instructions.tasks import TaskQueue, serve_pushed_tasks
-from tilesim.sim.reference import SimPyEngine
 from tilesim.sim.run import Blocked, KernelRecord, Run
 from tilesim.sim.state import NEVER
 from tilesim.sim.trace import Sink, Track
@@ -93,9 +92,12 @@ def check_engine(name: str) -> None:
 
 
 def _engine(name: str, world: World) -> Engine:
+    """Each engine's library is slow to load, so only the chosen one is imported."""
     if name == "simpy":
+        from tilesim.sim.reference import SimPyEngine
+
         return SimPyEngine(world)
-    from tilesim.sim.compiled import CompiledEngine  # LLVM is slow to load.
+    from tilesim.sim.compiled import CompiledEngine
 
     return CompiledEngine(world)
 

@@ -12,6 +12,7 @@ from tilesim.design.ops import Op, Push
 from tilesim.design.tables import Design
 from tilesim.sim.stamps import Stamps
 from tilesim.spec.diagnostics import Diagnostic
+from tilesim.spec.frozen import frozen
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Account:
     dram_wait: int = 0  # of its stalled cycles, those in which DRAM had yet to grant a burst
 
 
-@dataclass(frozen=True)
+@frozen
 class LockRecord:
     acquires: int
     blocked_acquires: int
@@ -113,7 +114,7 @@ class KernelRecord(NamedTuple):
     longest: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     design: Design
     cycles: int

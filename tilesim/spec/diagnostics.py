@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import ClassVar, Literal
+
+from tilesim.spec.frozen import frozen
 
 MOST_MISTAKES = 50  # malformed parts of a file to report; past that it is likely the wrong file
 
 
-@dataclass(frozen=True)
+@frozen
 class Location:
     file: str
     line: int | None = None
@@ -18,7 +19,7 @@ class Location:
         return self.file if self.line is None else f"{self.file}:{self.line}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Diagnostic:
     """A diagnostic is one finding. `code` is stable; `needed` and `available` are in `unit`, with memory in bytes."""
 

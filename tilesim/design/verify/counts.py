@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from math import inf
 
+import numpy as np
+
 from tilesim.design.addresses import touched
 from tilesim.design.builder import array_transfers
 from tilesim.design.ops import Move, Transfer, walk
@@ -24,7 +26,7 @@ def misfilled(design: Design) -> Iterator[Diagnostic]:
         word, element, transfers = design.word, array.dtype.bytes, writes[array.name]
         written = sum(transfer.access.words * runs for transfer, runs in transfers) * word // element
         mask = touched([transfer.access for transfer, _ in transfers], array.nbytes // word)
-        size, covered = array.nbytes // element, int(mask.sum()) * word // element
+        size, covered = array.nbytes // element, int(np.count_nonzero(mask)) * word // element
         if covered < size:
             message = (
                 f"{covered:,} of the {size:,} elements of `{array.name}` are written; the rest stay zero"

@@ -23,10 +23,11 @@ from tilesim.kernel.ir import Operand, operations
 from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Machine
 from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, invalid
+from tilesim.spec.frozen import frozen
 from tilesim.spec.names import Budget
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Boundary:
     """A boundary is a PLIO, a GMIO, an external buffer that `main` fills or reads, or a run-time parameter."""
 

@@ -1,7 +1,6 @@
 """The workload is built as plain values. They become a tree whose locations are lines of C++."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +8,12 @@ import numpy as np
 
 from tilesim.spec.diagnostics import Location
 from tilesim.spec.document import Items, Node, Table, Text
+from tilesim.spec.frozen import frozen
 
 Entry = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class Located:
     """This value comes from another line than the entry that holds it."""
 
@@ -21,13 +21,13 @@ class Located:
     location: Location
 
 
-@dataclass(frozen=True)
+@frozen
 class Use:
     file: Path
     function: str
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Array:
     name: str
     values: np.ndarray[Any, Any]

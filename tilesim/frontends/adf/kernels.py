@@ -21,13 +21,14 @@ from tilesim.graph.model import Code
 from tilesim.kernel import cpp
 from tilesim.machine.dtypes import DTYPES, DType
 from tilesim.spec.diagnostics import Invalid, Location, invalid
+from tilesim.spec.frozen import frozen
 from tilesim.spec.schema import read
 from tilesim.spec.scope import Scope
 
 _BLOCKS, _STREAMS = ("buffer", "window"), ("stream", "cascade")
 
 
-@dataclass(frozen=True)
+@frozen
 class Port:
     """A port is a block in memory, a stream, or a run-time parameter."""
 

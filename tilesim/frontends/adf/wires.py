@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -12,12 +12,13 @@ from tilesim.frontends.adf.kernels import Kernel, Port
 from tilesim.frontends.adf.netlist import Buffer, Net, Netlist, Node, PacketSwitch, Pin, Plio, unsupported
 from tilesim.machine.dtypes import DTYPES, DType, int32
 from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, invalid
+from tilesim.spec.frozen import frozen
 
 _DEFAULT_COPIES = 2
 _OTHER_PACKETS = "packets, except between a PLIO and kernels' buffers"
 
 
-@dataclass(frozen=True)
+@frozen
 class End:
     node: Node
     pin: Pin
@@ -36,7 +37,7 @@ class End:
         return self.nbytes // dtype.bytes if self.nbytes else self.samples
 
 
-@dataclass(frozen=True)
+@frozen
 class Wire:
     source: End
     target: End

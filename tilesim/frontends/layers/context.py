@@ -1,7 +1,6 @@
 """An operator sees its inputs through a context, which also adds the layers that pad them or lay them out."""
 
 from collections.abc import Container
-from dataclasses import dataclass
 from functools import cache, partial
 from math import prod
 from typing import Any, TypeVar
@@ -15,6 +14,7 @@ from tilesim.kernel.library.common import pad_to
 from tilesim.machine.dtypes import DType
 from tilesim.mapping.layers.network import PAIR, Join, Layer, Lazy, OnHost, Shape, Strided, View
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, Refused, invalid
+from tilesim.spec.frozen import frozen
 
 L = TypeVar("L", bound=Layer)
 
@@ -33,7 +33,7 @@ def broadcast(view: View, shape: Shape) -> View:
     return view.looping((*shape[:-1], view.shape[-1]), (*[0] * (len(shape) - len(view.shape)), *own, 1))
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     name: str
     family: str

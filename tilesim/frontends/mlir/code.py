@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from tilesim.frontends.mlir.literals import INDEX, Type
 from tilesim.frontends.mlir.model import Buffer, Lock
 from tilesim.frontends.mlir.syntax import Operation
+from tilesim.spec.frozen import frozen
 
 Kind = Literal[
     "binary",  # the detail is an `Operator`
@@ -37,14 +38,14 @@ Kind = Literal[
 FOR_EVER = 2**32 - 2  # passes; IRON writes an endless loop as one to 2**63 - 1 or to 2**32 - 1
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Value:
     """A value is known only when the code runs."""
 
     type: Type
 
 
-@dataclass(frozen=True)
+@frozen
 class Constant:
     type: Type
     value: int | float | bytes
@@ -57,7 +58,7 @@ def index(value: int) -> Constant:
     return Constant(INDEX, value)
 
 
-@dataclass(frozen=True)
+@frozen
 class Memref:
     """A memref is a view of its base. `offset` counts bytes, and `strides` count elements."""
 

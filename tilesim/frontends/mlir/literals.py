@@ -3,7 +3,6 @@
 import re
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -13,6 +12,7 @@ from tilesim.kernel.elements import float64, int64
 from tilesim.machine import dtypes
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Invalid
+from tilesim.spec.frozen import frozen
 
 MAX_DENSE_BYTES = 2**23
 
@@ -21,7 +21,7 @@ _REAL = re.compile(r"[-+]?\d+(\.\d*)?([eE][-+]?\d+)?", re.ASCII)
 _SHAPED = re.compile(r"((?:(?:\d{1,10}|\?|\*)x){0,16})(\w+)", re.ASCII)
 
 
-@dataclass(frozen=True)
+@frozen
 class Type:
     """A type is a scalar, a vector or a memref. A size of None is left open, as by `?`."""
 

@@ -10,6 +10,7 @@ from tilesim.frontends.mlir.literals import Type
 from tilesim.frontends.mlir.syntax import Operation
 from tilesim.machine.model import DmaDirection, Machine, Tile
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.frozen import frozen
 
 Kind = Literal["compute", "memory", "interface"]
 Pairs = tuple[tuple[int, int], ...]  # sizes and strides, or padding before and after; outermost first
@@ -84,7 +85,7 @@ class Iteration(NamedTuple):
     current: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Bd:
     """A buffer descriptor moves `length` elements of `element` bytes, from `offset` bytes into its buffer."""
 
@@ -103,7 +104,7 @@ class Bd:
     burst: int = 0  # bytes in each of its accesses to DRAM; 0 leaves that to the compiler
 
 
-@dataclass(frozen=True)
+@frozen
 class Chain:
     """A chain runs `runs` times, unless its last descriptor leads back to the one at `loop`."""
 
@@ -127,7 +128,7 @@ class Channel(NamedTuple):
     number: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Flow:
     source: Port
     targets: tuple[Port, ...]
@@ -137,14 +138,14 @@ class Flow:
     keeps_header: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Cascade:
     source: Place
     target: Place
     location: Location
 
 
-@dataclass(frozen=True)
+@frozen
 class Program:
     """A program is the chain that a channel starts with, before the host does anything."""
 
@@ -153,7 +154,7 @@ class Program:
     location: Location
 
 
-@dataclass(frozen=True)
+@frozen
 class Allocation:
     """An allocation is the name by which the runtime sequence knows a channel."""
 
@@ -191,7 +192,7 @@ class Fifo:
     delegate: Place | None = None  # the tile that `objectfifo.allocate` puts its objects on
 
 
-@dataclass(frozen=True)
+@frozen
 class Link:
     inputs: tuple[Fifo, ...]
     outputs: tuple[Fifo, ...]
@@ -209,7 +210,7 @@ class Pool:
     repeat: int  # credits that stand for one object
 
 
-@dataclass(frozen=True)
+@frozen
 class Core:
     place: Place
     op: Operation
@@ -217,7 +218,7 @@ class Core:
     objects: tuple[str, ...]  # the files that it is linked with
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Function:
     """A function with no region is external: it is in C++, in the file that `link_with` names."""
 

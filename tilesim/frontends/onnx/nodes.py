@@ -1,7 +1,7 @@
 """A node has its operands looked up. One whose operands are all constants is folded into its value."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -13,11 +13,12 @@ from onnx import checker, helper, numpy_helper
 
 from tilesim.frontends.onnx.evaluation import evaluated
 from tilesim.frontends.onnx.views import MAX_ELEMENTS, TooLarge, Unsupported, View
+from tilesim.spec.frozen import frozen
 
 FLOATS = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16, onnx.TensorProto.DOUBLE
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Constant:
     values: NDArray[Any]
     grid: NDArray[Any] | None = None  # of dequantised values: for each, the scale that it is a multiple of
@@ -33,7 +34,7 @@ class Constant:
 Operand = View | Constant
 
 
-@dataclass(frozen=True)
+@frozen
 class Node:
     proto: onnx.NodeProto
     operands: list[Operand | None]

@@ -1,7 +1,7 @@
 """The planner gives every layer the fewest tiles that hold it, and every buffer its depth."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tilesim.frontends.onnx.layers import Layer, Move, Network, Skip, Tensor, Weighted
 from tilesim.frontends.onnx.lowering import stages
@@ -9,11 +9,12 @@ from tilesim.frontends.onnx.splits import Split, Splitter
 from tilesim.machine.model import Machine
 from tilesim.mapping.memory_tiles import window
 from tilesim.spec.diagnostics import Diagnostic, Faults, Location, Refused
+from tilesim.spec.frozen import frozen
 
 Splits = dict[Layer, Split]
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     network: Network
     splits: Splits

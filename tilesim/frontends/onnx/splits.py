@@ -1,7 +1,7 @@
 """A split cuts one layer across tiles. Each has its memory and its traffic."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from math import inf, prod
@@ -22,6 +22,7 @@ from tilesim.frontends.onnx.lowering import integers
 from tilesim.kernel.library.common import ceil_div, round_up
 from tilesim.machine.dtypes import DType, bfloat16
 from tilesim.machine.model import Machine
+from tilesim.spec.frozen import frozen
 
 _RESERVE = 3072  # bytes for spilled registers, small tables and alignment
 _CALLS = 4  # in a frame, where there are the rows: enough for transfers to overlap the work
@@ -29,7 +30,7 @@ _CROWD = 3  # buffers full of links, past which a layer is easier to route with 
 _TABLE_BYTES = 4  # of a bias or a multiplier
 
 
-@dataclass(frozen=True)
+@frozen
 class Split:
     """A kernel runs for each of `rows` x `cols` blocks of the image, `groups` slices of the input's channels and
     `filters` sets of a group's filters. Each call makes `band` rows of `width` channels."""

@@ -3,7 +3,7 @@
 Reshape, Flatten and Transpose only change that record. Data moves when a layer needs another layout.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from typing import Any, TypeVar
 
@@ -24,6 +24,7 @@ from tilesim.frontends.onnx.layers import (
 )
 from tilesim.kernel.library.common import round_up
 from tilesim.machine.dtypes import DType, bfloat16, float32, int8, uint8
+from tilesim.spec.frozen import frozen
 
 L = TypeVar("L", bound=Layer)
 
@@ -45,7 +46,7 @@ class TooLarge(Exception):
         self.elements = elements
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class View:
     """A view is one of the model's tensors. `places` has its shape, and holds each element's position in `tensor`."""
 

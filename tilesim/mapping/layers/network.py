@@ -1,7 +1,7 @@
 """A network is a list of layers. Each gives one tensor of bfloat16, whose rows are padded to whole words."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import accumulate
 from math import prod
 from operator import mul
@@ -14,6 +14,7 @@ from tilesim.design.tables import Expectation, Port
 from tilesim.kernel.library.common import round_up
 from tilesim.machine.dtypes import bfloat16
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.frozen import frozen
 
 Shape = tuple[int, ...]
 Lazy = Callable[[], NDArray[Any]]  # a timing run never asks for the values
@@ -98,7 +99,7 @@ class View(NamedTuple):
         return View(self.layer, Strided(self.loops.offset, sizes, strides))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Layer:
     name: str
     family: str  # the name that its repeats share
@@ -112,12 +113,12 @@ class Layer:
         return View(self, Strided.of(self.shape))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Constant(Layer):
     values: Lazy
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class OnHost(Layer):
     """The host has this tensor before an iteration starts: it is an input, or is computed from inputs."""
 
@@ -125,7 +126,7 @@ class OnHost(Layer):
     is_input: bool = False
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Join(Layer):
     """Each input lies at its corner, and `fill` is everywhere else. This is how tensors are joined or padded."""
 
@@ -144,7 +145,7 @@ class Weights(NamedTuple):
     zeros: Lazy | None = None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Product(Layer):
     """A matrix product, or a convolution, sums over the last axis of its first input and the `taps` before that.
 
@@ -160,7 +161,7 @@ class Product(Layer):
     finish: Mapping[str, object] = field(default_factory=dict)  # arguments of `block_finish`
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class RowWise(Layer):
     """A library kernel works on each row. An input has the layer's shape, or one number for each row."""
 
@@ -169,7 +170,7 @@ class RowWise(Layer):
     tables: Mapping[str, Lazy] = field(default_factory=dict)  # the values of the kernel's constants
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Window(Layer):
     """A window slides over each channel of images that are [batch, row, col, channel], and are padded already."""
 

@@ -5,7 +5,6 @@ Each row of cores hears one broadcast, and so does each column. In a round, a co
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from math import prod
 from typing import Literal, NamedTuple
@@ -25,6 +24,7 @@ from tilesim.machine.model import Machine, Tile
 from tilesim.mapping.layers.network import ELEMENT, Layer, Shape, Strided
 from tilesim.mapping.layers.storage import Buffer
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused
+from tilesim.spec.frozen import frozen
 
 Area = Literal["row", "column", "result", "local"]  # of a core's memory
 Offsets = NDArray[np.int64]
@@ -103,7 +103,7 @@ class Traffic(NamedTuple):
     times: Offsets
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     layer: Layer
     setup: Setup

@@ -1,16 +1,16 @@
 """These are the nodes of a workload whose data moves by commands, and not along links."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from tilesim.design.patterns import Pattern
 from tilesim.graph.model import Input, Node, Output
 from tilesim.kernel.ir import Program
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class DeviceBuffer(Node):
     """A buffer lies in LRAM, or in a bank of DDR."""
 
@@ -19,7 +19,7 @@ class DeviceBuffer(Node):
     bank: int
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class DeviceKernel(Node):
     program: Program
     function: object  # equal for kernels with one `use`
@@ -29,7 +29,7 @@ class DeviceKernel(Node):
     cycles: int | None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Command:
     name: str
     family: str  # the name that it shares with its repeats, and with its copies from a `for`
@@ -37,7 +37,7 @@ class Command:
     after: tuple["Command", ...] = ()  # its wait list: earlier commands of the same list
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Copy(Command):
     """A copy uploads from an input, or downloads to an output."""
 
@@ -52,17 +52,17 @@ class Copy(Command):
         return isinstance(self.port, Input)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Launch(Command):
     kernel: DeviceKernel
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Finish(Command):
     """The host waits for all that it has started."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@frozen(eq=False, kw_only=True)
 class Script(Node):
     """Each list ends as if with a `Finish`."""
 

@@ -1,7 +1,7 @@
 """This module runs a graph's program to its end, and returns the workload that it has described."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
@@ -27,10 +27,11 @@ from tilesim.mapping.mapper import map_graph
 from tilesim.search.adf.answers import QUESTIONS, Answers, Stalled
 from tilesim.spec.diagnostics import Diagnostic, Faults, Invalid, Location, Refused, invalid, suggest
 from tilesim.spec.document import Table, Text
+from tilesim.spec.frozen import frozen
 from tilesim.spec.schema import Clock, read
 
 
-@dataclass(frozen=True)
+@frozen
 class Recorded:
     """The program has ended, and this is what it asked for."""
 

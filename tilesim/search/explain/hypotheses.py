@@ -1,18 +1,19 @@
 """What if a part were faster? These change the Design itself, so they serve on every machine."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tilesim.analysis.topology import Subject, Topology
 from tilesim.design.ops import Call, Delay, Loop, Op, Ops, Turn
 from tilesim.design.tables import Design, Kernel
 from tilesim.kernel.schedule import Cost
 from tilesim.kernel.schedule.fixed import CostModel
+from tilesim.spec.frozen import frozen
 
 SPEED_UP = 2
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class _Adjusted:
     model: CostModel
     adjust: Callable[[Cost], Cost]

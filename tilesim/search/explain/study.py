@@ -1,7 +1,7 @@
 """`explain` runs a design until it is steady, follows its critical paths, and has remedies tried."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -20,13 +20,14 @@ from tilesim.search.explain.remedies import Search
 from tilesim.search.explain.trials import Bench, Figures, Trial
 from tilesim.sim.run import Run
 from tilesim.spec.diagnostics import Location, invalid
+from tilesim.spec.frozen import frozen
 
 MAX_ITERATIONS = 64  # unless the user asks for more
 MAX_RIVALS = 8
 MAX_EVENTS = 100_000  # a run of more isn't doubled, as every trial would be too
 
 
-@dataclass(frozen=True)
+@frozen
 class Explanation:
     findings: Findings
     paths: Paths | None = None  # None unless the run finished

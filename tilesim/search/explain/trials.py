@@ -16,6 +16,7 @@ from tilesim.mapping.mapper import map_graph
 from tilesim.search.candidate import Mapped
 from tilesim.search.evaluate import evaluate
 from tilesim.spec.diagnostics import Faults, Rejected
+from tilesim.spec.frozen import frozen
 
 NOTICEABLE = 0.01  # of the period: a smaller change is no gain, and no loss
 
@@ -31,7 +32,7 @@ class Change(NamedTuple):
     hypothetical: bool = False  # whether it takes more than an edit of the workload
 
 
-@dataclass(frozen=True)
+@frozen
 class Figures:
     period: float
     latency: int | None
@@ -65,7 +66,7 @@ class Figures:
         return self.resources.compute_tiles + self.resources.memory_tiles
 
 
-@dataclass(frozen=True)
+@frozen
 class Trial:
     change: Change
     outcome: Outcome

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from tilesim.analysis.findings import Findings
@@ -24,6 +24,7 @@ from tilesim.search.tune.tuning import Request, tune
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Diagnostic, Invalid, Location, Refused, Rejected
 from tilesim.spec.document import Table
+from tilesim.spec.frozen import frozen
 
 _DEPTHS = (8, 2, 1)  # the most copies of a buffer, tried in turn
 _BY_DEPTH = {"memory", "descriptors", "locks"}  # the faults that fewer copies may cure
@@ -35,7 +36,7 @@ Between layers, an image waits in buffers as [row, col, channel], its channels p
 A buffer's `depth` is the frames that it can hold."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Fit:
     plan: Plan
     workload: Workload
@@ -57,7 +58,7 @@ class Fit:
         return [(kernel.cycles_per_call or 0) * kernel.calls / images for kernel in kernels]
 
 
-@dataclass(frozen=True)
+@frozen
 class Fitter:
     planner: Planner
     machine: Machine

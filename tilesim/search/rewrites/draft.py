@@ -29,6 +29,7 @@ from tilesim.machine.dtypes import DType
 from tilesim.machine.model import Machine
 from tilesim.search.rewrites.orders import Inapplicable
 from tilesim.spec.document import Table
+from tilesim.spec.frozen import frozen
 from tilesim.spec.names import Budget, copies
 from tilesim.spec.schema import read
 from tilesim.spec.scope import Scope
@@ -37,7 +38,7 @@ SECTIONS = "inputs", "buffers", "kernels", "outputs"
 PING_PONG = 2
 
 
-@dataclass(frozen=True)
+@frozen
 class Family:
     """One entry of the workload makes these nodes. They are numbered in the order of its `for` loops."""
 

@@ -1,7 +1,7 @@
 """An Order lists the elements that a pattern visits. A rewrite rearranges the list, and its loops are found again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import isqrt
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tilesim.design.patterns import Pattern, Tiling, TilingLoop
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.frozen import frozen
 
 MAX_ELEMENTS = 2**23
 
@@ -18,7 +19,7 @@ class Inapplicable(Exception):
     """A rewrite can't be made here. The message says why."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Order:
     """Each row of `points` is an element's coordinates. There is one coordinate, unless the pattern pads."""
 

@@ -1,7 +1,7 @@
 """Checks what was asked before any point runs, so that a slip costs a moment and not a sweep."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tilesim.machine.load import load_device, machine_table
@@ -12,10 +12,11 @@ from tilesim.search.sweep.point import Job, Outcome
 from tilesim.sim.engine import check_engine
 from tilesim.spec.diagnostics import Invalid, Location, Rejected, invalid, suggest
 from tilesim.spec.document import Text
+from tilesim.spec.frozen import frozen
 from tilesim.spec.scope import Scope
 
 
-@dataclass(frozen=True)
+@frozen
 class Plan:
     base: Job  # with nothing varied
     grid: list[Values]

@@ -3,7 +3,7 @@
 import json
 import os
 from contextlib import chdir
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,11 @@ from tilesim.search.candidate import Candidate, build
 from tilesim.search.diagnose import diagnose
 from tilesim.search.evaluate import FAILURES, evaluate, findings_of, verify
 from tilesim.search.sweep.sources import Digests, reads
+from tilesim.spec.frozen import frozen
 from tilesim.spec.paths import MIRROR, joined
 
 
-@dataclass(frozen=True)
+@frozen
 class Job:
     folder: str  # relative paths start from here
     candidate: Candidate
@@ -27,7 +28,7 @@ class Job:
     diagnoses: bool = True  # whether a run that goes wrong is run again, to find what mends it
 
 
-@dataclass(frozen=True)
+@frozen
 class Outcome:
     status: str  # a run's, or `error` when there was no verdict
     figures: dict[str, Any] = field(default_factory=dict)

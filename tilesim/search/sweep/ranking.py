@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import inf
 from operator import le
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from tilesim.search.sweep.grid import Values
 from tilesim.search.sweep.point import Outcome
 from tilesim.spec.diagnostics import Location, invalid
+from tilesim.spec.frozen import frozen
 from tilesim.spec.scope import Scope
 
 _ROUNDING = 1e-12  # a rate is a quotient of floats, and may be met exactly
@@ -17,7 +17,7 @@ _FRAMES = re.compile(r"\s*([kMG]?)\s*(?:fps|frames/s)\s*$")
 _SAMPLES = re.compile(r"sa/s|sps", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Point:
     values: Values
     outcome: Outcome
@@ -38,7 +38,7 @@ class Point:
         return " | ".join(messages[:3]) + (f" | and {len(messages) - 3:,} more" if len(messages) > 3 else "")
 
 
-@dataclass(frozen=True)
+@frozen
 class Goal:
     rate: float
     unit: str  # `frames/s` or `Sa/s`

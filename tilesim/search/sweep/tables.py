@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from textwrap import shorten
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from tilesim.report.layout import number, scaled, table
 from tilesim.search.sweep.grid import label
 from tilesim.search.sweep.ranking import Goal, Point, fewest_tiles, pareto_front, throughput
+from tilesim.spec.frozen import frozen
 from tilesim.spec.text import printable, printable_lines
 
 FIGURES = (
@@ -36,7 +37,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-+=@\uff0b\uff0d\uff1d\uff20])")
 
 
-@dataclass(frozen=True)
+@frozen
 class Survey:
     """A survey holds every point, and how they compare."""
 

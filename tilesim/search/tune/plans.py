@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
 from math import ceil, lcm
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from tilesim.search.rewrites.draft import PING_PONG, Draft
 from tilesim.search.rewrites.orders import Inapplicable
 from tilesim.search.tune.choices import Choice
 from tilesim.search.tune.start import Start
+from tilesim.spec.frozen import frozen
 
 _ROUNDS = 6  # of cutting and gathering buffers, as each round may crowd a buffer that it added
 _DEEP = 4  # copies of a buffer, where two are too few
@@ -34,7 +35,7 @@ class Limit(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Plan:
     start: Start = field(repr=False)
     choices: Mapping[str, Choice]

@@ -19,6 +19,7 @@ from tilesim.search.tune.planner import MAX_SHARERS, Planner
 from tilesim.search.tune.plans import Limit, Plan, Room
 from tilesim.search.tune.start import Start
 from tilesim.sim.engine import AUTO
+from tilesim.spec.frozen import frozen
 
 ITERATIONS = 8  # of a timing run
 ALIKE = 1.02  # a period within this ratio of another is not worth more tiles
@@ -37,7 +38,7 @@ class Limits(NamedTuple):
     frames: int = 1  # of the original's iterations, in one of the result's
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Trial:
     """A design was simulated. If it didn't run clean, `reason` says why."""
 

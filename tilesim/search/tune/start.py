@@ -1,7 +1,7 @@
 """A search starts from the user's own design, and from what a run of it showed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import Self
 
@@ -18,9 +18,10 @@ from tilesim.search.rewrites.orders import Inapplicable
 from tilesim.search.rewrites.writing import write
 from tilesim.spec import document
 from tilesim.spec.diagnostics import Faults, Rejected
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Start:
     candidate: Candidate
     draft: Draft

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from tilesim.search.tune.proof import Proof, prove
 from tilesim.search.tune.search import ALIKE, ITERATIONS, Limits, Search, Trial
 from tilesim.search.tune.start import Start
 from tilesim.spec.diagnostics import Diagnostic, Location, Refused, Rejected, invalid
+from tilesim.spec.frozen import frozen
 
 SECONDS = 75
 MAX_FRAMES = 64
@@ -31,7 +32,7 @@ class Request(NamedTuple):
     frames: int | None = None  # in an iteration; by default more than one only if the rate needs it
 
 
-@dataclass(frozen=True)
+@frozen
 class Tuning:
     search: Search
     winner: Trial

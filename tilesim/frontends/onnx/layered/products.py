@@ -1,7 +1,6 @@
 """Convolutions and matrix products keep their 4-bit or 8-bit weights, where a kernel can take them as they are."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import prod
 from typing import Any
 
@@ -15,11 +14,12 @@ from tilesim.frontends.onnx.nodes import Constant, Node
 from tilesim.frontends.onnx.views import Unsupported
 from tilesim.kernel.library.common import round_up
 from tilesim.mapping.layers.network import GROUP_MULTIPLE, PAIR
+from tilesim.spec.frozen import frozen
 
 Array = NDArray[Any]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Quantised(Constant):
     """`values` are `(q - zero) * grid`, where q and `zero` are signed integers of so many bits."""
 

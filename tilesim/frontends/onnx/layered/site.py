@@ -1,6 +1,5 @@
 """A site is a node that works on data, with its operands."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,12 @@ from tilesim.frontends.onnx.layered.formulas import Formula, Value, computed
 from tilesim.frontends.onnx.layered.tensors import Draft, Tensor
 from tilesim.frontends.onnx.nodes import Node
 from tilesim.frontends.onnx.views import Unsupported
+from tilesim.spec.frozen import frozen
 
 Term = Value | NDArray[Any]
 
 
-@dataclass(frozen=True)
+@frozen
 class Site:
     """A node's data is in `values`, and its constants are its own operands."""
 

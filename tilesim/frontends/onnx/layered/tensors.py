@@ -13,6 +13,7 @@ from tilesim.frontends.onnx.evaluation import finite
 from tilesim.frontends.onnx.views import MAX_ELEMENTS, TooLarge, Unsupported
 from tilesim.kernel.library.common import round_up
 from tilesim.mapping.layers.network import PAIR, Shape, Strided, padded_shape
+from tilesim.spec.frozen import frozen
 
 Places = NDArray[np.integer[Any]]
 
@@ -45,7 +46,7 @@ class Entry:
         return self.use in ("input", "gather", "host")
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Tensor:
     entry: Entry
     places: Places
