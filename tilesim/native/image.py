@@ -6,7 +6,8 @@ either holds its address, and 0 refers to nothing.
 
 import ctypes
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple, get_origin
 
@@ -17,6 +18,7 @@ from tilesim.native.structs import Change, Struct, Words, fields, is_struct, ite
 
 LENGTH, CAPACITY, ITEMS = range(3)  # The last holds the address of the first item.
 
+_HEADER = 3  # words
 _SPARE = 8  # items that a changing list can gain before it must move
 
 
@@ -37,51 +39,70 @@ def offset(cls: type, name: str) -> int:
 
 
 class _Layout(NamedTuple):
-    read: Callable[[Struct], tuple[Any, ...]]
-    pointers: list[
-        tuple[int, Any, bool]
-    ]  # the offset and kind of each field that is no integer, and if it changes
-    changing: list[tuple[str, int]]  # the name and offset of each integer that does
+    tag: int
+    size: int  # words
+    read: Callable[
+        [Struct], tuple[Any, ...]
+    ]  # gives a value for each word, but not yet the tag or an address
+    pointers: list[tuple[int, "_Placer"]]  # the offset of each field that is no integer, and what places it
+    changing: list[tuple[str, int]]  # the name and offset of each integer that changes
     totals: list[int]  # the offsets of those that keep growing
+
+
+_Placer = Callable[["Image", Any], int]  # It puts a thing into an image, and returns its place.
 
 
 @per_class
 def _layout(cls: type) -> _Layout:
     pointers, changing = [], []
     for place, (name, kind, change) in enumerate(fields(cls).values(), 1):
-        if is_struct(kind) or kind is Words or get_origin(kind) in (list, Callable):
-            pointers.append((place, kind, change is not None))
+        if placer := _placer(kind, change is not None):
+            pointers.append((place, placer))
         elif change:
             changing.append((name, place))
     totals = [place for name, place in changing if fields(cls)[name].change == Change.TOTAL]
-    getter = attrgetter("__class__", *fields(cls))
-    return _Layout(getter if fields(cls) else lambda struct: (cls,), pointers, changing, totals)
+    read = attrgetter("__class__", *fields(cls)) if fields(cls) else lambda struct: (cls,)
+    return _Layout(tag(cls), 1 + len(fields(cls)), read, pointers, changing, totals)
+
+
+def _placer(kind: Any, changes: bool) -> _Placer | None:
+    """Returns None for an integer."""
+    if is_struct(kind):
+        return Image._place_struct
+    if kind is Words:
+        return Image._place_words
+    if get_origin(kind) is Callable:
+        return Image._place_routine
+    if not item_of(kind):
+        return None
+    if place_item := _placer(item_of(kind), changes):
+        return partial(Image._place_list, place_item=place_item)
+    return Image._place_changing_integers if changes else Image._place_integers
 
 
 class Image:
     """Making an image raises OverflowError if a number doesn't fit."""
 
     def __init__(self, root: Struct) -> None:
-        self.words = array("q")
+        self._draft: list[Any] = []  # the words, until they are all known
+        self._pointers: list[
+            int
+        ] = []  # the places of those that hold a place, until the block has an address
         self._places: dict[int, int] = {}  # of each struct, by its `id`
         self._structs: dict[int, Struct] = {}  # by place
         self._unwritten: list[Struct] = []
-        self._pointers = array(
-            "q"
-        )  # the places of the words that hold a place, until the block has an address
+        self._changing: list[tuple[dict[str, int], int, list[tuple[str, int]]]] = []  # as in a layout
         self._lists: list[tuple[int, list[int]]] = []  # that change
         self._moved: dict[int, array[int]] = {}  # the items of the lists that outgrew their room
-        self._place(root)
+        self._place_struct(root)
         while self._unwritten:
             self._write(self._unwritten.pop())
+        self.words, self._draft = array("q", self._draft), []
         self._base = self.words.buffer_info()[0]
-        view, pointers = np.asarray(self.words), np.asarray(self._pointers)
+        view, pointers = np.asarray(self.words), np.array(self._pointers, np.intp)
         view[pointers] = view[pointers] * WORD + self._base
-        self._changing = [
-            (vars(r), at, c) for at, r in self._structs.items() if (c := _layout(type(r)).changing)
-        ]
         self._totals = np.array(
-            [at + n for at, r in self._structs.items() for n in _layout(type(r)).totals], np.intp
+            [at + n for at, struct in self._structs.items() for n in _layout(type(struct)).totals], np.intp
         )
 
     def address(self, struct: Struct) -> int:
@@ -106,7 +127,7 @@ class Image:
             if at in self._moved:
                 items[:] = self._moved[at][: words[at]]
             else:
-                items[:] = words[at + ITEMS + 1 : at + ITEMS + 1 + words[at]]
+                items[:] = words[at + _HEADER : at + _HEADER + words[at]]
 
     def grow(self, address: int) -> None:
         """Doubles the room of the list whose header is there."""
@@ -116,46 +137,51 @@ class Image:
         self._moved[at] = items
         words[at + CAPACITY], words[at + ITEMS] = len(items), items.buffer_info()[0]
 
-    def _place(self, struct: Struct) -> int:
+    def _write(self, struct: Struct) -> None:
+        layout, at, draft = _layout(type(struct)), self._places[id(struct)], self._draft
+        draft[at : at + layout.size] = layout.read(struct)
+        draft[at] = layout.tag
+        for place, placer in layout.pointers:
+            self._refer(at + place, placer)
+        if layout.changing:
+            self._changing.append((vars(struct), at, layout.changing))
+
+    def _refer(self, at: int, placer: _Placer) -> None:
+        """Swaps the thing that stands at that place of the draft for the word that refers to it."""
+        thing = self._draft[at]
+        self._draft[at] = 0 if thing is None else placer(self, thing)
+        if thing is not None and placer is not Image._place_routine:
+            self._pointers.append(at)
+
+    def _place_struct(self, struct: Struct) -> int:
         if (at := self._places.get(id(struct))) is None:
-            at = self._places[id(struct)] = len(self.words)
+            at = self._places[id(struct)] = len(self._draft)
             self._structs[at] = struct
             self._unwritten.append(struct)
-            self.words.frombytes(bytes((1 + len(fields(type(struct)))) * WORD))
+            self._draft += [0] * _layout(type(struct)).size
         return at
 
-    def _write(self, struct: Struct) -> None:
-        layout, at = _layout(type(struct)), self._places[id(struct)]
-        values = [*layout.read(struct)]
-        values[0] = tag(type(struct))
-        for place, kind, changes in layout.pointers:
-            values[place] = self._pointer(at + place, values[place], kind, changes)
-        self.words[at : at + len(values)] = array("q", values)
+    def _place_routine(self, routine: Any) -> int:
+        """A routine lies outside the image, so this returns its address."""
+        return ctypes.cast(routine, ctypes.c_void_p).value or 0
 
-    def _pointer(self, at: int, thing: Any, kind: Any, changes: bool) -> int:
-        """Returns the word at that place, which refers to the thing."""
-        if thing is None:
-            return 0
-        if callable(thing):
-            return ctypes.cast(thing, ctypes.c_void_p).value or 0
-        self._pointers.append(at)
-        if isinstance(thing, Struct):
-            return self._place(thing)
-        if isinstance(thing, Words):
-            self.words.extend((len(thing), len(thing), address_of(thing)))
-            return len(self.words) - ITEMS - 1
-        return self._list(thing, item_of(kind), changes)
+    def _place_words(self, words: Words) -> int:
+        self._draft += len(words), len(words), address_of(words)
+        return len(self._draft) - _HEADER
 
-    def _list(self, items: list[Any], kind: Any, changes: bool) -> int:
-        words, at = self.words, len(self.words)
-        first, integers = at + ITEMS + 1, not (is_struct(kind) or item_of(kind))
-        spare: Sequence[int] = [0] * _SPARE if integers and changes else ()
+    def _place_integers(self, items: list[Any], spare: int = 0) -> int:
+        at = len(self._draft)
         self._pointers.append(at + ITEMS)
-        words.extend(
-            (len(items), len(items) + len(spare), first, *(items if integers else [0] * len(items)), *spare)
-        )
-        if spare:
-            self._lists.append((at, items))
-        for place, item in enumerate(() if integers else items, first):
-            words[place] = self._pointer(place, item, kind, changes)
+        self._draft += len(items), len(items) + spare, at + _HEADER, *items, *[0] * spare
+        return at
+
+    def _place_changing_integers(self, items: list[int]) -> int:
+        at = self._place_integers(items, _SPARE)
+        self._lists.append((at, items))
+        return at
+
+    def _place_list(self, items: list[Any], place_item: _Placer) -> int:
+        at = self._place_integers(items)
+        for place in range(at + _HEADER, at + _HEADER + len(items)):
+            self._refer(place, place_item)
         return at
