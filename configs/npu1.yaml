@@ -42,5 +42,12 @@ host:
 
 core:
   toolchain: peano             # documented: mlir-aie's default
+  float32_accuracy: safe       # documented: llvm-aie aiev2_aie_api_compat.h, where no macro chooses another
+  instructions:                # inferred: compiler-rt's routines as `peano` schedules them, with their calls to __muldi3
+    float_multiply: {latency: 125}
+    float_divide: {latency: 320}
+    float_inverse: {latency: 320}
+    float_compare: {latency: 30}
+    float_convert: {latency: 37}
   control:
     port_setup: 2              # assumed: MLIR-AIE unrolls the choice of buffer, and only passes its address

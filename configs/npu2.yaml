@@ -54,33 +54,37 @@ core:
     narrow_float: {bits: 1024}
     mac: {latency: 6, late: 3}                          # documented: llvm-aie
     mac_float: {chained: 3, late: 3}                    # documented: llvm-aie
-    accumulate: {latency: 6, late: 3, bits: 2048}       # inferred: as mac
-    accumulate_float: {chained: 3, late: 3, bits: 2048} # inferred: as mac_float
-    clear: {latency: 6, bits: 2048}                     # inferred: as mac
+    accumulate: {latency: 6, late: 3, bits: 2048}       # documented: llvm-aie
+    accumulate_float: {chained: 3, late: 3, bits: 2048} # documented: llvm-aie
+    clear: {latency: 6, bits: 2048}                     # documented: llvm-aie
     clear_float: {chained: 3, bits: 2048}               # inferred: as mac_float
     store_narrow_float: {slots: store, latency: 1, memory: 5}  # fitted: mlir-aie's elementwise kernels
+    narrow_blocks: {slots: store, latency: 4, bits: 2048}  # documented: llvm-aie; to bfp16
     exp2: {slots: move, latency: 2, bits: 512}          # documented: llvm-aie; 16 lanes, from an accumulator
     tanh: {slots: move, latency: 2, bits: 512}          # documented: likewise
+    bfloat16_multiply: {slots: move, latency: 2, repeat: 3}  # inferred: llvm-aie multiplies two scalars in a vector
     fixed_convert: {slots: alu, latency: 4, repeat: 1}  # assumed; aie_api has one instruction
-    float_sqrt: {latency: 4, routine: false}          # assumed; aie_api has an instruction for each of these three
-    float_inverse: {latency: 4, routine: false}       # assumed
-    float_inverse_sqrt: {latency: 4, routine: false}  # assumed
+    float_sqrt: {latency: 4, routine: false}          # inferred: llvm-aie has one instruction, as for the next two
+    float_inverse: {latency: 4, routine: false}       # documented: llvm-aie
+    float_inverse_sqrt: {latency: 4, routine: false}  # documented: llvm-aie
+  float32_added_apart: safe    # documented: llvm-aie aie2p_vmult.h
   multiplier:                  # documented: aie_api. The shapes of `npu1` remain, for kernels written for it.
     int8_int8:
       matrix: {8x8x8: acc32}
-      elementwise: {64x2: acc32}                # inferred: twice the lanes
+      elementwise: {64x2: acc32}
       sliding: {64x8: acc32}                    # assumed: at the pair's peak rate
     int16_int8:
       matrix: {8x4x8: acc32, 4x8x8: acc64}
-      elementwise: {32x2: acc64}                # inferred: twice the lanes
+      elementwise: {64x1: acc32, 32x2: acc64}
     int16_int16:
       matrix: {8x2x8: acc32, 4x4x8: acc64}
-      elementwise: {32x2: acc64}                # inferred: twice the lanes
+      elementwise: {64x1: acc32, 32x2: acc64}
       sliding: {32x4: acc64}                    # assumed: at the pair's peak rate
-    int32_int16:                                # inferred: twice the lanes
+    int32_int16:
       matrix: {4x2x8: acc64}
       elementwise: {32x2: acc64}
-    int32_int32:                                # inferred: twice the lanes
+    int32_int32:
+      split: {matrix: [0, 2]}
       matrix: {4x2x8: acc64}
       elementwise: {32x2: acc64}
     cint16_cint16:
@@ -93,6 +97,7 @@ core:
       matrix: {8x8x8: accfloat}
     bfloat16_bfloat16:
       matrix_passes: 8                          # documented: aie_api, a chain of 32-lane products
-      shuffles: {matrix: [9, 4]}                # inferred: aie_api has 17 for `a`, whose pairs are one instruction, and 8 for `b`
+      shuffles: {matrix: [1, 0]}                # documented: aie_api transposes `a`
+      split: {matrix: [8, 8]}                   # documented: aie_api; llvm-aie extracts, broadcasts and shuffles a piece in one
       matrix: {4x8x4: null, 4x8x8: accfloat}
       elementwise: {16x2: null, 64x1: accfloat}

@@ -3,8 +3,6 @@ format: 1
 reasons:
   too high in both rate and latency, so the library probably orders its cascade's work differently:
     - dsplib-gemv.ml-int32-32x32-f1-c4-s2.*
-  the compiled loop takes about 8 cycles more a call, probably to set pointers and the rounding mode:
-    - dsplib-hadamard.ml-int16-int32-16x4.throughput
   the compiler's schedule is poorer than the core allows:
     - tut-matmul.paired-int32.kernel_cycles
     - tut-mnist.conv1.ii
@@ -42,7 +40,5 @@ reasons:
     - npu2-dram.strix.write-8x2
   DRAM pages are not modelled, and each short row opens one; the run warns of it:
     - npu2-dram.halo.gather-256
-  the model's last stores of C wait for its bank, as if another pass were still loading from it:
-    - hello-xdna.xdna1.kernel_cycles
   the model issues two loads a cycle and fills the return's delay slots; the listing is probably looser:
     - hello-xdna.single-mac.kernel_cycles

@@ -95,6 +95,7 @@ core:
   # What one instruction multiplies, and into which accumulator. Either integer may be unsigned.
   # matrix: rows x inner x columns.  elementwise: lanes x products added in each.  sliding: lanes x taps.
   # passes: instructions that a product takes.  shuffles: those that each register of its two factors takes first.
+  # split: the pieces into which each factor is then shuffled, one shuffle each, for the passes to take in turn.
   multiplier:                # documented: AM020 ch. 4, aie_api
     int8_int4:
       matrix: {4x16x8: acc32}
@@ -110,19 +111,46 @@ core:
       matrix: {4x2x8: acc32, 4x4x4: acc64, 2x4x8: acc64}
       elementwise: {32x1: acc32, 16x2: acc64}
       sliding: {16x4: acc64}                    # assumed: at the pair's peak rate
+    int16_int32:                                # inferred: aie_api detail/aie2/emulated_mul_intrinsics.hpp; by halves of int32
+      passes: 2
+      shuffles: {matrix: [0, 2], sliding: [0, 2]}
+      matrix: {4x4x4: acc64}
+      sliding: {16x4: acc64}
     int32_int16:
-      matrix: {4x2x4: acc64}
-      elementwise: {16x2: acc64}
-    int32_int32:
-      halved: true                              # fitted: the DSP library's int32 rows; splitting only one factor fits them worse
-      matrix_passes: 2
-      passes: 3                                 # fitted: the DSP library's int32 rows; four int16 products, two at once
-      matrix: {4x2x4: acc64}
-      elementwise: {16x2: acc64}
-    cint16_int16:                               # inferred: aie_api detail/aie2/sliding_mul_acc64.hpp, for this and the next
-      sliding_passes: 2
+      sliding_passes: 2                         # inferred: likewise, for the sliding form
       shuffles: {sliding: [1, 1]}
+      matrix: {4x2x4: acc64}
+      elementwise: {16x2: acc64}
+      sliding: {16x4: acc64}
+      matrix_passes: 1
+      passes: 2                                 # inferred: as aie_api detail/aie2p/emulated_mul_intrinsics.hpp; AM020 has only the matrix
+      split: {elementwise: [2, 0]}              # inferred: likewise
+    int32_int32:
+      halved: true                              # fitted: the DSP library's int32 matrices; splitting only one factor fits them worse
+      matrix_passes: 2
+      passes: 4                                 # documented: mlir-aie AIEVecToLLVM.cpp; the products of 16-bit halves
+      split: {elementwise: [2, 2]}              # documented: likewise
+      sliding_passes: 4                         # inferred: aie_api detail/aie2/emulated_mul_intrinsics.hpp
+      matrix: {4x2x4: acc64}
+      elementwise: {16x2: acc64}
+      sliding: {16x4: acc64}
+    cint16_int16:                               # inferred: aie_api detail/aie2/sliding_mul_acc64.hpp, for this and the next four
+      passes: 2
+      shuffles: {matrix: [2, 0], sliding: [1, 1]}
+      matrix: {4x4x4: cacc64}                   # inferred: its mmul, which also takes the two parts apart
       sliding: {16x4: cacc64}
+    cint16_int32:
+      passes: 4
+      shuffles: {sliding: [1, 2]}
+      sliding: {16x4: cacc64}
+    cint32_int16:                               # half the lanes of each multiply go unused
+      passes: 4
+      shuffles: {sliding: [3, 1]}
+      sliding: {8x4: cacc64}
+    cint32_int32:
+      passes: 8
+      shuffles: {sliding: [3, 2]}
+      sliding: {8x4: cacc64}
     cint16_cint16:
       sliding_passes: 4
       shuffles: {sliding: [1, 3]}
@@ -141,3 +169,4 @@ core:
     low: 3
     fast: 6
     safe: 9
+  float32_accuracy: fast     # documented: Vitis defines AIE2_FP32_EMULATION_ACCURACY_FAST for C++

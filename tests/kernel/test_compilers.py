@@ -171,3 +171,55 @@ def test_aie1_reads_two_streams_at_their_full_rate():
     bench = Bench(dot, core("aie1"))
     assert intervals(bench) == [4]
     validate(bench)
+
+
+@pytest.mark.parametrize(
+    ("machine", "count", "is_unrolled"), [("npu1", 8, 1), ("npu1", 33, 0), ("aie", 8, 0)]
+)
+def test_peano_unrolls_a_short_scalar_loop(machine, count, is_unrolled):
+    source = f"void kernel(int *x, int *y) {{ for (int i = 0; i < {count}; i++) y[i] = x[i] * x[i] + i; }}"
+    bench = CppBench(source, "kernel", machine, x=port("in", int32, count), y=port("out", int32, count))
+    assert (not bench.loops) == is_unrolled
+    assert_array_equal(bench(np.arange(count)), np.arange(count) * np.arange(1, count + 1))
+
+
+def test_peano_sets_up_only_the_pointers_that_it_must_rebuild():
+    source = """#include <aie_api/aie.hpp>
+    void kernel(int *__restrict x, int *__restrict y) {
+        int *from = x, *to = y;
+        for (int row = 0; row < 8; row++) {
+            AIM
+            for (int i = 0; i < 16; i++, from += 8, to += 8) aie::store_v(to, aie::load_v<8>(from));
+        }
+    }"""
+
+    def cost_of_setup(aim):
+        ports = {"x": port("in", int32, 1024), "y": port("out", int32, 1024)}
+        benches = [CppBench(source.replace("AIM", aim), "kernel", "npu1", **ports) for _ in range(2)]
+        for bench, cycles in zip(benches, (10, 20), strict=True):
+            bench.core = core("npu1", control__pointer_setup=cycles)
+        return benches[1].cycles - benches[0].cycles
+
+    assert cost_of_setup("") == 0
+    assert cost_of_setup("from = x + (row ^ 5) * 128;") == 8 * 10
+
+
+def test_a_hand_coder_keeps_each_operand_to_one_load_unit():
+    """B fills one unit, and A and C the other. The 256 multiplies then run unbroken, with one fill and drain."""
+
+    def product(k):
+        a, b, c = k.state("a", bfloat16, 2048), k.state("b", bfloat16, 4096), k.state("c", float32, 1024)
+        for block in k.loop(8):
+            sums = [c.load((8 * block + n) * 16, 16).widen() for n in range(8)]
+            for step in range(4):
+                lefts = [a.load((8 * block + 2 * step + y) * 32, 32) for y in range(2)]
+                for x in range(4):
+                    right = b.load((16 * block + 4 * step + x) * 32, 32)
+                    for y in range(2):
+                        sums[2 * x + y] = mmul(sums[2 * x + y], lefts[y], right, (4, 8, 4))
+            for n, total in enumerate(sums):
+                c.store((8 * block + n) * 16, total.narrow(float32))
+
+    bench = Bench(product, core(scheduling="hand"))
+    assert intervals(bench) == [32]
+    assert bench.cycles - bench.schedule.entry_cycles <= 256 + 16 + 7 + 6 + 16  # C's loads and its stores

@@ -301,8 +301,8 @@ def test_matrix_multiplies(a, b, shape, accumulator):
     @given(*(values_of(*operand) for operand in operands))
     def agrees(c, x, y):
         with np.errstate(all="ignore"):
-            left, right = unpacked(a, x).reshape(r, s), unpacked(b, y).reshape(s, t)
-            check_sums(bench(c, x, y), accumulator, c, [np.outer(left[:, n], right[n]) for n in range(s)])
+            left, right = unpacked(a, x).reshape(r, s, 1, a.parts), unpacked(b, y).reshape(s, t, 1)
+            check_sums(bench(c, x, y), accumulator, c, [left[:, n] * right[n] for n in range(s)])
 
     agrees()
 
@@ -339,11 +339,11 @@ def test_sliding_multiplies(a, b, shape, accumulator):
     lanes, count = shape
     bench = apply(lambda x, taps: [sliding_mac(None, x, taps, lanes)], (a, 2 * lanes), (b, count))
     x, taps = random(a, 2 * lanes), random(b, count)
-    # These sums are exact in doubles. NumPy's `correlate` conjugates its second argument.
-    data, factors = (each @ [1, 1j] if each.ndim == 2 else each.astype(float) for each in (x, taps))
-    sums = np.correlate(data, factors.conj())[:lanes]
-    wanted = np.column_stack([sums.real, sums.imag]) if a.is_complex else sums
-    assert np.ravel(exact(bench(x, taps), accumulator)).tolist() == wanted.ravel().tolist()
+    data, times = unpacked(a, x), plain.complex_product if b.is_complex else operator.mul
+    total = sum(times(data[n : n + lanes], tap) for n, tap in enumerate(unpacked(b, taps)))
+    assert np.ravel(exact(bench(x, taps), accumulator)).tolist() == [
+        plain.wrap(each, accumulator.bits // accumulator.parts) for each in total.ravel()
+    ]
 
 
 def test_wide_and_ragged_multiplies_are_cut_into_native_ones():

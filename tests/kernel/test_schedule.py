@@ -56,15 +56,16 @@ def test_a_loop_with_no_prologue_or_epilogue_shares_no_bundle():
 
 
 def test_int32_factors_are_shuffled_into_halves():
-    """Two shuffles for each factor fill the move slot for 4 cycles; the multiplier alone needs 3."""
+    """The four products of 16-bit halves take two shuffles of each factor."""
 
     def product(k):
         x, y, z = k.input("x", int32, 1024), k.input("y", int32, 1024), k.output("z", int32, 1024)
         for i in k.loop(0, 1024, 16):
             z.store(i, mul(x.load(i, 16), y.load(i, 16)).narrow(int32))
 
-    assert loop_of(Bench(product)).interval == 4
-    assert loop_of(Bench(product, core(multiplier__int32_int32__halved=False))).interval == 3
+    loop = loop_of(Bench(product))
+    kinds = [each.kind for each in loop.block.instructions]
+    assert (loop.interval, kinds.count("shuffle"), kinds.count("mac")) == (4, 4, 4)
 
 
 def test_latencies_come_from_the_table():

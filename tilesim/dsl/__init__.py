@@ -13,12 +13,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tilesim.dsl.builder import Array, Builder
-from tilesim.dsl.multiplier import mac, mmul, mul, sliding_mac
+from tilesim.dsl.multiplier import mac, mac_pre_added, mmul, mul, sliding_mac
 from tilesim.dsl.ports import Buffer, Stream
 from tilesim.dsl.trace import Kernel, kernel
 from tilesim.dsl.value import Index, Value, Variable, concat, exp, maximum, minimum, select, sqrt
 from tilesim.kernel.elements import (
-    Accuracy,
     Rounding,
     Saturation,
     acc32,
@@ -29,6 +28,7 @@ from tilesim.kernel.elements import (
     int4,
     uint4,
 )
+from tilesim.machine.core import Accuracy
 from tilesim.machine.dtypes import (
     DType,
     bfloat16,
@@ -86,6 +86,7 @@ __all__ = [
     "int32",
     "kernel",
     "mac",
+    "mac_pre_added",
     "maximum",
     "minimum",
     "mmul",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -207,6 +207,10 @@ class Builder:
     def emulates(self, a: DType, b: DType) -> bool:
         """Says whether this core multiplies `a` by `b` as several products of bfloat16 pieces."""
         return multiplier.emulates(self._recorder.core, a, b)
+
+    def has(self, feature: Literal["butterfly", "pre_adder"]) -> bool:
+        """Says whether this core's multiplier has a feature."""
+        return bool(getattr(self._recorder.core, feature))
 
     def require(self, condition: bool, message: str) -> None:
         """Reject the kernel's arguments, at the workload's line, unless `condition` holds."""

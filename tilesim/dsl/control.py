@@ -33,12 +33,17 @@ def loop(
     pipeline: bool = True,
     hint: Hint = _NO_HINT,
     expected: float | None = None,
+    cursors: int = 0,
 ) -> Iterator[Counter]:
     """The block is the body of a loop of `count` passes. With no count, only a break ends it."""
     counter, register = begin_loop(rec, count)
     region = rec.region
     yield counter
-    end_loop(rec, Loop(counter, rec.close(region), pipeline, region.location, register, hint), expected)
+    end_loop(
+        rec,
+        Loop(counter, rec.close(region), pipeline, region.location, register, hint, cursors=cursors),
+        expected,
+    )
 
 
 def begin_loop(rec: Recorder, count: int | Register | None) -> tuple[Counter, Register | None]:

@@ -16,6 +16,7 @@ from tilesim.kernel.elements import (
     acc32,
     acc64,
     accfloat,
+    bfp16,
     cacc64,
     caccfloat,
     float64,
@@ -162,6 +163,8 @@ def narrow(
     if dtype.bits == source.dtype.bits and shift == 0 and (unclamped or dtype.is_float):
         return view(rec, source, dtype)
     instructions: tuple[str, ...] = ("narrow_float",) if dtype.is_float else ("narrow",)
+    if dtype == bfp16 and "narrow_blocks" in rec.core.instructions:
+        instructions = ("narrow_blocks",)
     if not _is_direct(rec, source.dtype, dtype):
         instructions = ("narrow", "widen", "narrow")
     return rec.compute("narrow", (source, *inputs), (dtype, source.lanes, False), instructions, detail)

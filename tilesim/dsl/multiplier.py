@@ -8,21 +8,12 @@ from numbers import Integral
 from typing import Literal, NamedTuple
 
 from tilesim.dsl import convert, shuffle
-from tilesim.dsl.recorder import mistyped, unsupported
+from tilesim.dsl.recorder import Recorder, mistyped, unsupported
 from tilesim.dsl.shuffle import is_scalar
 from tilesim.dsl.value import Value, concat, recorder_of, select
-from tilesim.kernel.elements import (
-    ACCUMULATORS,
-    Accuracy,
-    accfloat,
-    bfp16,
-    cacc64,
-    caccfloat,
-    real_part,
-    signed,
-)
-from tilesim.kernel.ir import Term
-from tilesim.machine.core import Core, Form, Mode, Pair
+from tilesim.kernel.elements import ACCUMULATORS, accfloat, bfp16, cacc64, caccfloat, real_part, signed
+from tilesim.kernel.ir import SPLIT, Register, Term
+from tilesim.machine.core import Accuracy, Core, Form, Mode, Pair
 from tilesim.machine.dtypes import DType, bfloat16, cfloat, float32, uint32
 from tilesim.spec.diagnostics import listing, suggest
 
@@ -48,6 +39,8 @@ class _Plan(NamedTuple):
     name: str
     pair: Pair
     pieces: Sequence[tuple[int, int]] | None
+    is_swapped: bool = False  # whether the table lists the two types the other way round
+    adds_apart: bool = False  # whether the products of pieces are summed by instructions of their own
 
     @property
     def peak(self) -> int:
@@ -76,7 +69,10 @@ def _pair(core: Core, a: DType, b: DType) -> Pair | None:
 
 def _plan(core: Core, a: DType, b: DType, accuracy: Accuracy = "fast", commutes: bool = False) -> _Plan:
     name = f"{a} x {b}"
-    if pair := _pair(core, a, b) or (commutes and _pair(core, b, a)):
+    pair, swapped = _pair(core, a, b), _pair(core, b, a) if commutes else None
+    if swapped and not (pair and (pair.elementwise or not swapped.elementwise)):
+        return _Plan(name, swapped, None, is_swapped=True)
+    if pair:
         return _Plan(name, pair, None)
     are_reals = {a, b} <= {bfloat16, float32, accfloat}
     if are_reals and core.float32_products and (pair := _pair(core, bfloat16, bfloat16)):
@@ -84,13 +80,17 @@ def _plan(core: Core, a: DType, b: DType, accuracy: Accuracy = "fast", commutes:
             raise mistyped(f"`{accuracy}` is not an accuracy{suggest(str(accuracy), core.float32_products)}")
         wanted = _PIECES[: core.float32_products[accuracy]]
         pieces = [(i, j) for i, j in wanted if not (i and a == bfloat16) and not (j and b == bfloat16)]
-        return _Plan(name, pair, pieces[::-1])
+        return _Plan(name, pair, pieces[::-1], adds_apart=accuracy in core.float32_added_apart)
     pairs = listing((key.replace("_", " x ") for key in core.multiplier), most=16)
     raise unsupported(f"the core cannot multiply {name}; it has {pairs}")
 
 
 def has_pair(core: Core, a: DType, b: DType) -> bool:
     return _pair(core, a, b) is not None
+
+
+def is_clear(recorder: Recorder, acc: Register) -> bool:
+    return getattr(recorder.producer.get(acc), "instructions", ()) == ("clear",)
 
 
 def emulates(core: Core, a: DType, b: DType) -> bool:
@@ -132,10 +132,16 @@ def mac(
 
 
 def mac_pre_added(
-    acc: Value, a: Sequence[Value], b: Sequence[Value], *, sign: Sequence[int], conjugate: bool = False
+    acc: Value,
+    a: Sequence[Value],
+    b: Sequence[Value],
+    *,
+    sign: Sequence[int],
+    conjugate: bool = False,
+    accuracy: Accuracy = "fast",
 ) -> Value:
     """This is `mac` where each two products share a factor. AIE1 adds their other factors, and multiplies once."""
-    return _elementwise(acc, acc.dtype, _products(a, b, sign), conjugate, "fast", shared=2)
+    return _elementwise(acc, acc.dtype, _products(a, b, sign), conjugate, accuracy, shared=2)
 
 
 def peak(core: Core, a: DType, b: DType) -> int:
@@ -313,33 +319,42 @@ def _issue(
     instructions = ("mac_float" if dtype.is_float else "mac",) * mode.passes
     macs = prod(shape) * len(products)
     recorder.work[plan.peak] += macs * recorder.region.runs
+    total = None if plan.adds_apart else acc
     for factors in _passes(products, plan, form):
-        inputs = tuple(value._read() for value in (factors if acc is None else [*factors, acc]))
+        is_chained = total is not None and not plan.adds_apart
+        inputs = tuple(
+            value._read() for value in ([*factors, total] if total is not None and is_chained else factors)
+        )
         result = recorder.compute("products", inputs, (dtype, lanes, False), instructions, terms, macs)
         if recorder.core.accumulator_bits:
             recorder.precisions[result] = plan.pair.accumulator_bits or min(recorder.core.accumulator_bits)
-        acc, macs = Value(recorder, result), 0
-    assert acc is not None
-    return acc
+        value, macs = Value(recorder, result), 0
+        total = value if total is None or is_chained else total + value
+    assert total is not None
+    return (
+        acc + total if plan.adds_apart and acc is not None and not is_clear(recorder, acc._read()) else total
+    )
 
 
 def _passes(products: list[_Product], plan: _Plan, form: Layout) -> list[list[Value]]:
-    shuffles = (2, 2) if plan.pair.halved else plan.pair.shuffles.get(form, (0, 0))
+    is_halved = plan.pair.halved and form not in plan.pair.split
+    shuffles = (2, 2) if is_halved else plan.pair.shuffles.get(form, (0, 0))
+    split = plan.pair.split.get(form, (0, 0))[:: -1 if plan.is_swapped else 1]
     if plan.pieces is None:
         passes = [[(a, b) for a, b, _ in products]]
     else:
         passes = [[(_piece(a, i), _piece(b, j)) for a, b, _ in products] for i, j in plan.pieces]
-    return [[each for pair in pairs for each in map(_shuffled, pair, shuffles)] for pairs in passes]
+    return [[each for pair in pairs for each in map(_prepared, pair, shuffles, split)] for pairs in passes]
 
 
-def _shuffled(factor: Value, count: int) -> Value:
+def _prepared(factor: Value, shuffles: int, split: int) -> Value:
     """Returns the same numbers, after the shuffles that an emulated product needs of them."""
-    if not count:
-        return factor
     recorder, kind = factor._recorder, (factor.dtype, factor.lanes, False)
-    return Value(
-        recorder, recorder.compute("view", (factor._read(),), kind, ("shuffle",) * count, ("shuffled", count))
-    )
+    for step, count in ("shuffled", shuffles), (SPLIT, split):
+        if count:
+            result = recorder.compute("view", (factor._read(),), kind, ("shuffle",) * count, (step, count))
+            factor = Value(recorder, result)
+    return factor
 
 
 def _piece(number: Value, index: int) -> Value:

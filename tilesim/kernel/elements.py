@@ -48,7 +48,6 @@ Rounding = Literal[
     "conv_odd",
 ]
 Saturation = Literal["none", "saturate", "symmetric"]
-Accuracy = Literal["low", "fast", "safe"]
 
 # The core keeps one mode of each kind, as its place in this list. Both are 0 at reset.
 Mode = Literal["rounding", "saturation"]

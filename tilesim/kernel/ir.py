@@ -19,6 +19,7 @@ File = Literal["scalar", "vector", "accumulator"]
 
 REGION_ALIGNMENT = 32  # every memory operand starts, and is padded to end, on a multiple of this
 INSTRUCTION = "instruction"  # the opcode that marks a Torq instruction, and computes nothing
+SPLIT = "split"  # in the detail of a view: each of its shuffles makes one piece of a factor
 SCALAR_BYTES = 8  # the region of a scalar operand: a little-endian int64, or a float's bits
 UNBOUNDED = 2**31  # the trips of a counter that has no limit before the run
 WHOLE_RUN = 2**31 - 1  # as an operand's `calls`: its one block lasts for all of them
@@ -200,6 +201,7 @@ class Loop:
     count: Register | None = None
     hint: Hint = Hint()  # noqa: RUF009
     expected: float = 1  # the passes of a loop that varies, when there is no data to tell
+    cursors: int = 0  # its pointers that the source carries to it, so that none need be worked out
 
     @cached_property
     def varies(self) -> bool:

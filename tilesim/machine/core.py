@@ -14,6 +14,7 @@ from tilesim.spec.schema import Bytes, Count, Flag, Natural, OneOrMore, Schema, 
 
 Form = Literal["matrix", "elementwise", "sliding"]
 Architecture = Literal["aie1", "aie2", "aie2p"]
+Accuracy = Literal["low", "fast", "safe"]
 Compiler = Literal["peano", "chess"]
 Scheduling = Literal["auto", Compiler, "compiler", "hand", "unpipelined"]
 _DIMENSIONS: dict[Form, int] = {"matrix": 3, "elementwise": 2, "sliding": 2}
@@ -80,6 +81,7 @@ class Pair(Schema):
     halved: Flag = False  # whether each operand is first shuffled into its high and low halves
     sliding_passes: Steps | None = None
     shuffles: dict[Annotated[str, one_of(*_DIMENSIONS)], tuple[Cycles, Cycles]] = Field(default_factory=dict)
+    split: dict[Annotated[str, one_of(*_DIMENSIONS)], tuple[Cycles, Cycles]] = Field(default_factory=dict)
     matrix: Shapes = Field(default_factory=dict)
     elementwise: Shapes = Field(default_factory=dict)
     sliding: Shapes = Field(default_factory=dict)
@@ -144,6 +146,7 @@ class Core(Schema):
     lookup_lanes: Count
     operand_select_bits: Natural = 0  # the multiplier picks its lanes from this much, with no shuffle
     butterfly: Flag = False  # one multiply can give both a sum and a difference
+    pre_adder: Flag = False  # two integers can be added before they meet one factor
     second_accumulator: Flag = False  # one multiply can add its products to the sum of two accumulators
     slots: OneOrMore[Words]
     bundle_bits: BundleBits
@@ -160,6 +163,12 @@ class Core(Schema):
     missing_roundings: OneOrMore[Words] = ()
     multiplier: dict[str, Pair]
     float32_products: dict[str, Count] = Field(default_factory=dict)
+    float32_added_apart: OneOrMore[Words] = ()  # accuracies whose products are summed by separate adds
+    float32_accuracy: Annotated[Accuracy, one_of(*get_args(Accuracy))] = "fast"  # of C++
+
+    @property
+    def has_vendor_compiler(self) -> bool:
+        return self.scheduling in get_args(Compiler)
 
     def alignment(self, nbytes: int) -> int:
         """Says what the address of a vector of `nbytes` must be a multiple of, for a plain load or store."""

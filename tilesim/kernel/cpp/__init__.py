@@ -78,7 +78,12 @@ def translate(
         return text
 
     def version(hiding: bool) -> Translation:
-        question = call, hiding, [other.fingerprint for other in unit.others]
+        question = (
+            call,
+            hiding,
+            core.building(compiled=True).scheduling,
+            [other.fingerprint for other in unit.others],
+        )
         return translation(unit.cached(question, partial(optimised, hiding)))
 
     result = version(hiding=False)

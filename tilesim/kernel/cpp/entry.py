@@ -24,6 +24,7 @@ _OPTIMISER = (
     *("-mllvm", "-disable-loop-idiom-all"),  # a loop stays a loop, and doesn't become `memcpy`
     *("-mllvm", "-disable-vector-combine"),
     *("-Xclang", "-fexperimental-assignment-tracking=disabled"),  # a local array keeps its name
+    *("-mllvm", "-two-entry-phi-node-folding-threshold=10"),  # as Peano: a jump costs six cycles
     *("-mllvm", "-unroll-peel-max-count=0"),
 )
 _DEFINITION = re.compile(rf"^(?:define [^@\n]*(@{NAME})\((?:.*\n)*?}}|(@{NAME}) = .*)$", re.MULTILINE)

@@ -1,7 +1,7 @@
 """The scheduler turns a kernel's IR into its cycles.
 
 lowering, selection   operations become instructions, in blocks
-registers             what doesn't fit goes to the stack
+order, registers      crowded code is reordered, and what still doesn't fit goes to the stack
 modulo, segments      each instruction gets a cycle and a slot
 pipelining, peano     a loop gets its interval, as the chosen compiler would find it
 outer                 passes of outer loops overlap

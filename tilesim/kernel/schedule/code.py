@@ -70,10 +70,16 @@ class Instruction:
     def is_jump(self) -> bool:
         return self.kind == "jump" or self.timing.routine
 
+    @property
+    def is_feeder(self) -> bool:
+        """Says whether it fills more registers than it frees, and so is best issued late."""
+        wide = sum(part.file != "scalar" for part in self.reads)
+        return bool(self.writes) and len(self.writes) >= wide and not self.macs
+
     def latency_to(self, reader: "Instruction", part: Part) -> int:
         """Returns the cycles from this instruction's issue until `reader` can issue, if it reads this result."""
         timing = self.timing
-        if timing.chained and reader.timing.slots == timing.slots:
+        if timing.chained and reader.timing.slots == timing.slots and part.file != "scalar":
             return timing.chained
         return max(0, timing.latency - reader.timing.late) if part.file == "accumulator" else timing.latency
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby, pairwise, product
 from operator import itemgetter
 from typing import NamedTuple
@@ -52,11 +52,7 @@ def _through_memory(block: Block) -> Iterator[Edge]:
         if instruction.touch and instruction.touch.memory in written:
             touches[instruction.touch.memory].append((index, instruction.touch))
 
-    def edge(source: int, target: int, distance: int) -> Edge:
-        return Edge(
-            source, target, max(0, code[source].timing.memory + 1 - code[target].timing.memory), distance
-        )
-
+    edge = partial(in_order, block)
     for same_memory in touches.values():
         for place, (j, second) in enumerate(same_memory):
             for i, first in reversed(same_memory[:place]):
@@ -74,14 +70,21 @@ def _through_memory(block: Block) -> Iterator[Edge]:
 
 def _around_lookups(block: Block) -> Iterator[Edge]:
     """Peano doesn't know what a table lookup reads, so no other access changes places with one."""
+    for earlier, later in pairwise(access_runs(block)):
+        yield from (in_order(block, i, j) for i, j in product(earlier, later))
+
+
+def access_runs(block: Block) -> list[list[int]]:
+    """Returns the block's accesses in runs, which are lookups and other accesses by turns."""
     accesses = [(index, each.kind == "lookup") for index, each in enumerate(block.instructions) if each.touch]
-    runs = [[index for index, _ in run] for _, run in groupby(accesses, key=itemgetter(1))]
-    if any(is_lookup for _, is_lookup in accesses):
-        for earlier, later in pairwise(runs):
-            yield from (Edge(i, j, 1) for i, j in product(earlier, later))
-        if block.counters and len(runs) > 1:
-            ends = [(runs[-1], runs[0])] if len(runs) % 2 == 0 else [(runs[-2], runs[0]), (runs[-1], runs[1])]
-            yield from (Edge(i, j, 1, 1) for earlier, later in ends for i, j in product(earlier, later))
+    return [[index for index, _ in run] for _, run in groupby(accesses, key=itemgetter(1))]
+
+
+def in_order(block: Block, source: int, target: int, distance: int = 0) -> Edge:
+    """One access reaches memory after another. Two loads may reach it together."""
+    first, second = block.instructions[source], block.instructions[target]
+    gap = any(each.touch and each.touch.writes for each in (first, second))
+    return Edge(source, target, max(0, first.timing.memory + gap - second.timing.memory), distance)
 
 
 def _overlap(first: Touch, second: Touch) -> bool:

@@ -176,7 +176,7 @@ class _Lowering:
         is_counted = (
             loop.count is not None if len(nest) == 1 and loop.varies else not any(n.varies for n in nest)
         )
-        is_real_compiler = self._core.scheduling in ("peano", "chess")  # Neither merges nested loops.
+        is_real_compiler = self._core.has_vendor_compiler  # Neither merges nested loops.
         dimensions = 1 if is_real_compiler else self._core.control.loop_dimensions
         fits = len(nest) <= dimensions and all(n.pipeline for n in nest[:-1])
         if is_straight and is_counted and fits:

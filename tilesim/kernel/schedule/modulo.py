@@ -48,11 +48,26 @@ def _loop_aims(problem: Problem, interval: int, serial: Callable[[], Placement])
 
 def shortest(problem: Problem, interval: int) -> Placement | None:
     """Returns the pass that ends soonest, trusting as a hand coder would that registers can be made to fit."""
+    aims = [_aims(problem, speed, interval) for speed in _HAND_SPEEDS]
+    plans = [(problem, aim, aim) for aim in aims]
+    pinned = problem.with_own_slots()
+    for aim in aims:
+        if steady := _steady_multiplies(problem, interval, aim):
+            plans.append((pinned, _sunk(problem, steady, interval), steady))
     found = []
-    for speed in _HAND_SPEEDS:
-        table, aim = _Table(problem, interval), _aims(problem, speed, interval)
-        found += [table.placement()] if table.fill(aim, aim) else []
+    for version, priority, release in plans:
+        table = _Table(version, interval)
+        found += [table.placement()] if table.fill(priority, release) else []
     return min(found, key=lambda placement: max(placement.times), default=None)
+
+
+def _steady_multiplies(problem: Problem, interval: int, aim: Sequence[int]) -> list[int] | None:
+    """Returns the earliest times if, from the first on, a multiply issues in every cycle."""
+    multiplies = [index for index, each in enumerate(problem.code) if each.macs]
+    release = list(problem.ready)
+    for rank, index in enumerate(multiplies):
+        release[index] = max(release[index], aim[multiplies[0]] + rank)
+    return problem.earliest(release, interval) if multiplies else None
 
 
 def place_straight(problem: Problem) -> Placement:
@@ -97,7 +112,12 @@ def _aims(problem: Problem, pace: float, interval: int, sink: bool = True) -> li
     ]
     times = problem.earliest(release, interval)
     assert times is not None, "the interval is at least the recurrence bound"
-    for index in reversed(range(len(times)) if sink else ()):
+    return _sunk(problem, times, interval) if sink else times
+
+
+def _sunk(problem: Problem, earliest: Sequence[int], interval: int) -> list[int]:
+    times = list(earliest)
+    for index in reversed(range(len(times))):
         if problem.is_feeder[index]:
             times[index] = max(times[index], _latest(problem, times, index, interval))
     return times

@@ -8,11 +8,11 @@ The limits below are the defaults of the options that they name.
 from collections import Counter as Tally
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 
 from tilesim.kernel.ir import File
-from tilesim.kernel.schedule.code import Part
-from tilesim.kernel.schedule.dependences import Edge, origins
+from tilesim.kernel.schedule.code import Block, Part
+from tilesim.kernel.schedule.dependences import Edge, access_runs, in_order, origins
 from tilesim.kernel.schedule.modulo import Placement, attempts, one_pass_at_a_time
 from tilesim.kernel.schedule.problem import Problem
 from tilesim.kernel.schedule.registers import limits, pressures
@@ -77,15 +77,25 @@ def _has_room_for_two_passes(problem: Problem) -> bool:
 
 
 def _as_first_sees(problem: Problem) -> Problem:
-    """The first pipeliner cannot tell one pass's stores from the next one's loads of the same memory."""
-    code = problem.code
-    touches = [(index, each.touch) for index, each in enumerate(code) if each.touch]
+    """The first pipeliner cannot tell one pass's stores from the next one's lookups, or loads of the same memory."""
+    block = problem.block
+    touches = [(index, each.touch) for index, each in enumerate(problem.code) if each.touch]
     ordered = [
-        Edge(store, load, max(0, code[store].timing.memory + 1 - code[load].timing.memory), 1)
+        in_order(block, store, load, 1)
         for (load, read), (store, written) in combinations(touches, 2)
-        if written.writes and not read.writes and read.memory == written.memory
+        if written.writes
+        and not read.writes
+        and (read.memory == written.memory or problem.code[load].kind == "lookup")
     ]
     return problem.with_edges([*_own_registers(problem), *ordered])
+
+
+def _across_lookups(block: Block) -> Iterator[Edge]:
+    """For the second pipeliner, no access changes places with a lookup of another pass either."""
+    runs = access_runs(block)
+    if len(runs) > 1:
+        ends = [(runs[-1], runs[0])] if len(runs) % 2 == 0 else [(runs[-2], runs[0]), (runs[-1], runs[1])]
+        yield from (in_order(block, i, j, 1) for earlier, later in ends for i, j in product(earlier, later))
 
 
 def _can_allocate(problem: Problem, placement: Placement) -> bool:
@@ -98,7 +108,8 @@ def _can_allocate(problem: Problem, placement: Placement) -> bool:
 
 
 def _after_allocation(problem: Problem, serial: Callable[[], Placement]) -> Placement | None:
-    fixed = problem.with_edges([*_own_registers(problem), *_shared_registers(problem, serial().times)])
+    registers = [*_own_registers(problem), *_shared_registers(problem, serial().times)]
+    fixed = problem.with_edges([*registers, *_across_lookups(problem.block)])
     most = min(_SECOND_LONGEST, max(each.cycles for each in problem.resource_bounds) + _SECOND_TRIES - 1)
     for interval in range(fixed.bounds[0].cycles, min(most + 1, serial().interval)):
         for each in attempts(fixed, interval, serial):

@@ -27,7 +27,7 @@ def _place(problem: Problem, serial: Serial) -> tuple[Placement, Bound | None]:
     is_off = scheduling == "unpipelined" or not (block.pipeline or block.compiled)
     if is_off or not problem.bounds:
         return serial(), Bound("unpipelined", "", 0)
-    if scheduling in ("peano", "chess") and block.known_passes < 2:
+    if problem.core.has_vendor_compiler and block.known_passes < 2:
         is_guarded = scheduling == "peano" and isinstance(block.source, Loop) and block.source.hint.stated
         return peano.guarded(problem, serial) if is_guarded else serial(), Bound("count", "", 0)
     if scheduling == "peano":

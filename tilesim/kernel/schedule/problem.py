@@ -1,7 +1,9 @@
 """A Problem says what each instruction of a block occupies, and which bounds follow from that."""
 
 from collections import Counter as Tally
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple
@@ -39,11 +41,26 @@ class Problem:
             self.before[edge.target].append(edge)
             self.after[edge.source].append(edge)
         self.claims = [_claims(each, core.memory_slots) for each in self.code]
-        self.is_feeder = [_is_feeder(each) for each in self.code]
+        self.is_feeder = [each.is_feeder for each in self.code]
         self.progress, self.resource_bounds = self._demand()
 
     def with_edges(self, more: Iterable[Edge]) -> "Problem":
         return Problem(self.block, self.core, self.ready, dict.fromkeys(more))
+
+    def with_own_slots(self) -> "Problem":
+        """Each operand's loads keep to one slot. The busiest operand chooses first, and takes the least used."""
+        pinned, choices = copy(self), defaultdict(list)
+        pinned.claims = list(self.claims)
+        used = Tally(next(iter(claims)) for claims in self.claims if len(claims) == 1)
+        for index, each in enumerate(self.code):
+            if each.touch and len(self.claims[index]) > 1:
+                choices[each.touch.operand, each.timing.slots].append(index)
+        for (_, slots), loads in sorted(choices.items(), key=lambda item: -len(item[1])):
+            slot = min(slots, key=used.__getitem__)
+            used[slot] += len(loads)
+            for index in loads:
+                pinned.claims[index] = {slot: self.claims[index][slot]}
+        return pinned
 
     @cached_property
     def bounds(self) -> list[Bound]:
@@ -158,9 +175,3 @@ def _claims(instruction: Instruction, memory_slots: Sequence[str]) -> dict[str, 
     if instruction.touch:
         shared.append((("bank", instruction.touch.operand), timing.memory))
     return {slot: list(dict.fromkeys([(("slot", slot), 0), *shared])) for slot in timing.slots} or {"": []}
-
-
-def _is_feeder(instruction: Instruction) -> bool:
-    """Says whether it fills more registers than it frees, and so is best issued late."""
-    wide = sum(part.file != "scalar" for part in instruction.reads)
-    return bool(instruction.writes) and len(instruction.writes) >= wide and not instruction.macs

@@ -5,6 +5,7 @@ The scheduler then overlaps instructions only as far as the registers that are l
 
 from collections import Counter as Tally
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -23,6 +24,7 @@ from tilesim.kernel.schedule.code import (
     nodes,
     timing_of,
 )
+from tilesim.kernel.schedule.order import orders
 from tilesim.machine.core import Core
 from tilesim.spec.diagnostics import Diagnostic, Refused
 
@@ -100,6 +102,8 @@ def fit(code: list[Node], program: Program, core: Core) -> Spills:
     """Spills what doesn't fit, hoists what does, and leaves each block's `live_out` set."""
     spiller = _Spiller(code, program, core)
     warnings: dict[File, Diagnostic] = {}
+    if core.has_vendor_compiler:
+        _reorder_crowded(code, core)
     while crowding := _worst_crowding(code, core):
         warnings.setdefault(crowding.file, spiller.report(crowding, spilled=True))
         spiller.relieve(crowding)
@@ -147,6 +151,21 @@ def pressures(block: Block) -> Iterator[tuple[int, set[Part], Tally[File]]]:
         for part in set(instruction.reads) - live:
             live.add(part)
             tally[part.file] += 1
+
+
+def _reorder_crowded(code: list[Node], core: Core) -> None:
+    _mark_live(code, set())
+    available = limits(core)
+
+    def excess(block: Block) -> int:
+        return sum(
+            max(0, tally[file] - limit) for *_, tally in pressures(block) for file, limit in available.items()
+        )
+
+    for block in blocks(code):
+        if excess(block):
+            others = [replace(block, instructions=order) for order in orders(block, core)]
+            block.instructions = min(block, *others, key=excess).instructions
 
 
 def _worst_crowding(code: list[Node], core: Core) -> _Crowding | None:

@@ -188,8 +188,14 @@ class Sequencer:
         waits = [self._ready(issue.instruction) - issue.time for issue in issues]
         # The timeline repeats whole intervals, so one that moves a word starts after the block in front.
         waits += [-(time - time % placement.interval) for time, _, each in issues if each.port]
-        if sets_pointers and control.pointer_setup:
-            waits.append(min(_pointers(block), control.pointers) * control.pointer_setup)
+        carried = (
+            block.source.cursors if isinstance(block.source, Loop) and self._core.scheduling == "peano" else 0
+        )
+        if (
+            sets_pointers
+            and (aimed := min(_pointers(block) - carried, control.pointers) * control.pointer_setup) > 0
+        ):
+            waits.append(aimed)
         prologue = min(length - placement.interval, self._tail.cycles)
         wait = max(-prologue, control.loop_distance - to_loop_end, *waits)
         return Segment(block, issues, placement.interval, length, wait, placement.bounds)

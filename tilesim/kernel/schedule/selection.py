@@ -6,8 +6,20 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import islice, product
 
-from tilesim.kernel.elements import bfp16
-from tilesim.kernel.ir import JUNK, Affine, File, Op, Program, Register, Shifting, operations, reads, walk
+from tilesim.kernel.elements import bfp16, int64
+from tilesim.kernel.ir import (
+    JUNK,
+    SPLIT,
+    Affine,
+    File,
+    Op,
+    Program,
+    Register,
+    Shifting,
+    operations,
+    reads,
+    walk,
+)
 from tilesim.kernel.schedule.code import Base, Instruction, Part, Parts, Touch, timing_of
 from tilesim.machine.core import Core
 from tilesim.machine.dtypes import int32
@@ -46,8 +58,10 @@ class Selector:
         self._loaded: dict[Part, Touch] = {}  # what this block has read, and no store has since changed
         self._moved: dict[Part, Part] = {}  # for each vector part that this block copied out, its accumulator
         self._pieces: set[Register] = set()  # of wider vectors
+        self._split: set[Register | None] = set()  # factors that lie in a register for each of their pieces
         self._copies: dict[Parts, Parts] = {}  # that this block has padded
         self._sums: dict[object, Parts] = {}  # this block's products, by their factors, accumulator and terms
+        self._widened: dict[Parts, Parts] = {}  # for an accumulator, the vector that it was made from
         self._twins: dict[Parts, Parts] = {}  # for the second result of a butterfly, the first
         self._narrowed: dict[Part, tuple[str, Parts]] = {}  # a store that could take the accumulator instead
 
@@ -160,9 +174,32 @@ class Selector:
         factors = [self._selected(parts) for parts in inputs[:count]]
         if self.program.compiled and count == 2 and op.instructions == ("mac_float",):
             factors = [self._padded(op, *each) for each in zip(op.inputs, factors, strict=False)]
-        if not self.core.butterfly:
+        if self._split.intersection(op.inputs):
+            return self._in_passes(op, factors, joined(inputs[count:]))
+        if not self.core.butterfly or op.instructions[-1] != "mac":
             return self._compute(op, [*factors, *inputs[count:]])
         return self._butterfly(op, factors, joined(inputs[count:]))
+
+    def _in_passes(self, op: Op, factors: list[Parts], total: Parts) -> Parts:
+        """Each instruction of an emulated product takes its own piece of a factor that was split.
+
+        Integer passes shift their sum up as they go, so the last of them adds the accumulator.
+        """
+        assert op.result
+        step, passes = self.core.vector_bits // self.core.access_bits, len(op.instructions)
+        adding = 0 if op.result.dtype.is_float else passes - 1
+        result: Parts = ()
+        for index, kind in enumerate(op.instructions):
+            pieces = [
+                share(parts, index * len(parts) // step // passes, len(parts) // step)
+                if factor in self._split
+                else parts
+                for factor, parts in zip(op.inputs, factors, strict=False)
+            ]
+            sources = joined([*pieces, result, total if index == adding else ()])
+            result = self.fresh("accumulator", op.result.bits)
+            self._emit(op, kind, sources, result).macs = op.macs // passes
+        return result
 
     def _joins_a_multiply(self, maker: Instruction, op: Op) -> bool:
         """Says whether the multiply can itself make the accumulator that it starts from: choose it, or add two."""
@@ -195,6 +232,10 @@ class Selector:
             return result
         result, maker = self.fresh("accumulator", op.result.bits), self.maker[other[0]]
         maker.reads, maker.writes = joined([maker.reads, acc]), maker.writes + result
+        if acc in self._widened and len(op.instructions) == 1:
+            # It shifts a vector up for itself, so it needs no accumulator until its results land.
+            maker.reads = joined([*factors, self._selected(self._widened[acc])])
+            maker.timing = maker.timing.model_copy(update={"chained": None})
         self.maker.update(dict.fromkeys(result, maker))
         self._twins[result] = other
         return result
@@ -217,7 +258,9 @@ class Selector:
         return self._compute(op, inputs[:2] if op.inputs[1].file == "accumulator" else inputs)
 
     def _widen(self, op: Op, inputs: list[Parts]) -> Parts:
-        return self._load_again(op, inputs, self._kind("load_widen", op)) or self._compute(op, inputs)
+        result = self._load_again(op, inputs, self._kind("load_widen", op)) or self._compute(op, inputs)
+        self._widened[result] = inputs[0]
+        return result
 
     def _narrow(self, op: Op, inputs: list[Parts]) -> Parts:
         """A function such as `tanh` takes its floats from an accumulator."""
@@ -226,6 +269,8 @@ class Selector:
     def _view(self, op: Op, inputs: list[Parts]) -> Parts:
         """What was copied out of an accumulator is still there."""
         assert op.result
+        if op.detail == (SPLIT, len(op.instructions)):
+            return self._split_up(op, inputs[0])
         is_move_back = op.result.file == "accumulator" and op.instructions == ("move",)
         if is_move_back and all(part in self._moved for part in inputs[0]):
             return tuple(self._moved[part] for part in inputs[0])
@@ -233,6 +278,17 @@ class Selector:
         if (op.inputs[0].file, op.result.file) == ("accumulator", "vector") and len(result) == len(inputs[0]):
             self._moved.update(zip(result, inputs[0], strict=True))
         return result
+
+    def _split_up(self, op: Op, factor: Parts) -> Parts:
+        """Under AMD's compilers each piece has a register. Otherwise they take turns in the factor's room."""
+        self._split.add(op.result)
+        step, is_kept = self.core.vector_bits // self.core.access_bits, self.core.has_vendor_compiler
+        pieces = [] if is_kept else [factor[start : start + step] for start in range(0, len(factor), step)]
+        for _ in op.instructions:
+            source = factor if is_kept else pieces.pop(0)
+            pieces.append(self.fresh("vector", self.core.vector_bits))
+            self._emit(op, "shuffle", source, pieces[-1])
+        return joined(pieces)
 
     def _load_again(self, op: Op, inputs: list[Parts], kind: str) -> Parts:
         """Loads straight into the accumulator, if nothing else wants the loaded vector."""
@@ -299,10 +355,11 @@ class Selector:
 
     def _halves(self, halves: list[Part]) -> Part:
         """The register is whole once the later of its halves is written."""
-        first, second = sorted(halves, key=lambda part: self.code.index(self.maker[part]))
-        self.maker[second].reads += (first,)
-        self._narrowed.pop(second, None)
-        return second
+        *earlier, last = sorted(halves, key=lambda part: self.code.index(self.maker[part]))
+        if earlier:
+            self.maker[last].reads += tuple(earlier)
+            self._narrowed.pop(last, None)
+        return last
 
     def _network(self, op: Op, sources: Parts, targets: list[Parts]) -> None:
         """Registers that each take a slice of the same many sources share shuffles, as a transposition does."""
@@ -438,12 +495,20 @@ class Selector:
 
     def _lookup(self, op: Op, inputs: list[Parts]) -> Parts:
         assert op.result and op.access
-        count = -(-op.result.lanes // self.core.lookup_lanes)
-        touch = self._touch(op, writes=False)
+        count, step = (
+            -(-op.result.lanes // self.core.lookup_lanes),
+            self.core.vector_bits // self.core.access_bits,
+        )
+        touch, keys = self._touch(op, writes=False), inputs[0]
+        addresses = tuple(Part("vector") for _ in keys)
+        for start in range(0, len(keys), step):
+            self._emit(op, "vector", keys[start : start + step], addresses[start : start + step])
         found = tuple(
-            self._read(op, "lookup", touch, share(inputs[0], index, count)) for index in range(count)
+            self._read(op, "lookup", touch, share(addresses, index, count)) for index in range(count)
         )
         result = self.fresh("vector", op.result.bits)
+        if op.result.dtype.bits == int64.bits:  # Entries arrive in lanes of this width.
+            return tuple(self._halves(list(share(found, n, len(result)))) for n in range(len(result)))
         for index, part in enumerate(result):
             self._shuffle(op, share(found, index, len(result)), (part,))
         return result

@@ -90,7 +90,7 @@ def schedule(program: Program, core: Core, in_order: bool = False) -> Schedule:
     `in_order` is for a kernel whose puts may lead to what it gets. It then gets nothing ahead of an earlier put.
     """
     building = core.building(program.compiled)
-    if program.as_built and building.scheduling in ("peano", "chess"):
+    if program.as_built and building.has_vendor_compiler:
         counts = known_counts(program.as_built)
         with suppress(Refused):  # Our estimate of code that never runs is no reason to refuse a kernel.
             if counts is not None:

@@ -68,9 +68,10 @@ class Arithmetic:
         if first.type.bits > 64 and opcode in ("shl", "lshr") and isinstance(second.value, int):
             return self._bytes_from(a, second.value * (1 if opcode == "lshr" else -1), first.type)
         if a.dtype == bfloat16 and shuffle.is_scalar(a) and opcode in ("fadd", "fsub", "fmul", "fdiv"):
-            return self._to_bfloat16(
-                self._with(name, *(scalars.convert(self._rec, x, float32) for x in (a, b)))
-            )
+            wide = tuple(scalars.convert(self._rec, x, float32) for x in (a, b))
+            if opcode == "fmul" and "bfloat16_multiply" in self._rec.core.instructions:
+                return self._to_bfloat16(self._rec.compute(name, wide, Kind(float32), ("bfloat16_multiply",)))
+            return self._to_bfloat16(self._with(name, *wide))
         if a.file != "scalar":
             sums = ("add", "subtract", "maximum", "minimum") if first.type.kind == "vector" else ()
             if name not in ("and", "or", "xor", *sums) or a.dtype.is_float:

@@ -56,7 +56,8 @@ def _sum(
     pairs = [(b, a) if conjugated[0] else (a, b) for a, b in pairs]
     left, right, _ = _modes(rec.core, "elementwise", pairs[0][0].dtype, pairs[0][1].dtype, acc.dtype)
     factors = [_factor(rec, a, left) for a, _ in pairs], [_factor(rec, b, right) for _, b in pairs]
-    return register_of(mac(Value(rec, acc), *factors, sign=sign, conjugate=any(conjugated)))
+    options = {"sign": sign, "conjugate": any(conjugated), "accuracy": rec.core.float32_accuracy}
+    return register_of(mac(Value(rec, acc), *factors, **options))
 
 
 def gathered(
@@ -103,15 +104,11 @@ def _rotated(rec: Recorder, vector: Register, start: Number) -> tuple[Register, 
 
 def _in_wide_lanes(rec: Recorder, acc: Register, change: Callable[[Register], Register]) -> Register:
     """Returns what `change` makes of an acc32 in lanes of 64 bits, as the API does where the core has only those."""
-    if _is_clear(rec, acc):
+    if multiplier.is_clear(rec, acc):
         wide = convert.constant(rec, 0, acc64, acc.lanes)
     else:
         wide = convert.widen(rec, convert.view(rec, acc, int32), acc64)
     return convert.view(rec, convert.narrow(rec, change(wide), int32, 0, "floor", "none"), acc32)
-
-
-def _is_clear(rec: Recorder, acc: Register) -> bool:
-    return getattr(rec.producer.get(acc), "instructions", ()) == ("clear",)
 
 
 def sliding_multiply(
@@ -260,7 +257,9 @@ def _tile_order(native: Shape | None, rows: int, columns: int) -> list[int]:
 
 def to_tiles(rec: Recorder, _: Kind, acc: Register, a: str, b: str, *shape: int) -> Register:
     native = _tiling(rec.core, REGISTER_TYPES[a], REGISTER_TYPES[b], acc.dtype, shape)[2]
-    return acc if _is_clear(rec, acc) else picked(rec, [acc], _tile_order(native, shape[0], shape[2]))
+    return (
+        acc if multiplier.is_clear(rec, acc) else picked(rec, [acc], _tile_order(native, shape[0], shape[2]))
+    )
 
 
 def from_tiles(rec: Recorder, _: Kind, acc: Register, a: str, b: str, *shape: int) -> Register:
@@ -290,7 +289,9 @@ def matrix_multiply(rec: Recorder, _: Kind, acc: Register, a: Register, b: Regis
                 _padded(rec, a, i, k, (rows, inner), left),
                 _padded(rec, b, k, j, (inner, columns), right),
             )
-            total = multiplier.mmul(total, *factors, (native[0], native[1], native[2]))
+            total = multiplier.mmul(
+                total, *factors, (native[0], native[1], native[2]), accuracy=rec.core.float32_accuracy
+            )
         sums.append(register_of(total))
     return picked(rec, sums, [homes[lane] for lane in range(acc.lanes)])
 

@@ -8,6 +8,7 @@ from tilesim.dsl.recorder import Mistake, Recorder
 from tilesim.kernel.cpp import lacking
 from tilesim.kernel.cpp.llvm.flow import Flow, Irreducible
 from tilesim.kernel.cpp.llvm.reader import Module
+from tilesim.kernel.cpp.llvm.shapes import is_unrolled
 from tilesim.kernel.cpp.translation.bounds import bad_accesses
 from tilesim.kernel.cpp.translation.counts import node_of
 from tilesim.kernel.cpp.translation.hoisting import hoisted
@@ -24,7 +25,9 @@ _MOST_UNROLLED = 1000  # of LLVM's instructions that a loop may grow to, unless 
 class Translation(NamedTuple):
     program: Program
     faults: list[Diagnostic]
-    worth_unrolling: list[str]  # the latches of loops that keep small arrays or lanes out of registers
+    worth_unrolling: list[
+        str
+    ]  # the latches of loops that keep arrays or lanes out of registers, or that Peano unrolls
 
 
 def translated(
@@ -61,11 +64,17 @@ def translated(
         if op.result in unknowns
     ]
     faults = faults or list(bad_accesses(program))
+    is_peano = core.building(compiled=True).scheduling == "peano"
     latches = [
         loop.latches[0]
         for counter, loop in structure.loops.items()
-        if counter in memory.values.worth_unrolling
-        and counter.trips * sum(len(flow.blocks[block]) for block in loop.blocks) <= _MOST_UNROLLED
+        if (
+            (
+                counter in memory.values.worth_unrolling
+                and counter.trips * sum(len(flow.blocks[block]) for block in loop.blocks) <= _MOST_UNROLLED
+            )
+            or (is_peano and is_unrolled(flow, loop, counter.trips, core.architecture))
+        )
         and "llvm.loop.unroll.disable" not in memory.debug.properties(node_of(flow, loop))
     ]
     return Translation(

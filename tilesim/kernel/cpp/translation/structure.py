@@ -14,6 +14,7 @@ from tilesim.dsl import control, scalars
 from tilesim.kernel.cpp.llvm.flow import Edge, Flow, NaturalLoop
 from tilesim.kernel.cpp.llvm.induction import Induction
 from tilesim.kernel.cpp.llvm.model import Instruction, Use
+from tilesim.kernel.cpp.llvm.shapes import cursors
 from tilesim.kernel.cpp.translation.counts import Counts
 from tilesim.kernel.cpp.translation.instructions import Instructions
 from tilesim.kernel.cpp.translation.memory import Memory
@@ -282,7 +283,9 @@ class Structure:
                 self._carried[phi.name] = self._memory.slot(phi.name, phi.type, values.named[phi.name])
         passes = count and (values.register(count) if count.constant is None else count.constant)
         hint = self._counts.hint(loop, current.only_counts and isinstance(passes, Register))
-        with control.loop(self._rec, passes, self._counts.may_pipeline(loop), hint) as counter:
+        with control.loop(
+            self._rec, passes, self._counts.may_pipeline(loop), hint, cursors=cursors(flow, loop)
+        ) as counter:
             self.loops[counter] = loop
             for phi in phis:
                 values.named[phi.name] = self._in_pass(phi, counter)

@@ -172,7 +172,8 @@ public:
         if constexpr (through_blocks) {
             using Blocks = block_vector<bfp16ebs8, size_A>;
             const auto left = tilesim::convert<Blocks>("narrow", accum<accfloat, size_A>(a), 0);
-            const auto right = tilesim::convert<Blocks>("narrow", accum<accfloat, size_B>(transpose(b, K, N)), 0);
+            // The multiplier widens the second factor, which leaves the move slot to transpose it.
+            const auto right = tilesim::convert<Blocks>("narrow", aie::mul(transpose(b, K, N), bfloat16(1)), 0);
             sums = tilesim::compute<accum_type>("block_multiply", sums, left, right, M, K, N);
         } else {
             sums = tilesim::compute<accum_type>("matrix_multiply", sums, a, b, M, K, N);
