@@ -37,7 +37,7 @@ def linked(
     """Returns the function `SYMBOL` of an object file. `key` holds all that `build` makes that from."""
     name = name_of(key)
     if (code := _stored(name)) is None:
-        with uninterrupted(), _shown(f"Compiling {what}, which later runs will find cached"):
+        with uninterrupted(), shown(f"Compiling {what}, which later runs will find cached"):
             code = build()
             keep(f"{name}.o", _digest(name, code) + code)
     builder = binding.JITLibraryBuilder().add_object_img(code).add_current_process()
@@ -102,7 +102,7 @@ def uninterrupted() -> Iterator[list[int]]:
 
 
 @contextmanager
-def _shown(text: str) -> Iterator[None]:
+def shown(text: str) -> Iterator[None]:
     """A terminal shows the text until the work is done."""
     is_seen = sys.stderr is not None and sys.stderr.isatty()
     if is_seen:

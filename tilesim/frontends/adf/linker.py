@@ -5,25 +5,21 @@ Zig would build its own, optimised and file by file, which takes eight times as 
 
 import re
 import subprocess
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tilesim.kernel.cpp import clang
+from tilesim.native.cache import shown
 from tilesim.spec.diagnostics import Location, invalid, listing
 
 LIBRARY = Path(__file__).parent / "library"
 UNOPTIMISED = "-O0", "-g0", "-fno-sanitize=all"
 
-_QUIET_SECONDS = 4  # A link that takes longer is building the library.
-
 
 def link(module: Path, program: Path, where: Location) -> None:
     """Objects go beside the program."""
-    with ThreadPoolExecutor() as pool:
-        linking = pool.submit(_link, module, program, where)
-        if wait([linking], _QUIET_SECONDS).not_done:
-            _show_progress(linking)
-        linking.result()
+    with shown("Linking the graph; the first time, this also builds a C++ library"):
+        _link(module, program, where)
 
 
 def _link(module: Path, program: Path, where: Location) -> None:
@@ -53,15 +49,3 @@ def _run(command: list[str | Path], where: Location) -> None:
         missing = re.findall(r"undefined symbol: (.*)", text)
         reason = f"nothing in it defines {listing(missing)}" if missing else text.strip()[-500:]
         raise invalid("adf-program", f"the graph's program can't be linked: {reason}", where)
-
-
-def _show_progress(linking: Future[None]) -> None:
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    console.print("Linking the graph. The first time, this builds the C++ library, in about 15 s.")
-    columns = SpinnerColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        progress.add_task("")
-        wait([linking])
