@@ -17,7 +17,20 @@ Batch = list[Op]
 
 
 def batched(body: Sequence[Statement]) -> Iterator[Statement | Batch]:
-    """Yields the same work, with each multiply in a batch. Only multiplies and copies move."""
+    """Yields the same work, with each multiply in a batch. Only multiplies, copies and loads move."""
+    loads: list[Op] = []  # They wait for the batch that needs them, or the host would spill their values.
+    for step in _gathered(body):
+        if isinstance(step, Op) and step.opcode == "load" and not any(_depends(step, load) for load in loads):
+            loads.append(step)
+            continue
+        due = [load for load in loads if not isinstance(step, list) or any(_depends(op, load) for op in step)]
+        loads = [load for load in loads if load not in due]
+        yield from due
+        yield step
+    yield from loads
+
+
+def _gathered(body: Sequence[Statement]) -> Iterator[Statement | Batch]:
     deferred: list[Op] = []
     for statement in body:
         if len(deferred) == _MOST_DEFERRED:

@@ -34,6 +34,7 @@ def _vector_units() -> bytes:
             "lanes",
             "pairs",
             "products",
+            "subnormals",
             "host",
             "intrinsics",
         )

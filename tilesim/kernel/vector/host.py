@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 from llvmlite import binding
 
-_IS_WIDE = bool(binding.get_host_cpu_features().get("avx512bw"))
+_FEATURES = binding.get_host_cpu_features()
+_IS_WIDE = bool(_FEATURES.get("avx512bw"))
 
+# The host has a dot product of bfloat16. It is used only on AMD's, as it was tested and timed on no others.
+PAIRS_BFLOAT16 = bool(_FEATURES.get("avx512bf16") and _FEATURES.get("sse4a"))
 LANES = 16 if _IS_WIDE else 8  # of 32 bits, in one register
 REGISTERS = 32 if _IS_WIDE else 16
 CACHE_LINE = 64  # bytes

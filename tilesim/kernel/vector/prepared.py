@@ -92,7 +92,11 @@ def _factors(op: Op) -> Iterator[tuple[Register, Layout]]:
     is_paired = takes_two(op.result.dtype, [each.dtype for each in op.inputs[:2]], op.detail)
     for place in {place for place, _ in left} ^ {place for place, _ in right}:
         factor, side = op.inputs[place], left if place in dict(left) else right
-        if factor.dtype == bfloat16 and all(is_repeat(lanes) for own, lanes in side if own == place):
+        if (
+            factor.dtype == bfloat16
+            and not is_paired
+            and all(is_repeat(lanes) for own, lanes in side if own == place)
+        ):
             yield factor, Layout(bfloat16)
         elif (
             is_paired and factor.dtype in (int8, uint8) and (order := _pair_order(side, place, factor.lanes))

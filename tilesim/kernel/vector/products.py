@@ -15,7 +15,8 @@ from tilesim.kernel.elements import is_unsigned
 from tilesim.kernel.ir import Term
 from tilesim.kernel.vector import host
 from tilesim.kernel.vector.pairs import Side, pairs_of, sides, takes_two
-from tilesim.kernel.vector.registers import FLOAT, SHORT, WORD, Kind, Lanes, Llvm, Writer, full
+from tilesim.kernel.vector.registers import FLOAT, SHORT, WORD, Kind, Lanes, Llvm, Writer, full, like
+from tilesim.kernel.vector.subnormals import SubnormalTest
 from tilesim.machine.dtypes import bfloat16
 
 _QUAD = 4  # lanes of 32 bits within which a host shuffles cheaply
@@ -27,6 +28,9 @@ class Multiplier(Writer):
     def __init__(self, builder: Llvm, result: Kind, terms: Sequence[Sequence[Any]]) -> None:
         super().__init__(builder, result)
         self._terms = [Term(*term) for term in terms]
+        # The dot product of floats adds the upper half of a pair first.
+        swapped = [self._terms[n ^ 1] for n in range(len(terms) // 2 * 2)]
+        self._sides = sides(swapped if self._dtype.is_float else self._terms)
         self._made: dict[object, Llvm] = {}  # for the factors, each of which is known by its value's identity
 
     def sums(self, inputs: Sequence[Lanes], count: int) -> list[Llvm]:
@@ -35,11 +39,31 @@ class Multiplier(Writer):
         groups = [inputs[start : start + size] for start in range(0, len(inputs), size)]
         nothing = full(self._type, -0.0 if self._dtype.is_float else 0)
         totals = [group[-1].value if size % 2 else nothing for group in groups]
-        together, add = (2, self._add_two) if self._takes_two(inputs[:2]) else (1, self._add_one)
         self._clobber()  # Or LLVM would share loads with other batches, and run out of registers.
+        if not self._takes_two(inputs[:2]):
+            return self._chains(totals, groups, 1)
+        return self._exact_chains(totals, groups) if self._dtype.is_float else self._chains(totals, groups, 2)
+
+    def _chains(self, totals: list[Llvm], groups: Sequence[Sequence[Lanes]], together: int) -> list[Llvm]:
+        add, self._made = self._add_two if together == 2 else self._add_one, {}
         for place in range(0, len(self._terms), together):
             totals = [add(total, group, place) for total, group in zip(totals, groups, strict=True)]
         return totals
+
+    def _exact_chains(self, totals: list[Llvm], groups: Sequence[Sequence[Lanes]]) -> list[Llvm]:
+        """Floats go two terms at a time only where that gives the same bits as one."""
+        b, places = self._b, {place for term in self._terms for place in (term.a, term.b)}
+        factors = {id(group[place].value): group[place].value for group in groups for place in places}
+        is_safe, outcomes = SubnormalTest(b, None).is_safe(factors.values(), totals), []
+        with b.if_else(is_safe, likely=True) as arms:
+            for arm, together in zip(arms, (2, 1), strict=True):
+                with arm:
+                    outcomes.append((self._chains(totals, groups, together), b.block))
+        merged = [b.phi(self._type) for _ in totals]
+        for sums, block in outcomes:
+            for phi, value in zip(merged, sums, strict=True):
+                phi.add_incoming(value, block)
+        return merged
 
     def _once(self, key: object, make: Callable[[], Llvm]) -> Llvm:
         if key not in self._made:
@@ -102,10 +126,21 @@ class Multiplier(Writer):
         return takes_two(self._dtype, [f.dtype for f in factors if isinstance(f, Lanes)], self._terms)
 
     def _add_two(self, total: Llvm, inputs: Sequence[Lanes], place: int) -> Llvm:
-        left, right = (self._pairs(inputs, side, place) for side in sides(self._terms))
+        left, right = (self._pairs(inputs, side, place) for side in self._sides)
+        if self._dtype.is_float:
+            return self._add_float_pairs(total, left, right)
         products = self._b.mul(self._resized(left, WORD), self._resized(right, WORD))
         even, odd = (self._shuffled(products, range(start, products.type.count, 2)) for start in (0, 1))
         return self._add_integers(total, self._b.add(even, odd))
+
+    def _add_float_pairs(self, total: Llvm, left: Llvm, right: Llvm) -> Llvm:
+        words = like(total, WORD)
+        inputs = total, self._b.bitcast(left, words), self._b.bitcast(right, words)
+        registers = [
+            self._function("llvm.x86.avx512bf16.dpbf16ps.512", sums.type, sums, *factors)
+            for sums, *factors in zip(*(self._in_registers(each, host.LANES) for each in inputs), strict=True)
+        ]
+        return self._shuffled(self._joined(registers), range(total.type.count))
 
     def _pairs(self, inputs: Sequence[Lanes | Llvm], side: Side, place: int) -> Llvm:
         """Returns one side's shorts of the terms at `place` and after it, by turns."""

@@ -71,6 +71,12 @@ class Writer:
         table = ir.Constant(ir.VectorType(WORD, len(lanes)), list(lanes))
         return self._b.shuffle_vector(value, value if other is None else other, table)
 
+    def _in_registers(self, value: Llvm, lanes: int) -> list[Llvm]:
+        """Cuts a vector into vectors of so many lanes."""
+        return [
+            self._shuffled(value, range(start, start + lanes)) for start in range(0, value.type.count, lanes)
+        ]
+
     def _joined(self, values: list[Llvm]) -> Llvm:
         """Joins vectors of one type end to end. The last is repeated up to a power of two."""
         while len(values) > 1:
