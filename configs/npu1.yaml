@@ -27,8 +27,8 @@ interface:
     read_bandwidth: 47.6 GB/s  # measured: ignite-xdna, on eight channels
     write_bandwidth: 47.6 GB/s # assumed: as reads
     read_efficiency: 0.92      # fitted: xdna-emu's sweep of lengths, and IRON's matrix-vector product
-    read_latency: 747          # measured: xdna-emu, the intercept of that sweep
-    write_latency: 171         # measured: likewise
+    read_latency: 510          # fitted: the intercept of that sweep, at that efficiency
+    write_latency: 171         # measured: xdna-emu, the intercept of its writes
 
 host:
   command_cycles: 2876         # measured: xdna-emu, from the start of one task to that of the next

@@ -10,7 +10,7 @@
 format: 1
 name: npu2
 extends: npu1.yaml
-chip: Krackan or Strix Halo on Linux, at the top clock
+chip: Any NPU2 on Linux, at the top clock, with DRAM at about 57 GB/s
 measured_as: npu2
 
 clock: 1.8 GHz                 # documented: Linux's amdxdna driver, the highest power level
@@ -26,6 +26,7 @@ interface:
     read_bandwidth: 56.8 GB/s  # measured: likewise
     write_bandwidth: 57.6 GB/s # measured: likewise
     read_efficiency: 0.98      # measured: the probe, on Krackan
+    read_latency: 747          # assumed: between the cycles that `npu1` takes, and the same time at this clock
 
 stream:
   width: 8 B                   # measured: the probe, and mlir-aie's nightly runs

@@ -434,7 +434,8 @@ class _Actor:
         if not self.timing.continuous:
             start = self.cycle + setup
             if self.row.dram and self.design.dram:
-                burst.dram_wait = self.dram_start(start, words * stream.word, words * burst.period) - start
+                begins = self.dram_start(op, start, words * stream.word, words * burst.period)
+                burst.dram_wait = begins - start
             yield from self.until(start + burst.dram_wait, self.stream_stall)
         yield from self.move(op, words, carrier)
         self.free_from = self.cycle + 1
@@ -442,12 +443,20 @@ class _Actor:
             yield from self.until(self.free_from, self.stream_stall)
         self.end_burst(words)
 
-    def dram_start(self, cycle, nbytes, streaming):
+    def dram_start(self, op, cycle, nbytes, streaming):
         """A burst starts once DRAM turns to it, and so late that its last word doesn't outrun DRAM."""
         dram, free, starts = self.design.dram, self.stepper.dram_free, []
         reading = self.row.way == "mm2s"
         rates = dram.bytes_per_cycle, dram.reads if reading else dram.writes, reading and dram.channel_reads
-        for limit, rate in zip((None, reading, self), rates, strict=True):
+        limits = dict(zip((None, reading, self), rates, strict=True))
+        if memory := dram.memory_channels:
+            steps = (range(0, d.wrap * d.step, d.step) if d.step else [0] for d in op.access.dimensions)
+            addresses = [op.access.offset + sum(each) for each in product(*steps)]
+            used = {address // memory.interleave % memory.number for address in addresses}
+            goes_round = max(addresses) - min(addresses) >= memory.number * memory.interleave
+            if goes_round and len(used) < memory.number:
+                limits[tuple(sorted(used))] = len(used) * memory.bytes_per_cycle
+        for limit, rate in limits.items():
             if rate:
                 begins = max(cycle, free[limit])
                 free[limit] = begins + nbytes / rate

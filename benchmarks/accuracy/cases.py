@@ -28,6 +28,9 @@ class Figure:
     less: float = 0  # a part of the published value that the source doesn't describe
     bound: Literal["less_than", "greater_than"] | None = None
     sets: str = ""  # the machine value that was taken from this figure, which is then no test of it
+    blind_to: tuple[
+        str, ...
+    ] = ()  # values that its machine has from figures set aside, and the case replaces
     machine: str = ""
     is_cpp: bool = False
 
@@ -61,11 +64,14 @@ def all_cases() -> Iterator[Case]:
     for path in sorted((HERE / "cases").glob("*.yaml")):
         for short, entry in yaml.safe_load(path.read_text())["cases"].items():
             name, workload = f"{path.stem}.{short}", entry.get("workload", "")
+            blind = entry.get("blind", {})
             common = {"limit": entry["limit"], "machine": entry["machine"], "is_cpp": "recorded" in entry}
+            common["blind_to"] = tuple(blind)
+            settings = entry.get("set", {}) | {f"machine.{key}": value for key, value in blind.items()}
             named = {
                 f"{name}.{key}": {"measure": key, **each} for key, each in entry.get("figures", {}).items()
             }
             named = named or {name: {"measure": "", **entry["figure"]}}
             figures = [Figure(key, **common | each) for key, each in named.items()]
             source = HERE / "workloads" / workload if workload.endswith(".yaml") else workload
-            yield Case(name, entry["machine"], source, figures, entry.get("set", {}))
+            yield Case(name, entry["machine"], source, figures, settings)

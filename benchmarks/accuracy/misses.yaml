@@ -32,13 +32,11 @@ reasons:
     - ci-kernel-cycles.npu1.mv-bf16-1x8192
   the library's radix-4 step rounds once, so on AIE1 it takes five multiplies where AMD's takes four:
     - dsplib-fft.aie1-cint16-1024-*
-  the host's harness seems to add about 60 to 110 us to a launch:
+  IRON times one launch after one warm-up, which seems to take 60 to 110 us more than MLIR-AIE's median of 50 in the turbo mode:
     - iron-operators.npu2.softmax-32768
     - iron-operators.npu2.memcopy-2048
-  each NPU2 chip is given the DRAM rates of Strix Halo:
+  one chip's DRAM rates say little of another's:
     - npu2-dram.krackan.*-8x2
     - npu2-dram.strix.write-8x2
-  DRAM pages are not modelled, and each short row opens one; the run warns of it:
-    - npu2-dram.halo.gather-256
   the model issues two loads a cycle and fills the return's delay slots; the listing is probably looser:
     - hello-xdna.single-mac.kernel_cycles

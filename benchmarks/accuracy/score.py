@@ -98,6 +98,7 @@ def table(scores: Sequence[Score]) -> str:
             + [explanation(score)] * score.is_miss
             + [f"sets `{figure.sets}`"] * bool(figure.sets)
         )
+        notes += [f"scored without the measured rates that `{figure.machine}` has"] * bool(figure.blind_to)
         notes += [f"{figure.less:g} of these are given"] * bool(figure.less)
         published = f"{relation}{figure.published:,g} {figure.unit}"
         simulated = f"{score.simulated:,.{0 if score.simulated >= 100 or score.simulated % 1 == 0 else 1}f}"

@@ -77,3 +77,13 @@ def test_a_channel_in_the_cores_bank_stalls_it(address, stalls):
     )
     row = succeeded(result).report["kernels"]["main"]
     assert 15 * stalls <= row["stalls"]["memory"] <= 16 * stalls  # the run ends during the 16th call
+
+
+@pytest.mark.parametrize(("stride", "rate"), [(2**16, 16), (2**11, 32), (2**16 + 256, 56.8)])
+def test_a_stride_that_skips_memory_channels_gets_the_rate_of_the_rest(stride, rate):
+    """Sixteen channels of 16 GB/s take turns every 256 B, so 64 kB comes back to one, and 2 kB to one of two."""
+    settings = {"LANES": 8, "WRITTEN": 1, "ROW": 64, "STRIDE": stride // 4}
+    workload = ROOT / "benchmarks/accuracy/workloads/dram.yaml"
+    result = succeeded(tilesim.run("strix-halo", workload, set=settings, timing_only=True))
+    assert 8 * 2**16 * 1.81 / result.report["period_cycles"] == pytest.approx(rate, rel=0.01)
+    assert result.report["limits"][0]["kind"] == "dram" and "unmodelled" not in str(result)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tests.sim.wild_designs import HERE, PERIODS, ByAddress, Rows
 from tilesim.design import ops, tables
+from tilesim.design.dram import Dram
 from tilesim.design.ops import (
     Access,
     Acquire,
@@ -157,7 +158,7 @@ class _Builder(Rows):
         )
         self.actor("host", (ops.Loop(self.iterations, launch),))
         return self.finished(
-            self.iterations, tables.Dram(Fraction(random.randint(4, 24), 2), random.choice([16, 64]))
+            self.iterations, Dram(Fraction(random.randint(4, 24), 2), random.choice([16, 64]))
         )
 
 

@@ -93,6 +93,32 @@ def test_a_kernel_between_dram_ports_agrees(machine, tmp_path):
     assert assert_agrees(prepare(machine, write(tmp_path, workload)).design).finished
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_strides_through_memory_channels_agree(seed, tmp_path):
+    random, lanes = Random(seed), {"i": 3}
+    rows = {
+        "offset": f"i * {random.choice([0, 4, 8])}",
+        "sizes": [8, 8],
+        "strides": [random.choice([16, 48]), 1],
+    }
+    workload = {
+        "iterations": 3,
+        "inputs": {"x": {"for": lanes, "dtype": "int32", "size": 512, "data": "ramp"}},
+        "kernels": {"k": {"for": lanes, "use": "copy", "with": {"dtype": "int32", "size": 32}}},
+        "outputs": {"y": {"for": lanes}},
+        "links": [
+            {"for": lanes, "from": "x[i]", "to": "k[i].in", "read": rows},
+            {"for": lanes, "from": "k[i].out", "to": "y[i]"},
+        ],
+    }
+    memory = {"count": 4, "interleave": "16 B", "bandwidth": f"{random.randint(300, 900)} MB/s"}
+    machine = {"extends": "npu2", "interface": {"dram": {"burst": "64 B", "memory_channels": memory}}}
+    design = prepare(write(tmp_path, machine, "mine.yaml"), write(tmp_path, workload)).design
+    spread = replace(design, dram=design.dram._replace(memory_channels=None))
+    assert assert_agrees(design).cycles > assert_agrees(spread).cycles
+    compare(design)
+
+
 def test_the_stepper_fails_on_an_operation_that_it_does_not_know():
     design = wild_design(0, brief=True)
     name, actor = next(iter(design.actors.items()))

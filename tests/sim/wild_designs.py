@@ -9,6 +9,7 @@ from math import ceil, lcm
 from random import Random
 
 from tilesim.design import ops, tables
+from tilesim.design.dram import Dram
 from tilesim.design.ops import Acquire, Call, Delay, Descriptor, Loop, Move, Release, Task, Transfer
 from tilesim.dsl import int32
 from tilesim.kernel.schedule import Cost
@@ -59,7 +60,7 @@ class Rows:
 
     def finished(self, iterations, dram):
         rates = (self.costs.choice([None, Fraction(self.costs.randint(6, 30), 3)]) for _ in range(3))
-        dram = dram and tables.Dram(dram.bytes_per_cycle, dram.burst, *rates)
+        dram = dram and Dram(dram.bytes_per_cycle, dram.burst, *rates)
         limits = {"word": 4, "bank_pair": 64, "lock_limit": 7, "task_queue": 4}
         return tables.Design("wild", Fraction(10**9), iterations, **self.tables, **limits, dram=dram)
 
@@ -213,9 +214,7 @@ class _Builder(Rows):
         if self.faulty and random.random() < 0.5:  # a loop that spins, and may overflow a lock
             body = random.choice([(Delay(40),), (Delay(900), Release(self.lock("full", 0)))])
             self.actor("core", (Loop(None, body),))
-        dram = tables.Dram(
-            Fraction(random.randint(4, 24), random.choice([1, 2, 3])), random.choice([16, 40, 256])
-        )
+        dram = Dram(Fraction(random.randint(4, 24), random.choice([1, 2, 3])), random.choice([16, 40, 256]))
         return self.finished(self.iterations, dram)
 
 

@@ -1,13 +1,15 @@
 """A bound is the least period that a resource allows. It comes from a run's counters alone."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from heapq import nlargest
 from itertools import chain
 from math import ceil, isclose
 
 from tilesim.analysis.topology import Subject, Topology
+from tilesim.design.ops import Access, Transfer
 from tilesim.sim.run import Run
 from tilesim.spec.frozen import frozen
 
@@ -139,13 +141,22 @@ def _dram(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[Bound
     if not design.dram:
         return
     # A channel's own rate of reading counts toward its link, as more bandwidth wouldn't raise it.
-    shared, nbytes = design.dram._replace(channel_reads=None), Counter[object]()
+    shared, cycles = design.dram._replace(channel_reads=None), defaultdict[Hashable, float](float)
+    accesses = {each.name: Counter[Access]() for each in channels}  # with the words that each plans to move
+    for name, op, times in design.operations():
+        if name in accesses and isinstance(op, Transfer):
+            accesses[name][op.access] += op.words * (times or design.iterations)
+    limits: dict[str, set[Hashable]] = {name: set() for name in accesses}
     for each in channels:
         moved = run.accounts[each.name][each.name].words * design.streams[topology.ends[each.name][0]].word
-        nbytes.update(dict.fromkeys(shared.limits(each), moved))
+        planned, words = accesses[each.name].total(), Counter[tuple[Hashable, Fraction]]()
+        for access, count in accesses[each.name].items():
+            words.update(dict.fromkeys(shared.limits(each.name, each.way, access).items(), count))
+        for (key, rate), count in words.items():
+            cycles[key] += float(moved * count / rate / planned)
+            limits[each.name].add(key)
     for each in channels:
-        cycles = max(nbytes[key] / rate for key, rate in shared.limits(each).items())
-        yield Bound(each.owner, "dram", float(cycles))
+        yield Bound(each.owner, "dram", max((cycles[key] for key in limits[each.name]), default=0))
 
 
 def _single_copies(run: Run, topology: Topology, loads: dict[str, int]) -> Iterator[Bound]:

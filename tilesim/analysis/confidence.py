@@ -93,11 +93,14 @@ def _unused_intervals(design: Design, machine: Machine) -> Iterator[Diagnostic]:
 def _short_rows(design: Design) -> Iterator[Diagnostic]:
     """Names the channel that moves the most words in short rows, if such words are a large share of DRAM's."""
     total, short = 0, Counter[tuple[str, int]]()
+    memory = design.dram and design.dram.memory_channels
     for name, op, times in design.operations():
         if design.dram and design.actors[name].dram and isinstance(op, Transfer):
             row, words = _row_words(op.access), op.access.words * (times or design.iterations)
             total += words
-            if row < op.access.words and row * design.word < design.dram.burst:
+            # A row that fills its turn in a memory channel costs no more than its words.
+            is_short = row < memory.interleave if memory else row * design.word < design.dram.burst
+            if row < op.access.words and is_short:
                 short[name, row * design.word] += words
     if short.total() > _SHORT_SHARE * total:
         (name, nbytes), _ = short.most_common(1)[0]

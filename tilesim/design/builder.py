@@ -9,6 +9,7 @@ from math import ceil
 from typing import Literal
 
 from tilesim.design.descriptors import Bd, accesses
+from tilesim.design.dram import Dram, MemoryChannels
 from tilesim.design.ops import (
     Access,
     Acquire,
@@ -31,7 +32,6 @@ from tilesim.design.tables import (
     Actor,
     Connection,
     Design,
-    Dram,
     Endpoint,
     HostArray,
     Kernel,
@@ -334,7 +334,11 @@ def _dram(machine: Machine) -> Dram | None:
         return None
     reads, writes = (rate and rate / machine.clock for rate in (dram.read_bandwidth, dram.write_bandwidth))
     channel = dram.read_efficiency and dram.read_efficiency * machine.stream.width
-    return Dram(dram.bandwidth / machine.clock, dram.burst, reads, writes, channel)
+    memory = None
+    if given := dram.memory_channels:
+        words = max(1, given.interleave // machine.dma.word)
+        memory = MemoryChannels(given.count, words, given.bandwidth / machine.clock)
+    return Dram(dram.bandwidth / machine.clock, dram.burst, reads, writes, channel, memory)
 
 
 def _host_timing(host: Host) -> Timing:

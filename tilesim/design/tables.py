@@ -7,6 +7,7 @@ from math import prod
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tilesim.design.dram import Dram
 from tilesim.design.ops import Binding, Call, Loop, Op, Ops, Push, walk
 from tilesim.formats.arrays import Series, Source
 from tilesim.kernel.ir import Operand, Program
@@ -186,30 +187,6 @@ class Actor(Part):
         (loop,) = self.program
         assert isinstance(loop, Loop)
         return loop.body
-
-
-class Dram(NamedTuple):
-    """Every DRAM channel shares one port, a burst at a time."""
-
-    bytes_per_cycle: Fraction
-    burst: int  # bytes
-
-    # Each of these is a further limit, in bytes a cycle.
-    reads: Fraction | None = None
-    writes: Fraction | None = None
-    channel_reads: Fraction | None = None  # of each channel
-
-    def times(self, factor: int) -> "Dram":
-        rates = (rate and rate * factor for rate in (self.reads, self.writes, self.channel_reads))
-        return Dram(self.bytes_per_cycle * factor, self.burst, *rates)
-
-    def limits(self, channel: Actor) -> dict[tuple[str, str], Fraction]:
-        """Returns the rates that a channel's bursts keep to. Channels share those that have the same key."""
-        own = {("way", "mm2s"): self.reads, ("channel", channel.name): self.channel_reads}
-        rates = {("way", "both"): self.bytes_per_cycle} | (
-            own if channel.way == "mm2s" else {("way", "s2mm"): self.writes}
-        )
-        return {key: rate for key, rate in rates.items() if rate}
 
 
 class Usage(NamedTuple):

@@ -152,6 +152,12 @@ class Plio(Schema):
     output_latency: Natural = 0  # that an output adds to `crossing_latency`, in a pipeline of as many words
 
 
+class MemoryChannels(Schema):
+    count: Annotated[Count, Field(le=256)]
+    interleave: Annotated[Size, Field(le=2**16)]  # bytes that lie side by side in one
+    bandwidth: Bandwidth  # of each
+
+
 class Dram(Schema):
     columns: tuple[Natural, ...]
     bandwidth: Bandwidth  # of reads and writes together
@@ -160,6 +166,7 @@ class Dram(Schema):
     read_efficiency: Annotated[Number, Field(gt=0, le=1)] | None = (
         None  # a channel's share of its stream's rate
     )
+    memory_channels: MemoryChannels | None = None
     burst: Size
     prefetch: Flag = False  # whether a queued task's reads start while the task before it runs
     read_latency: Natural

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tilesim.design.tables import Dram
+from tilesim.design.dram import Dram
 from tilesim.graph.model import Graph
 from tilesim.kernel.schedule.fixed import FixedCost
 from tilesim.machine.accelerators import Fpga

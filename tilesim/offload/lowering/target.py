@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import NamedTuple, Protocol
 
-from tilesim.design.tables import Dram, Memory
+from tilesim.design.dram import Dram
+from tilesim.design.tables import Memory
 from tilesim.kernel.schedule.fixed import FixedCost
 from tilesim.machine.model import Tile
 from tilesim.offload.commands.model import DeviceBuffer, DeviceKernel, Launch

@@ -56,7 +56,7 @@ class Transfer(Instruction):
         self.work = self.setup + self.cycles(self.words)
         dram = code.design.dram
         self.burst = max(1, dram.burst // self.word) if dram and actor.row.dram else 0
-        limits = dram.limits(actor.row) if dram and actor.row.dram else {}
+        limits = dram.limits(actor.name, actor.row.way, whole.access) if dram and actor.row.dram else {}
         self.dram_ports = [world.dram_ports.setdefault(key, DramPort(rate)) for key, rate in limits.items()]
         self.continuous, self.drain = timing.continuous, timing.drain
         array = code.design.arrays.get(op.memory)
