@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from operator import attrgetter
 
 import pytest
 import yaml
@@ -13,6 +14,7 @@ from benchmarks.accuracy.quoted import quoted_errors
 from benchmarks.accuracy.score import Score, explanation, scores_of, spread
 from benchmarks.accuracy.split import SETS, set_aside
 from tilesim.analysis.confidence import ERRORS
+from tilesim.machine.load import load_machine
 
 CASES = {case.name: case for case in all_cases()}
 FIGURES = {figure.name: figure for case in CASES.values() for figure in case.figures}
@@ -34,6 +36,17 @@ def test_every_rebuildable_figure_is_there_as_published(shared):
         if e["rebuildable"] != "low" and (e["id"] in first or e["id"].startswith(later))
     }
     assert {name: (f.published, f.unit, f.grade) for name, f in FIGURES.items()} == wanted
+
+
+def test_every_other_figure_is_a_machines_value_or_has_a_reason(shared):
+    stated = yaml.safe_load((HERE / "stated.yaml").read_text())
+    entries = {e["id"]: e for e in published(shared, "npu-timings.yaml") if e["rebuildable"] != "low"}
+    assert entries.keys() - FIGURES.keys() == {*stated["values"], *stated["reasons"]}
+    for name, (which, key) in stated["values"].items():
+        machine, entry = load_machine(which), entries[name]
+        wanted = entry["value"] * {"GHz": 1e9, "MHz": 1e6, "us": 1e-6, "cycles": 1}[entry["unit"]]
+        wanted *= machine.clock if entry["unit"] == "us" and key.endswith("_cycles") else 1
+        assert float(attrgetter(key)(machine)) == pytest.approx(wanted, rel=0.01), name
 
 
 def test_the_designs_set_aside_follow_the_rule():
