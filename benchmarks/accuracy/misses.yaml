@@ -30,10 +30,9 @@ reasons:
     - ci-kernel-cycles.npu2.mv-bf16-32x256
   silicon takes about 13 cycles a pass and the model 8, for no known reason:
     - ci-kernel-cycles.npu1.mv-bf16-1x8192
-  the library's radix-4 step rounds once, so on AIE1 it takes five multiplies where AMD's takes four:
-    - dsplib-fft.aie1-cint16-1024-*
-  IRON times one launch after one warm-up, which seems to take 60 to 110 us more than MLIR-AIE's median of 50 in the turbo mode:
-    - iron-operators.npu2.softmax-32768
+  ? IRON's launches seem to take 60 to 110 us more than MLIR-AIE's, in an unknown power mode; one version of
+    its harness times a single launch after one warm-up, and the one that was run is out of reach
+  : - iron-operators.npu2.softmax-32768
     - iron-operators.npu2.memcopy-2048
   one chip's DRAM rates say little of another's:
     - npu2-dram.krackan.*-8x2

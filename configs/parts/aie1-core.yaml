@@ -18,6 +18,7 @@ core:
   lookup_lanes: 1            # inferred: there is no parallel lookup
   operand_select_bits: 1024  # documented: UG1079, the start and offsets of each multiply
   butterfly: true            # documented: aie_api detail/aie1/fft_dit_acc80.hpp
+  pre_adder: true            # documented: aie_api detail/aie1/sliding_mul_sym_acc48.hpp
   slots: [load_a, load_b, store, alu, move_a, move_b, multiplier]  # documented: UG1079
   bundle_bits: {least: 16, most: 128}                              # assumed: as AIE-ML
 
@@ -59,7 +60,7 @@ core:
     xor: {slots: multiplier, latency: 3, bits: 512}
     compare_float32: {slots: multiplier, latency: 4, bits: 256}
     widen: {slots: [move_a, move_b], latency: 3, bits: 1024}
-    narrow: {slots: store, latency: 3, bits: 1024}                             # documented: llvm-aie
+    narrow: {slots: [move_a, move_b], latency: 3, bits: 1024}                  # documented: llvm-aie; a move, unless it stores
     mac: {slots: multiplier, latency: 6, chained: 1}                           # documented: llvm-aie; chained: UG1079
     mac_float: {slots: multiplier, latency: 6, chained: 2}                     # chained documented: UG1079
     accumulate: {slots: multiplier, latency: 5, chained: 1, bits: 1024}
@@ -102,6 +103,9 @@ core:
       matrix: {4x4x4: acc64, 2x4x8: acc64}
       elementwise: {16x2: acc64}
       sliding: {16x2: acc64}
+    int16_int32:
+      matrix: {4x2x2: acc64}
+      sliding: {8x2: acc64}
     int32_int16:
       matrix_passes: 2
       matrix: {4x4x2: acc64}
@@ -118,19 +122,32 @@ core:
       matrix: {4x4x2: cacc64}
       elementwise: {4x2: cacc64}
       sliding: {4x2: cacc64}
+    cint16_cint32:
+      matrix_passes: 2
+      matrix: {2x2x2: cacc64}
+      sliding: {4x1: cacc64}
     cint16_int16:
+      matrix_passes: 2
+      matrix: {4x4x2: cacc64}
       elementwise: {8x2: cacc64}
       sliding: {8x2: cacc64, 4x4: cacc64}
     int16_cint16:
+      matrix: {4x2x2: cacc64}
       sliding: {8x2: cacc64, 4x4: cacc64}
     cint16_int32:
+      matrix_passes: 4
+      matrix: {4x4x2: cacc64}
       elementwise: {4x2: cacc64}
       sliding: {4x2: cacc64}
     cint32_int16:
+      matrix_passes: 2
+      matrix: {2x4x2: cacc64}
       elementwise: {4x2: cacc64}
       sliding: {4x2: cacc64}
     cint32_int32:
       accumulator_bits: 80
+      matrix_passes: 2
+      matrix: {2x2x2: cacc64}
       elementwise: {4x1: cacc64}
       sliding: {4x1: cacc64}
     cint32_cint16:
@@ -140,15 +157,32 @@ core:
       accumulator_bits: 80
       passes: 2
       elementwise: {4x1: cacc64}
+    int16_cint32:
+      matrix_passes: 2
+      matrix: {2x4x2: cacc64}
+    int32_cint16:
+      matrix_passes: 4
+      matrix: {4x4x2: cacc64}
+    int32_cint32:
+      accumulator_bits: 80
+      matrix_passes: 2
+      matrix: {2x2x2: cacc64}
+    float32_cfloat:
+      matrix_passes: 4
+      matrix: {2x4x2: caccfloat}
     float32_float32:
       matrix_passes: 2
       matrix: {4x2x2: accfloat, 2x2x4: accfloat}
       elementwise: {8x1: accfloat}
       sliding: {8x1: accfloat}
     cfloat_float32:
+      matrix_passes: 4
+      matrix: {2x4x2: caccfloat}
       elementwise: {4x1: caccfloat}
       sliding: {4x1: caccfloat}
     cfloat_cfloat:
       passes: 2
+      matrix_passes: 8
+      matrix: {4x2x2: caccfloat}
       elementwise: {4x1: caccfloat}
       sliding: {4x1: caccfloat}

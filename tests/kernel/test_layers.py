@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.kernel import plain
-from tests.kernel.bench import Bench, random
+from tests.kernel.bench import Bench, core, random
 from tests.kernel.validator import validate
 from tilesim.dsl import bfloat16, cint32, float32, int8, int16, int32, uint8
 
@@ -41,6 +41,23 @@ def assert_rounded(result, wanted):
 def test_copy(dtype, size):
     x = random(dtype, size)
     assert_array_equal(checked("copy", dtype=dtype, size=size)(x), x)
+
+
+@pytest.mark.parametrize(
+    ("channels", "filters", "pool", "most"), [(1, 6, 1, 2), (3, 16, 2, 1.5), (2, 10, 1, 2.5)]
+)
+def test_conv2d_of_few_channels_on_the_first_generation(channels, filters, pool, most):
+    """It takes at most so many times as long as its products do, at eight a cycle."""
+    x, weights, bias = (
+        random(float32, 8, 20, channels),
+        random(float32, filters, channels, 3, 3),
+        random(float32, filters),
+    )
+    shape = {"patch": (8, 20), "window": (3, 3), "channels": channels, "filters": filters, "pool": pool}
+    bench = Bench("conv2d", core("aie1"), dtype=float32, weights=weights, bias=bias, **shape)
+    assert_allclose(bench(x), pooled(convolved(x, weights, bias, 1), pool).ravel(), atol=1e-5)
+    assert bench.cycles < most * 6 * 18 * weights.size / 8
+    validate(bench)
 
 
 @pytest.mark.parametrize(
@@ -223,3 +240,10 @@ def test_bias_kernels_take_float32_partial_sums():
         rtol=2**-8,
         atol=2**-9,
     )
+
+
+@pytest.mark.parametrize(("size", "io"), [(5, "buffer"), (100, "stream")])
+def test_softmax_on_a_core_without_bfloat16(size, io):
+    x, bench = 8 * random(float32, size), Bench("softmax", core("aie1"), size=size, dtype=float32, io=io)
+    assert_allclose(bench(x), np.exp(x) / np.exp(x).sum(), rtol=0.004)
+    validate(bench)

@@ -3,10 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.kernel import plain
-from tests.kernel.bench import Bench, random
+from tests.kernel.bench import Bench, core, random
 from tests.kernel.plain import tiled
 from tests.kernel.validator import validate
-from tilesim.dsl import bfloat16, cint16, cint32, float32, int8, int16, int32, uint8
+from tilesim.dsl import bfloat16, cfloat, cint16, cint32, float32, int8, int16, int32, uint8
 
 
 def product(a, b):
@@ -44,6 +44,37 @@ def test_tiled_in_the_native_shape(a, b, out, shift, sizes, native):
     bench = Bench("matmul", m=m, k=k, n=n, dtype=a, dtype_b=b, dtype_out=out, shift=shift)
     check(bench(tiled(x, r, s), tiled(y, s, t)), tiled(product(x, y), r, t), out, shift)
     assert f"{r}x{s}x{t}" in bench.program.notes[0]
+    validate(bench)
+
+
+@pytest.mark.parametrize(
+    ("machine", "a", "b", "block"),
+    [
+        ("aie", int16, int32, (4, 4, 4)),
+        ("aie", cint16, int16, (4, 4, 4)),
+        ("aie", int16, cint32, (1, 2, 8)),
+        ("aie", cfloat, float32, (1, 2, 8)),
+        ("aie1", int16, int32, (4, 2, 2)),
+        ("aie1", int16, cint16, (4, 2, 2)),
+        ("aie1", cint32, int16, (2, 4, 2)),
+        ("aie1", cint16, cint32, (2, 2, 2)),
+        ("aie1", float32, cfloat, (2, 4, 2)),
+        ("aie1", cfloat, cfloat, (4, 2, 2)),
+    ],
+    ids=str,
+)
+def test_mixed_types_in_the_blocks_of_amds_library(machine, a, b, block):
+    def matrix(dtype, seed):
+        values = random(float32 if dtype.is_float else int16, *dtype.shaped((8, 8)), seed=seed, most=3000)
+        return values, plain.as_complex(values) if dtype.is_complex else values.astype(float)
+
+    (x, left), (y, right), (r, s, t) = matrix(a, 0), matrix(b, 1), block
+    out, wanted = cfloat if a.is_float else cint32 if a.is_complex or b.is_complex else int32, left @ right
+    bench = Bench("matmul", core(machine), m=8, k=8, n=8, dtype=a, dtype_b=b, dtype_out=out, block=block)
+    wanted = np.stack([wanted.real, wanted.imag], axis=-1) if out.is_complex else wanted
+    assert_allclose(
+        bench(tiled(x, r, s), tiled(y, s, t)).ravel(), tiled(wanted, r, t).ravel(), rtol=0, atol=1e-5
+    )
     validate(bench)
 
 

@@ -3,16 +3,36 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tilesim.dsl import Array, Buffer, Builder, DType, Index, Rounding, Saturation, Value, concat, select
+from tilesim.dsl import (
+    Array,
+    Buffer,
+    Builder,
+    DType,
+    Index,
+    Rounding,
+    Saturation,
+    Value,
+    cacc64,
+    caccfloat,
+    cfloat,
+    cint16,
+    cint32,
+    concat,
+    float32,
+    int16,
+    int32,
+    select,
+)
 
 __tracebackhide__ = True  # listings give the lines that call these helpers
 
 T = TypeVar("T")
+Shapes = dict[tuple[int, ...], DType]
 
 _ROWS_PER_SHUFFLE = 4  # it reads two registers, and a loaded row is half of one
 
@@ -41,7 +61,40 @@ def share(k: Builder, part: tuple[int, int], total: int, what: str) -> range:
     index, count = part
     k.require(0 <= index < count, f"`part` is [i, n] with i from 0 to n - 1, not {list(part)}")
     k.require(count <= total, f"{count} parts cannot share {total} {what}")
-    return range(ceil_div(index * total, count), ceil_div((index + 1) * total, count))
+    each, rest = divmod(total, count)  # As in AMD's library, the earlier kernels take the rest.
+    return range(index * each + min(index, rest), (index + 1) * each + min(index + 1, rest))
+
+
+def native_shapes(k: Builder, form: Literal["matrix", "sliding"], a: DType, b: DType) -> Shapes:
+    """Returns no shapes, where `k.shapes` would refuse types that the core multiplies only in another way."""
+    are_real_floats = all(each.is_float and not each.is_complex for each in (a, b))
+    return k.shapes(form, a, b) if k.multiplies(a, b) or are_real_floats else {}
+
+
+def elementwise_shapes(k: Builder, a: DType, b: DType) -> Shapes:
+    """Complex products that the core lacks are made of real ones, in which each part takes a lane."""
+    if not (a.is_complex or b.is_complex):
+        return k.shapes("elementwise", a, b)
+    if (k.multiplies(a, b) or k.multiplies(b, a)) and (shapes := k.shapes("elementwise", a, b)):
+        return shapes
+    (lanes, together), _ = next(iter(k.shapes("elementwise", real_part(a), real_part(b)).items()))
+    return {(lanes // 2, together): caccfloat if a.is_float else cacc64}
+
+
+def emulates(k: Builder, a: DType, b: DType) -> bool:
+    return a.is_float and b.is_float and k.emulates(real_part(a), real_part(b))
+
+
+def real_part(dtype: DType) -> DType:
+    return {cint16: int16, cint32: int32, cfloat: float32}.get(dtype, dtype)
+
+
+def product_type(a: DType, b: DType) -> DType:
+    """The product has the wider of the two types' parts, and is complex if either is."""
+    part = max(real_part(a), real_part(b), key=lambda dtype: dtype.bits)
+    if not (a.is_complex or b.is_complex):
+        return part
+    return cfloat if part.is_float else cint32 if part.bits > int16.bits else cint16
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -112,6 +165,19 @@ def tiles_of(k: Builder, rows: Iterable[Value], height: int, width: int) -> list
         lanes = max(lanes, k.lanes(first.dtype))
     matrix = concat(row.grow(lanes) for row in [first, *islice(rest, height - 1)])
     return matrix.transpose(height, lanes // width).split(height * width)[: ceil_div(first.lanes, width)]
+
+
+def dealt(value: Value, ways: int) -> list[Value]:
+    """Deals the lanes out to so many vectors in turn. Shuffles take only powers of two, so other rows are padded."""
+    lanes, padded_ways = value.lanes // ways, power_of_two(ways)
+    if padded_ways > ways:
+        value = concat(row.grow(padded_ways) for row in value.split(ways))
+    return value.transpose(lanes, padded_ways).split(lanes)[:ways] if ways > 1 else [value]
+
+
+def interleaved(values: Sequence[Value]) -> Value:
+    """Undoes `dealt`, for a power of two of vectors."""
+    return concat(values).transpose(len(values), values[0].lanes) if len(values) > 1 else values[0]
 
 
 def repeating_last(rows: Iterable[T]) -> Iterator[T]:

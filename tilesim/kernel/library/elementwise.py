@@ -12,7 +12,16 @@ from tilesim.dsl import (
     minimum,
     mul,
 )
-from tilesim.kernel.library.common import Narrowing, load, read_or_zeros, require_positive, store, strips
+from tilesim.kernel.library.common import (
+    Narrowing,
+    elementwise_shapes,
+    load,
+    product_type,
+    read_or_zeros,
+    require_positive,
+    store,
+    strips,
+)
 
 
 @kernel
@@ -59,9 +68,9 @@ def multiply(
 ) -> None:
     """Computes `a * b`, narrowed. The output has the wider of the two types, unless `dtype_out` is given."""
     dtype_b = dtype_b or dtype
-    narrow = Narrowing(dtype_out or max(dtype, dtype_b, key=lambda t: t.bits), shift, rounding, saturation)
+    narrow = Narrowing(dtype_out or product_type(dtype, dtype_b), shift, rounding, saturation)
     a, b, out = k.input("a", dtype, size), k.input("b", dtype_b, size), k.output("out", narrow.dtype, size)
-    (lanes, _), into = next(iter(k.shapes("elementwise", dtype, dtype_b).items()))
+    (lanes, _), into = next(iter(elementwise_shapes(k, dtype, dtype_b).items()))
     k.axis("size", size)
     for start, count in strips(k, size, lanes):
         store(out, start, narrow(mul(load(a, start, count), load(b, start, count), into)))

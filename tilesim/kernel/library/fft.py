@@ -1,5 +1,6 @@
-"""The fixed-point FFT has Stockham stages, decimated in time, with one rounding in each."""
+"""The FFT has Stockham stages, decimated in time. Its butterflies are those of AMD's API."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,19 +15,19 @@ from tilesim.dsl import (
     Rounding,
     Saturation,
     Value,
+    cfloat,
     cint16,
     cint32,
     concat,
     kernel,
     mac,
 )
-from tilesim.kernel.library.common import Narrowing, load, pad_to, require_positive, share
+from tilesim.kernel.library.common import Narrowing, elementwise_shapes, load, pad_to, require_positive, share
 from tilesim.kernel.library.streaming import Io, inlet, outlet
 
 _TWIDDLE_BITS = 15
 _SUMS_HELD = 8  # accumulators, by a butterfly that shares its products
-_POINTS = [2**power for power in range(5, 13)]
-_POINTS_TOGETHER = 1024  # short transforms pass through a stage together, to share its prologue
+_POINTS = [2**power for power in range(4, 13)]
 
 
 @kernel
@@ -42,14 +43,19 @@ def fft(
     saturation: Saturation = "none",
     io: Io = "buffer",
     part: tuple[int, int] = (0, 1),
+    streams: int = 1,
 ) -> None:
-    """Computes `batch` fixed-point FFTs in natural order. Each stage shifts right by `shift`; 15 doesn't scale."""
+    """Computes `batch` FFTs in natural order. Each stage of integers shifts right by `shift`; 15 doesn't scale."""
     require_positive(k, batch=batch)
     k.axis("batch", batch)
     scratch = scratch or dtype
-    k.require(points in _POINTS, f"`points` must be a power of two from 32 to 4,096, not {points}")
-    k.require({dtype, scratch} <= {cint16, cint32}, "`dtype` and `scratch` must be cint16 or cint32")
-    every = _stages(k, points, inverse)
+    k.require(points in _POINTS, f"`points` must be a power of two from 16 to 4,096, not {points}")
+    k.require(
+        {dtype, scratch} <= {cint16, cint32} or dtype == scratch == cfloat,
+        "`dtype` and `scratch` must be cint16 or cint32, or both cfloat",
+    )
+    k.require(streams == 1 or (streams, io) == (2, "stream"), "`streams` is 1, or 2 with `io: stream`")
+    every = _stages(k, points, inverse, cfloat if dtype.is_float else cint16)
     own = share(k, part, len(every), "stages")
     stages = [
         replace(s, table_start=s.table_start - every[own.start].table_start)
@@ -58,32 +64,33 @@ def fft(
     ends: list[tuple[Io, DType]] = [
         (io, dtype) if is_end else ("buffer", scratch) for is_end in (own.start == 0, own.stop == len(every))
     ]
-    source = inlet(k, *ends[0], batch * points)
-    with outlet(k, *ends[1], batch * points) as target:
-        _transform(k, stages, source, target, Narrowing(scratch, shift, rounding, saturation))
+    source = inlet(k, *ends[0], batch * points, streams)
+    with outlet(k, *ends[1], batch * points, streams) as target:
+        _transform(
+            k,
+            stages,
+            source,
+            target,
+            Narrowing(scratch, 0 if dtype.is_float else shift, rounding, saturation),
+        )
 
 
 def _transform(
     k: Builder, stages: list["_Stage"], source: Buffer, target: Buffer, between: Narrowing
 ) -> None:
     points = stages[0].points
-    batch = source.size // points
-    together = max(n for n in range(1, max(1, _POINTS_TOGETHER // points) + 1) if batch % n == 0)
-    twiddles = k.constant("twiddles", cint16, np.concatenate([stage.table() for stage in stages]))
+    twiddles = k.constant("twiddles", stages[0].twiddle, np.concatenate([stage.table() for stage in stages]))
     # Stages alternate between two buffers; `out` can be one of them if it has the right type.
-    spares = [k.scratch("scratch", between.dtype, together * points)] if len(stages) > 1 else []
+    spares = [k.scratch("scratch", between.dtype, points)] if len(stages) > 1 else []
     if len(stages) > 2:
         is_alike = between.dtype == target.dtype
-        spares += [target if is_alike else k.scratch("scratch_2", between.dtype, together * points)]
+        spares += [target if is_alike else k.scratch("scratch_2", between.dtype, points)]
     route = [source, *reversed([spares[n % 2] for n in range(len(stages) - 1)]), target]
-    for first in k.loop(0, batch * points, together * points):
+    for first in k.loop(0, source.size, points):
         for stage, reads, writes in zip(stages, route, route[1:], strict=False):
             narrow = replace(between, dtype=writes.dtype)
             starts = [first if buffer in (source, target) else 0 for buffer in (reads, writes)]
-            for signal in k.loop(0, together * points, points):
-                stage.run(
-                    _Signal(reads, starts[0] + signal), _Signal(writes, starts[1] + signal), twiddles, narrow
-                )
+            stage.run(_Signal(reads, starts[0]), _Signal(writes, starts[1]), twiddles, narrow)
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,7 @@ class _Stage:
     k: Builder
     points: int
     inverse: bool
+    twiddle: DType
     lanes: int
     radix: int
     spacing: int
@@ -108,15 +116,26 @@ class _Stage:
     def groups(self) -> int:
         return self.points // (self.radix * self.spacing)
 
+    @property
+    def has_two_layers(self) -> bool:
+        """A core whose multiply gives both a sum and a difference makes radix 4 of four such butterflies."""
+        return self.radix == 4 and self.k.has("butterfly")
+
+    @property
+    def factors(self) -> int:
+        """A group has so many twiddles."""
+        return 2 if self.has_two_layers else self.radix - 1
+
     def table(self) -> NDArray[Any]:
         """Returns the twiddles in order of use: each group's, or each vector's if it holds several groups."""
-        turns = np.outer(np.arange(self.groups), np.arange(1, self.radix)) / (self.radix * self.groups)
-        exact = np.exp(-2j * np.pi * turns) * 2**_TWIDDLE_BITS
-        # AMD's tables truncate toward zero, and hold +1 as the greatest int16.
-        values = np.minimum(np.trunc(np.stack([exact.real, exact.imag], axis=-1)), 2**_TWIDDLE_BITS - 1)
+        turns = np.outer(np.arange(self.groups), 1 + np.arange(self.factors)) / (self.radix * self.groups)
+        exact = np.exp(-2j * np.pi * turns)
+        values = np.stack([exact.real, exact.imag], axis=-1)
+        if not self.twiddle.is_float:  # AMD's tables truncate toward zero, and hold +1 as the greatest int16.
+            values = np.minimum(np.trunc(values * 2**_TWIDDLE_BITS), 2**_TWIDDLE_BITS - 1)
         if self.spacing >= self.lanes:
             return pad_to(values, 1, self.lanes).reshape(-1, 2)
-        by_lane = np.repeat(values, self.spacing, axis=0).reshape(-1, self.lanes, self.radix - 1, 2)
+        by_lane = np.repeat(values, self.spacing, axis=0).reshape(-1, self.lanes, self.factors, 2)
         return by_lane.transpose(0, 2, 1, 3).reshape(-1, 2)
 
     def run(self, source: _Signal, target: _Signal, twiddles: Buffer, narrow: Narrowing) -> None:
@@ -124,34 +143,71 @@ class _Stage:
         for group in k.loop(0, self.groups, max(1, lanes // spacing)):
             for v in k.loop(0, spacing, lanes):
                 start = source.start + group * radix * spacing + v
+                factors = self._twiddles(twiddles, group)
                 if spacing >= lanes:
                     legs = [source.buffer.load(start + leg * spacing, lanes) for leg in range(radix)]
-                    own = twiddles.load(self.table_start + group * lanes, lanes)
-                    factors = [own.extract(leg, 1).broadcast(lanes) for leg in range(radix - 1)]
-                else:
-                    legs = (
-                        source.buffer.load(start, radix * lanes)
-                        .transpose(lanes // spacing, radix)
-                        .split(lanes)
+                    results = (
+                        self._in_layers(legs, factors, narrow)
+                        if self.has_two_layers
+                        else self._butterfly(legs, factors)
                     )
-                    place = self.table_start + group * spacing * (radix - 1)
-                    factors = load(twiddles, place, (radix - 1) * lanes).split(lanes)
-                for leg, result in enumerate(self._butterfly(legs, factors)):
+                elif self.has_two_layers:
+                    results = self._groups_in_layers(source.buffer, start, factors, narrow)
+                else:
+                    groups = source.buffer.load(start, radix * lanes)
+                    results = self._butterfly(groups.transpose(lanes // spacing, radix).split(lanes), factors)
+                for leg, result in enumerate(results):
                     target.buffer.store(
                         target.start + leg * self.points // radix + group * spacing + v, narrow(result)
                     )
+
+    def _twiddles(self, table: Buffer, group: Index) -> list[Value]:
+        if self.spacing < self.lanes:
+            place = self.table_start + group * self.spacing * self.factors
+            return load(table, place, self.factors * self.lanes).split(self.lanes)
+        own = table.load(self.table_start + group * self.lanes, self.lanes)
+        return [own.extract(leg, 1).broadcast(self.lanes) for leg in range(self.factors)]
 
     def shares_products(self, dtype: DType) -> bool:
         """A wide multiplier that takes one product at a time makes each once, and adds it to two sums."""
         (lanes, together), sums = next(iter(self.k.shapes("elementwise", dtype, cint16).items()))
         return together == 1 and lanes > self.k.lanes(dtype) and self.k.capacity(sums) >= _SUMS_HELD * lanes
 
+    def _pair(self, x: Value, y: Value, w: Value, conjugate: bool) -> list[Value]:
+        """Returns x + w y and x - w y."""
+        first = x.widen(shift=0 if x.dtype.is_float else _TWIDDLE_BITS)
+        return [mac(first, y, w, sign=sign, conjugate=conjugate) for sign in (1, -1)]
+
+    def _in_layers(self, x: list[Value], w: list[Value], narrow: Narrowing) -> list[Value]:
+        even, odd = (self._first_layer(x[n], x[n + 2], w[1], narrow) for n in (0, 1))
+        return self._second_layer(even, odd, w[0])
+
+    def _groups_in_layers(
+        self, source: Buffer, start: Index, w: list[Value], narrow: Narrowing
+    ) -> list[Value]:
+        """Where a vector holds several groups, each first butterfly takes half of them, to need fewer registers."""
+        lanes, groups, halves = self.lanes, self.lanes // self.spacing, []
+        for n, own in enumerate(w[1].split(lanes // 2)):
+            near, far = source.load(start + 2 * n * lanes, 2 * lanes).transpose(groups // 2, 2).split(lanes)
+            halves.append(self._first_layer(near, far, concat([own, own]).transpose(2, groups // 2), narrow))
+        even, odd = zip(
+            *(concat(each).transpose(groups, 2).split(lanes) for each in zip(*halves, strict=True)),
+            strict=True,
+        )
+        return self._second_layer(even, odd, w[0])
+
+    def _first_layer(self, x: Value, y: Value, w: Value, narrow: Narrowing) -> list[Value]:
+        """Its results are rounded to cint32, and are not scaled."""
+        return [*map(replace(narrow, dtype=cint32, shift=_TWIDDLE_BITS), self._pair(x, y, w, self.inverse))]
+
+    def _second_layer(self, even: Sequence[Value], odd: Sequence[Value], w: Value) -> list[Value]:
+        plain = self._pair(even[0], odd[0], w, self.inverse)
+        turned = self._pair(even[1], odd[1], w.swap(), not self.inverse)
+        return [plain[0], turned[0], plain[1], turned[1]]
+
     def _butterfly(self, x: list[Value], w: list[Value]) -> list[Value]:
         middle = self.radix // 2
-        first = x[0].widen(shift=_TWIDDLE_BITS)
-        even, odd = (
-            mac(first, x[middle], w[middle - 1], sign=sign, conjugate=self.inverse) for sign in (1, -1)
-        )
+        even, odd = self._pair(x[0], x[middle], w[middle - 1], self.inverse)
         if self.radix == 2:
             return [even, odd]
         # With its parts swapped, a twiddle w is j * conj(w): a quarter turn that cannot overflow.
@@ -174,17 +230,21 @@ class _Stage:
         ]
 
 
-def _stages(k: Builder, points: int, inverse: bool) -> list[_Stage]:
-    """The stages have radix 4, after one stage of radix 2 if the points are an odd power of two."""
-    lanes, _ = next(iter(k.shapes("elementwise", cint16, cint16)))
+def _stages(k: Builder, points: int, inverse: bool, twiddle: DType) -> list[_Stage]:
+    """Floats have radix 2. Integers have radix 4, after one stage of 2 if the points are an odd power of two."""
+    lanes, _ = next(iter(elementwise_shapes(k, twiddle, twiddle)))
     k.require(lanes >= 4, f"the FFT needs a multiplier of at least 4 complex lanes, not {lanes}")
     lanes = min(lanes, points // 4)
-    radix = 4 if points.bit_length() % 2 else 2
-    stages = [_Stage(k, points, inverse, lanes, radix, points // radix, 0)]
+    radix = 2 if twiddle.is_float else 4
+    first = radix if points.bit_length() % 2 else 2
+    stages = [_Stage(k, points, inverse, twiddle, lanes, first, points // first, 0)]
     while (last := stages[-1]).spacing > 1:
         stages.append(
             replace(
-                last, radix=4, spacing=last.spacing // 4, table_start=last.table_start + len(last.table())
+                last,
+                radix=radix,
+                spacing=last.spacing // radix,
+                table_start=last.table_start + len(last.table()),
             )
         )
     return stages

@@ -1,10 +1,19 @@
-"""A finite impulse response filter keeps its history from call to call."""
+"""A finite impulse response filter keeps its history from call to call.
 
-from typing import Any, NamedTuple
+It has the loop of AMD's library: each pass makes one vector of outputs, unrolled over the taps. A filter that
+changes the rate is polyphase: its samples are dealt out to `decimate` lines, and each pass makes `interpolate` vectors.
+"""
 
+from collections import defaultdict
+from dataclasses import dataclass
+from math import gcd
+from typing import Any
+
+import numpy as np
 from numpy.typing import NDArray
 
 from tilesim.dsl import (
+    Accuracy,
     Array,
     Buffer,
     Builder,
@@ -13,36 +22,30 @@ from tilesim.dsl import (
     Rounding,
     Saturation,
     Stream,
-    Value,
-    cfloat,
-    cint16,
-    cint32,
     concat,
-    float32,
     int8,
     int16,
-    int32,
     kernel,
-    mac,
-    sliding_mac,
 )
 from tilesim.kernel.library.common import (
     Narrowing,
-    batched,
     ceil_div,
+    dealt,
+    interleaved,
     load,
-    pad_to,
     power_of_two,
     require_positive,
+    round_up,
     share,
     store,
     strips,
 )
 from tilesim.kernel.library.streaming import Io
+from tilesim.kernel.library.taps import Mirrored, Multiplier, Run, Turns
 
-_SHIFT_BITS = 512  # that one shuffle makes
-_UNROLLED_MULTIPLIES = 64
+_UNROLLED_TAPS = 256  # the most that AMD gives one kernel; a loop over more saves program memory
 _UNROLLED_HISTORY = 4  # vectors, which a loop would take longer to start than to copy
+_VECTORS_HELD = 12  # by a window, its shifted copies and the taps
 
 
 @kernel
@@ -58,141 +61,147 @@ def fir(
     rounding: Rounding = "floor",
     saturation: Saturation = "none",
     part: tuple[int, int] = (0, 1),
+    symmetric: bool = False,
+    decimate: int = 1,
+    interpolate: int = 1,
+    accuracy: Accuracy = "fast",
 ) -> None:
     """Filters `size` samples a call: y[n] = sum(taps[j] * x[n - j]). Its history starts as zeros."""
     dtype_taps = dtype_taps or (dtype if dtype.is_float else int8 if dtype.bits == 8 else int16)
-    length = taps.length(dtype_taps) if length is None else length
-    k.require(length is not None, "generated `taps` need a `length`")
-    assert length is not None
-    require_positive(k, size=size, length=length)
+    k.require(dtype.is_complex or not dtype_taps.is_complex, "complex `taps` need a complex `dtype`")
+    require_positive(k, size=size, decimate=decimate, interpolate=interpolate)
+    k.require(size % decimate == 0, f"`size` must be a multiple of `decimate`, not {size}")
+    k.require(interpolate.bit_count() == 1, f"`interpolate` must be a power of two, not {interpolate}")
+    k.require(gcd(decimate, interpolate) == 1, "`decimate` and `interpolate` must have no common factor")
+    values, rates = _read_taps(k, taps, dtype_taps, length, symmetric), _Rates(decimate, interpolate)
+    span = _outputs(k, dtype, io)
+    pre_adds = symmetric and interpolate == 1 and k.has("pre_adder") and not dtype.is_float
+    multiplier = Multiplier(k, dtype, dtype_taps, span, accuracy, pre_adds)
+    own = share(k, part, ceil_div(len(values), 2) if pre_adds else len(values), "taps")
+    steps, is_last = size // decimate, part[0] == part[1] - 1
+    copies = ceil_div(steps % span, span) + (steps >= span)  # of a pass, as a short last one has its own code
+    unroll = copies * len(own) <= _UNROLLED_TAPS and not multiplier.is_emulated
+    phases = (
+        [[_mirrored(multiplier, rates, values, own)]]
+        if pre_adds
+        else _runs(multiplier, rates, values, own, unroll)
+    )
+
     source = k.input("in", dtype, size) if io == "buffer" else k.stream_in("in", dtype)
-    own_taps, target = share(k, part, length, "taps"), None
-    if own_taps.stop == length:
-        target = k.output("out", dtype, size) if io == "buffer" else k.stream_out("out", dtype)
-    # Unless the core can slide them over complex samples, real taps filter the two parts apart.
-    is_split = dtype.is_complex and not dtype_taps.is_complex and not _slides(k, dtype, dtype_taps)
-    plane_type = {cint16: int16, cint32: int32, cfloat: float32}[dtype] if is_split else dtype
-    narrow = Narrowing(plane_type, shift, rounding, saturation)
-    names = ["line_real", "line_imaginary"] if is_split else ["line"]
-    values = taps.read(dtype_taps, (length,))[own_taps.start : own_taps.stop]
-    weights = _Taps(k, plane_type, dtype_taps, values, len(names))
-    upstream = k.cascade_in("cascade_in", weights.accumulator) if own_taps.start else None
-    downstream = None if target else k.cascade_out("cascade_out", weights.accumulator)
-    span = weights.span
-    past = ceil_div(own_taps.start, span) * span + ceil_div(len(own_taps), span) * span
-    lines = [k.state(name, plane_type, past + ceil_div(size, span) * span) for name in names]
-    blocking = weights.blocking
-    for start, count in strips(k, size, blocking.outputs):
-        pieces = [(start + at, min(span, count - at)) for at in range(0, count, span)]
-        for at, own in pieces:
-            samples = (source.get(own) if isinstance(source, Stream) else load(source, at, own)).grow(span)
-            planes = samples.view(plane_type).transpose(span, 2).split(span) if is_split else [samples]
-            for line, plane in zip(lines, planes, strict=True):
-                line.store(past + at, plane)
-        sums = weights.apply(
-            lines, past + start - own_taps.start, blocking._replace(outputs=len(pieces) * span)
-        )
-        for (at, own), parts in zip(pieces, zip(*sums, strict=True), strict=True):
-            parts = tuple(each + upstream.get(span) if upstream else each for each in parts)
+    target: Buffer | Stream
+    if is_last:
+        target = k.output("out", dtype, steps * interpolate) if io == "buffer" else k.stream_out("out", dtype)
+    upstream = k.cascade_in("cascade_in", multiplier.accumulator) if part[0] else None
+    downstream = None if is_last else k.cascade_out("cascade_out", multiplier.accumulator)
+    reach = max(run.reach for runs in phases for run in runs)
+    lines = _Lines(k, dtype, decimate, steps, span, round_up(reach, span))
+    narrow = Narrowing(dtype, shift, rounding, saturation)
+
+    # AMD's kernels hand the whole block down a cascade before they start on it.
+    copies_first = io == "buffer" and part[1] > 1
+    for start, count in strips(k, steps, span) if copies_first else ():
+        lines.take(source, start, count)
+    in_turn = Turns(multiplier, len(own) // (decimate * interpolate))
+    for start, count in strips(k, steps, span):
+        if not copies_first:
+            lines.take(source, start, count)
+        results = []
+        for runs in phases:
+            sums = in_turn.begin(upstream.get(span) if upstream and copies_first else None)
+            for run in runs:
+                sums = run.add_to(sums, lines.buffers, lines.past + start)
+            in_turn.end(sums)
+            total = concat(sums).extract(0, span)
+            if (
+                upstream and not copies_first
+            ):  # Kernels that hear one stream can't wait for each other's sums.
+                total += upstream.get(span)
             if downstream:
-                for each in parts:
-                    downstream.put(each)
-                continue
-            result = concat(map(narrow, parts)).transpose(len(parts), span).view(dtype).extract(0, own)
+                downstream.put(total)
+            else:
+                results.append(narrow(total))
+        if not downstream:
+            result = interleaved(results).extract(0, count * interpolate)
             if isinstance(target, Stream):
                 target.put(result)
-            elif target:
-                store(target, at, result)
-    for start, count in strips(k, past, span, unroll=past <= _UNROLLED_HISTORY * span):
-        for line in lines:
-            line.store(start, load(line, size + start, count))
-    k.count_macs(size * len(own_taps) * len(lines))
+            else:
+                store(target, start * interpolate, result)
+    lines.keep_history()
+    k.count_macs(steps * len(own))
 
 
-def _slides(k: Builder, dtype: DType, dtype_taps: DType) -> bool:
-    return k.multiplies(dtype, dtype_taps) and bool(k.shapes("sliding", dtype, dtype_taps))
+def _read_taps(k: Builder, taps: Array, dtype: DType, length: int | None, symmetric: bool) -> NDArray[Any]:
+    """A symmetric filter is given only up to its middle."""
+    if length is None:
+        given = taps.length(dtype)
+        k.require(given is not None, "generated `taps` need a `length`")
+        length = (given or 0) * (2 if symmetric else 1)
+    require_positive(k, length=length)
+    if not symmetric:
+        return taps.read(dtype, (length,))
+    half = taps.read(dtype, (ceil_div(length, 2),))
+    return np.concatenate([half, half[: length // 2][::-1]])
 
 
-def _lanes_each(k: Builder, dtype: DType, vectors: int) -> int:
-    """Says how many lanes each of so many vectors can have in the registers: a power of two, and whole loads."""
-    return max(k.lanes(dtype), power_of_two(k.capacity(dtype) // vectors + 1) // 2)
+def _outputs(k: Builder, dtype: DType, io: Io) -> int:
+    """A pass makes one load's worth for a stream, and for a buffer as many more as the registers have room for."""
+    room = power_of_two(k.capacity(dtype) // _VECTORS_HELD + 1) // 2
+    return max(k.lanes(dtype), room if io == "buffer" else 0)
 
 
-class _Blocking(NamedTuple):
-    """A window of one delay line is held in registers, and gives `outputs` sums their next `taps` products."""
+@dataclass(frozen=True)
+class _Rates:
+    decimate: int
+    interpolate: int
 
-    outputs: int
-    taps: int
-    unroll: bool  # over all the taps
+    def place(self, phase: int, tap: int) -> tuple[int, int] | None:
+        """Returns the line and the delay of the sample that a tap meets, or None for an inserted zero."""
+        sample, between = divmod(self.decimate * phase - tap, self.interpolate)
+        return None if between else (sample % self.decimate, -(sample // self.decimate))
 
 
-class _Taps:
-    """The taps come in groups of as many as one sliding multiply takes, or else one by one in every lane."""
+def _runs(
+    multiplier: Multiplier, rates: _Rates, values: NDArray[Any], own: range, unroll: bool
+) -> list[list[Run]]:
+    """Returns the runs of each phase of the output."""
+    met: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+    for phase in range(rates.interpolate):
+        for tap in own:
+            if place := rates.place(phase, tap):
+                met[phase, place[0]].append((tap, place[1]))
+    phases: list[list[Run]] = [[] for _ in range(rates.interpolate)]
+    for n, ((phase, line), each) in enumerate(met.items()):
+        name, chosen = f"taps_{n}" if n else "taps", values[[tap for tap, _ in each]]
+        phases[phase].append(Run(multiplier, name, chosen, line, each[0][1], unroll))
+    return phases
 
-    def __init__(self, k: Builder, dtype: DType, dtype_taps: DType, values: NDArray[Any], lines: int) -> None:
-        sliding = k.shapes("sliding", dtype, dtype_taps)
-        shapes = sliding or k.shapes("elementwise", dtype, dtype_taps)
-        (self.lanes, self.group), self.accumulator = next(iter(shapes.items()))
-        self.k, self.dtype, self.slides = k, dtype, bool(sliding)
-        if not (sliding or k.emulates(dtype, dtype_taps)):
-            # A window, its shifted copies and the taps take a dozen vectors.
-            self.lanes = min(self.lanes, _lanes_each(k, dtype, 12))
-        self.span = max(self.lanes, self.group, k.lanes(dtype))  # samples that fill a register, or several
-        self.step = self.group if sliding else 1  # taps in one factor
-        self.length = ceil_div(len(values), self.step) * self.step
-        self.blocking = self._blocking(dtype_taps, lines)
-        self.row = min(k.lanes(dtype_taps), self.blocking.taps)  # taps that one load brings
-        groups = pad_to(values, self.row).reshape(dtype_taps.shaped((-1, self.step)))[:, ::-1]
-        table = pad_to(groups.reshape(dtype_taps.shaped((-1, self.row))), 1, k.lanes(dtype_taps))
-        self.table = k.constant("taps", dtype_taps, table)
 
-    def _blocking(self, dtype_taps: DType, lines: int) -> _Blocking:
-        """AMD's library makes one vector of outputs at a time, unrolled over all the taps."""
-        k, span = self.k, self.span
-        if k.emulates(self.dtype, dtype_taps):
-            return _Blocking(max(span, _lanes_each(k, self.dtype, 6)), self.group, unroll=False)
-        multiplies = lines * ceil_div(self.length, self.group) * span // self.lanes
-        if multiplies <= _UNROLLED_MULTIPLIES:
-            return _Blocking(span, 2 * span, unroll=True)
-        return _Blocking(2 * span, 2 * span, unroll=False)  # Two share the cost of starting the loop.
+def _mirrored(multiplier: Multiplier, rates: _Rates, values: NDArray[Any], own: range) -> Mirrored:
+    """The taps go line by line, so that few samples are held at once, and a middle tap goes last."""
+    order = sorted(own, key=lambda tap: (2 * tap + 1 == len(values), tap % rates.decimate))
+    pairs = [sorted({tap, len(values) - 1 - tap}) for tap in order]
+    places = [[place for tap in pair if (place := rates.place(0, tap))] for pair in pairs]
+    return Mirrored(multiplier, values[order], places)
 
-    def apply(self, lines: list[Buffer], newest: Index, blocking: _Blocking) -> list[list[Value]]:
-        """Returns each delay line's sums in pieces of `span`. The first sum's newest sample is at `newest`."""
-        k, outputs = self.k, blocking.outputs
-        zeros = [[k.zeros(self.accumulator, self.lanes)] * (outputs // self.lanes) for _ in lines]
-        sums = [[k.variable(zero) for zero in own] for own in zeros]
-        for first, count in strips(k, self.length, blocking.taps, blocking.unroll):
-            reach = min(blocking.taps, ceil_div(count, self.span) * self.span)
-            delays = range(0, count, self.step)
-            for own, line in zip(sums, lines, strict=True):
-                window = load(line, newest - first - reach, reach + outputs)
-                for group in batched(delays, self.group // self.step):
-                    factors = [self._factor(first, delay) for delay in group]
-                    for n, total in enumerate(own):
-                        samples = [self._samples(window, reach + n * self.lanes - delay) for delay in group]
-                        total.set(self._multiply(total, samples, factors))
-        return [[concat(piece) for piece in batched(own, self.span // self.lanes)] for own in sums]
 
-    def _factor(self, first: Index, delay: int) -> Value:
-        lanes = self.k.lanes(self.table.dtype)
-        row = self.table.load((first // self.row + delay // self.row) * lanes, lanes)
-        own = row.extract(delay % self.row, self.step)
-        return own if self.slides else own.broadcast(self.lanes)
+class _Lines:
+    """Each delay line has `past` samples of earlier calls, and then its `steps` samples of this one."""
 
-    def _samples(self, window: Value, newest: int) -> Value:
-        """Cuts one multiply's samples from whole shifted registers, so that the next can share them."""
-        start, wanted = newest - (self.step - 1), self.lanes + self.step - 1
-        size = max(self.lanes, _SHIFT_BITS // self.dtype.bits)
-        first = start - start % size + start % self.lanes
-        pieces = [
-            window.extract(at, min(size, window.lanes - at)).grow(size)
-            for at in range(first, start + wanted, size)
-        ]
-        return concat(pieces).grow(2 * size).extract(start - first, wanted)
+    def __init__(self, k: Builder, dtype: DType, count: int, steps: int, span: int, past: int) -> None:
+        self._k, self._steps, self._span, self.past = k, steps, span, past
+        names = [f"line_{n}" if n else "line" for n in range(count)]
+        self.buffers = [k.state(name, dtype, past + round_up(steps, span)) for name in names]
 
-    def _multiply(self, acc: Value, samples: list[Value], factors: list[Value]) -> Value:
-        return (
-            sliding_mac(acc, samples[0], factors[0], self.lanes)
-            if self.slides
-            else mac(acc, samples, factors)
-        )
+    def take(self, source: Buffer | Stream, start: Index, count: int) -> None:
+        """Deals out `count` samples to each line."""
+        ways, span = len(self.buffers), self._span
+        total = ways * count
+        samples = source.get(total) if isinstance(source, Stream) else load(source, ways * start, total)
+        for line, own in zip(self.buffers, dealt(samples.grow(ways * span), ways), strict=True):
+            line.store(self.past + start, own)
+
+    def keep_history(self) -> None:
+        unroll = self.past <= _UNROLLED_HISTORY * self._span
+        for start, count in strips(self._k, self.past, self._span, unroll):
+            for line in self.buffers:
+                line.store(start, load(line, self._steps + start, count))

@@ -21,9 +21,11 @@ from tilesim.dsl import (
     Value,
     Variable,
     bfloat16,
+    float32,
     int8,
     int16,
     int32,
+    mac,
     maximum,
     mmul,
     select,
@@ -37,6 +39,7 @@ from tilesim.kernel.library.common import (
     read_or_zeros,
     registers,
     repeating_last,
+    round_up,
     row_lanes,
     rows_of,
     store,
@@ -46,6 +49,7 @@ from tilesim.kernel.library.common import (
 from tilesim.kernel.library.slide import Slide
 
 _UNROLLED_MULTIPLIES = 64  # a longer loop body would gain little, and costs program memory
+_FILLED = 0.75  # of a vector's lanes, by filters
 
 
 def weight_type(k: Builder, dtype_in: DType, dtype: DType) -> DType:
@@ -92,6 +96,9 @@ class Layer:
         shapes = k.shapes("matrix", self.source.dtype, dtype_weights)
         k.require(bool(shapes), f"this core has no matrix multiply of {self.source.dtype} x {dtype_weights}")
         (self.height, self.depth, self.width), self.accumulator = next(iter(shapes.items()))
+        self.is_native = not self._suits_elementwise(dtype_weights)
+        if not self.is_native:
+            self.height, self.depth, self.width = 1, 1, k.lanes(dtype_weights)
         self.steps = ceil_div(slide.run, self.depth)
         self.weights = self._pack(dtype_weights, weights)
         dtype_bias, values = read_bias(bias, dtype_weights, slide.filters)
@@ -99,6 +106,12 @@ class Layer:
         self.bias = k.constant("bias", dtype_bias, np.repeat(by_tile, self.height, axis=1))
         self.is_emulated = k.emulates(self.source.dtype, dtype_weights)
         k.count_macs(slide.macs)
+
+    def _suits_elementwise(self, dtype: DType) -> bool:
+        """A core with float32 products of its own makes them as fast one input at a time, with nothing to shuffle."""
+        k, filters = self.k, self.slide.filters
+        has_floats = self.source.dtype == dtype == float32 and k.multiplies(dtype, dtype)
+        return has_floats and filters >= _FILLED * round_up(filters, k.lanes(dtype))
 
     def _pack(self, dtype: DType, weights: NDArray[Any]) -> list[Buffer]:
         """Stores the tiles in order of use. Alternate ones go in two operands, to feed both load units."""
@@ -129,6 +142,8 @@ class Layer:
         if self.is_emulated:
             return 1, 2
         k, slide = self.k, self.slide
+        if not self.is_native:
+            return 2, 2
         sums = k.capacity(self.accumulator) // (self.height * self.width)
         many_pixels = slide.outputs[1] * slide.pool**2 >= 2 * self.height
         room = registers(k, self.source.dtype) // self.height  # for the rows of so many tiles of pixels
@@ -178,6 +193,9 @@ class Layer:
                 pair = first // (2 * self.width) + column // 2
                 tile = load(self.weights[column % 2], (pair * per_column + step + ahead) * size, size)
                 for group, tiles in zip(sums, inputs, strict=True):
-                    group[column].set(
-                        mmul(group[column], tiles[ahead], tile, (self.height, self.depth, self.width))
-                    )
+                    group[column].set(self._added(group[column], tiles[ahead], tile))
+
+    def _added(self, total: Value, inputs: Value, weights: Value) -> Value:
+        if self.is_native:
+            return mmul(total, inputs, weights, (self.height, self.depth, self.width))
+        return mac(total, inputs.broadcast(self.width), weights)

@@ -13,7 +13,11 @@ from tilesim.dsl import (
     Stream,
     Value,
     Variable,
+    cfloat,
+    cint16,
+    cint32,
     float32,
+    int16,
     int32,
     kernel,
     mac,
@@ -23,6 +27,10 @@ from tilesim.dsl import (
 from tilesim.kernel.library.common import (
     Narrowing,
     ceil_div,
+    elementwise_shapes,
+    emulates,
+    native_shapes,
+    product_type,
     registers,
     require_positive,
     row_lanes,
@@ -33,6 +41,9 @@ from tilesim.kernel.library.matrix import Matrix, Span
 _PACKED_BYTES = 8192  # the most that is set aside for a tiled copy of one operand
 _PACKED_USES = 2  # blocks that must read an operand for its copy to pay
 _UNROLLED_MULTIPLIES = 64  # in one block; an unrolled block overlaps the next, but costs program memory
+# AMD's DSP library has a product of these types, so they take its loops: so many tiles, and k not unrolled.
+_DSP_TYPES = {int16, int32, cint16, cint32, float32, cfloat}
+_DSP_BLOCKING = 2, 2
 
 Shape = tuple[int, int, int]
 
@@ -71,7 +82,8 @@ def matmul(
         not transposed_b or (tile.is_native and layout == "tiled" and blocks[1] == tile.shape[1:]),
         "`transposed_b` needs the `tiled` layout, in blocks of a native matrix shape",
     )
-    narrow = Narrowing(dtype_out or dtype, shift, rounding, saturation)
+    plain_out = product_type(dtype, dtype_b) if dtype_b.is_complex and not dtype.is_complex else dtype
+    narrow = Narrowing(dtype_out or plain_out, shift, rounding, saturation)
     ends = _Ends(builder, tile, narrow)
     if cascade in ("middle", "last"):
         ends.upstream = builder.cascade_in("cascade_in", tile.accumulator)
@@ -81,6 +93,8 @@ def matmul(
         ends.c = Matrix(builder, builder.output("c", narrow.dtype, m * n, calls=accumulate), n, blocks[2])
         ends.has_partial_sums = _count_calls(builder, accumulate) if accumulate > 1 else None
     product = _Product(builder, tile, a, b, narrow.dtype if layout == "rows" and cascade is None else None)
+    if layout == "tiled" and {dtype, dtype_b} <= _DSP_TYPES and not emulates(builder, dtype, dtype_b):
+        blocking, unroll = blocking or _DSP_BLOCKING, bool(unroll)
     product.arrange(blocking, unroll, is_alone=cascade is None)
     for rows in _spans(builder, m, product.tall * tile.shape[0], blocks[0][0]):
         for columns in _spans(builder, n, product.wide * tile.shape[2], blocks[1][1]):
@@ -104,10 +118,11 @@ class _Tile:
         k: Builder, a: DType, b: DType, block: Shape | None, one_row: bool, accuracy: Accuracy
     ) -> "_Tile":
         native = [
-            _Tile((r, s, t), acc, True, accuracy) for (r, s, t), acc in k.shapes("matrix", a, b).items()
+            _Tile((r, s, t), acc, True, accuracy)
+            for (r, s, t), acc in native_shapes(k, "matrix", a, b).items()
         ]
         by_row = [
-            _Tile((1, s, t), acc, False, accuracy) for (t, s), acc in k.shapes("elementwise", a, b).items()
+            _Tile((1, s, t), acc, False, accuracy) for (t, s), acc in elementwise_shapes(k, a, b).items()
         ]
         tiles = by_row + native if one_row else native + by_row
         if block is None:
@@ -218,7 +233,7 @@ class _Product:
         """`rows_out` is the type of C, if that lies in plain rows and no other kernel shares its blocks."""
         self.k, self.tile, self.inner = k, tile, a.columns
         height, depth, width = tile.shape
-        is_emulated = k.emulates(a.buffer.dtype, b.buffer.dtype)
+        is_emulated = emulates(k, a.buffer.dtype, b.buffer.dtype)
         if rows_out and tile.is_native and not is_emulated:
             # Rows of A become tiles on the way at no cost, if the registers have room for them.
             if 4 * height > registers(k, a.buffer.dtype) and b.columns >= _PACKED_USES * 2 * width:
@@ -235,7 +250,7 @@ class _Product:
     def arrange(self, blocking: tuple[int, int] | None, unroll: bool | None, is_alone: bool) -> None:
         """Settles the block and the loop over `inner`. A kernel that `is_alone` has no cascade to agree with."""
         k, a, b, (height, depth, width) = self.k, self.a, self.b, self.tile.shape
-        is_emulated = k.emulates(a.buffer.dtype, b.buffer.dtype)
+        is_emulated = emulates(k, a.buffer.dtype, b.buffer.dtype)
         if blocking:
             require_positive(k, blocking=blocking)
             self.tall, self.wide = blocking

@@ -99,7 +99,7 @@ class _Rows:
         self, k: Builder, size: int, source: Buffer, bias: Buffer | None, log: bool, floor: float | None
     ) -> None:
         self.k, self.size, self.source, self.bias, self.log = k, size, source, bias, log
-        self.lanes, self.floor = k.lanes(bfloat16), floor
+        self.lanes, self.floor = k.lanes(_factor_type(k)), floor
         self.of_sum = _Interpolation(k, np.log if log else np.reciprocal, size)
         # A row of one vector stays in registers.
         self.kept = (
@@ -145,16 +145,21 @@ def _exp(k: Builder, x: Value) -> Value:
     held = minimum(x.view(uint32), _bits(_UNDERFLOW)).view(float32)
     power = mul(held, log2(e), accuracy="low")
     rounded = power + _ROUNDER
-    fraction = _short(power - (rounded - _ROUNDER))
+    fraction = _short(k, power - (rounded - _ROUNDER))
     series = k.full(accfloat, x.lanes, _EXP2[-1])
     for coefficient in reversed(_EXP2[:-1]):
-        series = mac(k.full(accfloat, x.lanes, coefficient), _short(series), fraction)
+        series = mac(k.full(accfloat, x.lanes, coefficient), _short(k, series), fraction)
     scaled = series.view(int32) + (rounded.view(int32) << _FRACTION_BITS)
     return maximum(scaled, 0).view(float32)  # an exponent that underflows borrows from the sign
 
 
-def _short(x: Value) -> Value:
-    return x.narrow(bfloat16, rounding="conv_even")
+def _factor_type(k: Builder) -> DType:
+    """Returns the float that the core multiplies in one step."""
+    return bfloat16 if k.multiplies(bfloat16, bfloat16) else float32
+
+
+def _short(k: Builder, x: Value) -> Value:
+    return x.narrow(_factor_type(k), rounding="conv_even")
 
 
 def _bits(number: float) -> int:
@@ -165,18 +170,18 @@ class _Interpolation:
     """This approximates a function on 1..`most` by chords between the floats that have short fractions."""
 
     def __init__(self, k: Builder, function: Callable[[NDArray[Any]], NDArray[Any]], most: int) -> None:
-        self.dropped = _FRACTION_BITS - _TABLE_BITS
+        self.k, self.dropped = k, _FRACTION_BITS - _TABLE_BITS
         self.first = _bits(1) >> self.dropped
         knots = (
             np.arange(self.first, (_bits(most) >> self.dropped) + 3, dtype=np.uint32) << self.dropped
         ).view(np.float32)
         values = function(knots.astype(np.float64))
         self.values = k.constant("values", float32, values[:-1])
-        self.slopes = k.constant("slopes", bfloat16, np.diff(values) / np.diff(knots))
+        self.slopes = k.constant("slopes", _factor_type(k), np.diff(values) / np.diff(knots))
 
     def __call__(self, x: Value, lanes: int) -> Value:
         """Gives the function of a float32 scalar, in every lane of an accumulator."""
         knot = x.view(uint32) >> self.dropped
         entry = minimum(knot - self.first, self.values.size - 1)  # a NaN must not index past the table
         beyond = x.broadcast(lanes) - (knot << self.dropped).view(float32).broadcast(lanes)
-        return mac(self.values[entry].broadcast(lanes).widen(), _short(beyond), self.slopes[entry])
+        return mac(self.values[entry].broadcast(lanes).widen(), _short(self.k, beyond), self.slopes[entry])
