@@ -145,10 +145,7 @@ class Run:
     ) -> None:
         self._multiplier, self._line, self._delay, self._unroll = multiplier, line, delay, unroll
         self._length, width = round_up(len(values), multiplier.step), multiplier.k.lanes(multiplier.dtype)
-        # One window serves so many taps.
-        self._block = (
-            multiplier.group if multiplier.is_emulated else 2 * max(multiplier.outputs, multiplier.group)
-        )
+        self._block = _window_taps(multiplier, self._length)
         self._table = Table(multiplier, name, values, self._block)
         self.reach = delay + self._length - 1 + (width if self._block % width else 0)
 
@@ -162,6 +159,17 @@ class Run:
                 for n, total in enumerate(totals):
                     total.set(multiplier(total, [window.samples(n, skew + tap) for tap in taps], factors))
         return [*totals]
+
+
+def _window_taps(multiplier: Multiplier, length: int) -> int:
+    """Says how many taps one window serves. The multiplies of a window share the registers that it has shifted."""
+    if multiplier.is_emulated:
+        return multiplier.group
+    width, held = multiplier.k.lanes(multiplier.dtype), _WINDOW_BITS // multiplier.dtype.bits
+    side_by_side = multiplier.slides and multiplier.outputs > multiplier.lanes >= width
+    if side_by_side and length + multiplier.outputs > held:
+        return width  # AMD's kernel loads into its register before one multiply could use the other's shift.
+    return 2 * max(multiplier.outputs, multiplier.group)
 
 
 class Mirrored:
