@@ -9,7 +9,7 @@ from tests.kernel.bench import Bench, core, random
 from tests.kernel.test_figures import scheduled
 from tests.kernel.test_layers import convolved, pooled
 from tests.kernel.test_matmul import check, product
-from tests.kernel.test_signals import stockham
+from tests.kernel.test_signals import in_layers, stockham
 from tests.kernel.validator import validate
 from tilesim.dsl import cint16, cint32, float32, int8, int16, int32
 
@@ -38,7 +38,8 @@ def test_matmul_tiles_the_rows_that_it_reuses(machine, dtype, out, m, k, n, pack
 )
 def test_fft(machine, points, scratch):
     x, bench = random(cint16, points), Bench("fft", core(machine), points=points, scratch=scratch, shift=16)
-    assert_array_equal(bench(x), stockham(x, (scratch, cint16), False, 16, "floor", "none"))
+    formula = in_layers if machine == "aie1" else stockham
+    assert_array_equal(bench(x), formula(x, (scratch, cint16), False, 16, "floor", "none"))
     validate(bench)
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.helpers import run, succeeded
 from tests.kernel import plain
 from tests.kernel.bench import Bench, core, random
 from tests.kernel.plain import tiled
@@ -169,7 +170,22 @@ def test_a_cascade_sums_over_links_of_different_depths(dtype, out, native):
 )
 @pytest.mark.parametrize("accumulate", [1, 8])
 def test_a_64_cube_runs_near_the_peak(dtype, out, peak, accumulate):
-    bench = Bench("matmul", m=64, k=64, n=64, dtype=dtype, dtype_out=out, accumulate=accumulate)
+    fastest = {"unroll": True} if (dtype, accumulate) == (int16, 1) else {}  # in place of AMD's loops
+    bench = Bench("matmul", m=64, k=64, n=64, dtype=dtype, dtype_out=out, accumulate=accumulate, **fastest)
     assert bench.schedule.peak_macs == peak
     assert 0.88 < 64**3 / peak / bench.cycles < 1
     validate(bench)
+
+
+@pytest.mark.parametrize(("dtype", "published"), [(int16, 472), (cint16, 137)], ids=str)
+def test_the_types_of_amds_library_take_its_time(tmp_path, dtype, published):
+    """Its 16 x 64 x 16 product gives so many million outputs a second, at 1.25 GHz."""
+    workload = {
+        "iterations": 8,
+        "inputs": {name: {"dtype": dtype.name, "size": 16 * 64} for name in "ab"},
+        "kernels": {"mm": {"use": "matmul", "with": {"m": 16, "k": 64, "n": 16, "dtype": dtype.name}}},
+        "outputs": {"c": {}},
+        "links": ["a -> mm.a", "b -> mm.b", "mm.c -> c"],
+    }
+    report = succeeded(run(tmp_path, workload, "aie1", timing_only=True)).report
+    assert report["period_cycles"] == pytest.approx(256 * 1250 / published, rel=0.05)

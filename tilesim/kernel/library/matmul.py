@@ -93,7 +93,8 @@ def matmul(
         ends.c = Matrix(builder, builder.output("c", narrow.dtype, m * n, calls=accumulate), n, blocks[2])
         ends.has_partial_sums = _count_calls(builder, accumulate) if accumulate > 1 else None
     product = _Product(builder, tile, a, b, narrow.dtype if layout == "rows" and cascade is None else None)
-    if layout == "tiled" and {dtype, dtype_b} <= _DSP_TYPES and not emulates(builder, dtype, dtype_b):
+    is_amds = layout == "tiled" and accumulate == 1 and {dtype, dtype_b} <= _DSP_TYPES
+    if is_amds and not emulates(builder, dtype, dtype_b):
         blocking, unroll = blocking or _DSP_BLOCKING, bool(unroll)
     product.arrange(blocking, unroll, is_alone=cascade is None)
     for rows in _spans(builder, m, product.tall * tile.shape[0], blocks[0][0]):
