@@ -51,6 +51,7 @@ core:
     load_accumulator: {slots: load_a, latency: 7, memory: 5}             # documented: llvm-aie; the slot is assumed
     load_widen: {slots: load_a, latency: 9, memory: 5}                   # documented: llvm-aie; the slot is assumed
     load_widen_float: {slots: load_a, latency: 7, memory: 5}             # documented: llvm-aie
+    load_unpack: {slots: load_b, latency: 7, memory: 5}                  # documented: llvm-aie; widens 4 or 8 bits
     lookup: {slots: load_b, holds: load_a, latency: 7, memory: 5}        # documented: llvm-aie
     store: {slots: store, latency: 1, memory: 5}                         # documented: llvm-aie
     store_narrow: {slots: store, latency: 1, memory: 7}                  # documented: llvm-aie

@@ -223,3 +223,18 @@ def test_a_hand_coder_keeps_each_operand_to_one_load_unit():
     bench = Bench(product, core(scheduling="hand"))
     assert intervals(bench) == [32]
     assert bench.cycles - bench.schedule.entry_cycles <= 256 + 16 + 7 + 6 + 16  # C's loads and its stores
+
+
+@pytest.mark.parametrize(("scheduling", "waits"), [("peano", True), ("compiler", False)])
+def test_peano_keeps_a_lookup_behind_the_store_of_the_pass_before(scheduling, waits):
+    """It cannot tell which memory a lookup reads. A lookup takes 7 cycles, so a pass then takes more."""
+
+    def mapping(k):
+        table = k.constant("table", int32, np.arange(256))
+        x, y = k.input("x", int32, 1024), k.output("y", int32, 1024)
+        for i in k.loop(0, 1024, 8):
+            y.store(i, table.lookup(x.load(i, 8)))
+
+    bench = Bench(mapping, core("npu1", scheduling=scheduling))
+    assert (intervals(bench)[0] > 7) == waits
+    validate(bench)

@@ -34,6 +34,7 @@ def loop(
     hint: Hint = _NO_HINT,
     expected: float | None = None,
     cursors: int = 0,
+    interval: int = 0,
 ) -> Iterator[Counter]:
     """The block is the body of a loop of `count` passes. With no count, only a break ends it."""
     counter, register = begin_loop(rec, count)
@@ -41,7 +42,16 @@ def loop(
     yield counter
     end_loop(
         rec,
-        Loop(counter, rec.close(region), pipeline, region.location, register, hint, cursors=cursors),
+        Loop(
+            counter,
+            rec.close(region),
+            pipeline,
+            region.location,
+            register,
+            hint,
+            cursors=cursors,
+            interval=interval,
+        ),
         expected,
     )
 

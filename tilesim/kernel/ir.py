@@ -202,6 +202,7 @@ class Loop:
     hint: Hint = Hint()  # noqa: RUF009
     expected: float = 1  # the passes of a loop that varies, when there is no data to tell
     cursors: int = 0  # its pointers that the source carries to it, so that none need be worked out
+    interval: int = 0  # the initiation interval that the source asks its compiler to try
 
     @cached_property
     def varies(self) -> bool:

@@ -97,8 +97,7 @@ def _meaning(hint: re.Match[str]) -> Iterator[tuple[str, str]]:
         elif name in ("unroll_count", "unroll_loop"):
             yield "unroll", f"unroll_count({value})"
         elif (name, value) == ("pipeline", "disable") or name == "pipeline_initiation_interval":
-            # Held to one interval, Peano's first pipeliner seldom succeeds, and leaves the loop to the second.
-            yield "pipeline", "pipeline(disable)"
+            yield "pipeline", f"{name}({value})"
 
 
 def _insertions(code: str, start: int, hint: dict[str, str]) -> Iterator[tuple[int, str]]:

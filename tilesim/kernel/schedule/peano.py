@@ -7,10 +7,13 @@ The limits below are the defaults of the options that they name.
 
 from collections import Counter as Tally
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, pairwise, product
+from operator import attrgetter
 
-from tilesim.kernel.ir import File
+from tilesim.kernel.ir import File, Loop
 from tilesim.kernel.schedule.code import Block, Part
 from tilesim.kernel.schedule.dependences import Edge, access_runs, in_order, origins
 from tilesim.kernel.schedule.modulo import Placement, attempts, one_pass_at_a_time
@@ -25,10 +28,14 @@ _LEFT_IF_DEEP = 11  # aie-postpipeliner-cutoff: a shorter interval with more sta
 _LEFT_ALWAYS = 4  # aie-postpipeliner-limit
 _SECOND_LONGEST = 60  # aie-postpipeliner-maxii
 _SECOND_TRIES = 20  # aie-postpipeliner-maxtry-ii
+_SLOW_RESULT = 3  # aie-waw-reg-rewrite-min-lat
 
 
 def pipelined(problem: Problem, serial: Callable[[], Placement]) -> Placement | None:
     """Returns Peano's schedule, if it finds one. `pipeline(disable)` turns off only the first pipeliner."""
+    source = problem.block.source
+    if isinstance(source, Loop) and source.interval:
+        return _as_asked(problem, source.interval, serial) or _after_allocation(problem, serial)
     first = _before_allocation(problem, serial) if problem.block.pipeline else None
     if first and not _has_room_for_two_passes(problem):
         loads = [index for index, each in enumerate(problem.code) if each.kind == "load"]
@@ -64,6 +71,16 @@ def _before_allocation(problem: Problem, serial: Callable[[], Placement]) -> Pla
             if each.stages <= min(_FIRST_STAGES, problem.block.known_passes) and _can_allocate(problem, each):
                 return each if each.stages > 1 else None
     return None
+
+
+def _as_asked(problem: Problem, interval: int, serial: Callable[[], Placement]) -> Placement | None:
+    """Given an interval, the first pipeliner tries only that one, with no limit on its stages."""
+    held = _as_first_sees(problem)
+    found = attempts(held, interval, serial) if held.bounds[0].cycles <= interval < serial().interval else ()
+    fitting = (
+        each for each in found if each.stages <= problem.block.known_passes and _can_allocate(problem, each)
+    )
+    return next(fitting, None)
 
 
 def _has_room_for_two_passes(problem: Problem) -> bool:
@@ -108,7 +125,9 @@ def _can_allocate(problem: Problem, placement: Placement) -> bool:
 
 
 def _after_allocation(problem: Problem, serial: Callable[[], Placement]) -> Placement | None:
-    registers = [*_own_registers(problem), *_shared_registers(problem, serial().times)]
+    if problem.bounds[0].cycles > _SECOND_LONGEST:
+        return None
+    registers = [*_own_registers(problem), *_shared_registers(problem)]
     fixed = problem.with_edges([*registers, *_across_lookups(problem.block)])
     most = min(_SECOND_LONGEST, max(each.cycles for each in problem.resource_bounds) + _SECOND_TRIES - 1)
     for interval in range(fixed.bounds[0].cycles, min(most + 1, serial().interval)):
@@ -142,48 +161,77 @@ def _own_registers(problem: Problem) -> Iterator[Edge]:
                     yield _overwriting(problem, reader, writer, part, 1 - later)
 
 
-def _shared_registers(problem: Problem, times: Sequence[int]) -> Iterator[Edge]:
+def _shared_registers(problem: Problem) -> Iterator[Edge]:
     """Values that take turns in a register keep their order, within a pass and into the next."""
     readers = _readers(problem)
-    for tenants in _assignment(problem, times, readers):
+    for tenants in _assignment(problem, readers):
         for place, ((last, old), (writer, _)) in enumerate(pairwise([*tenants, tenants[0]]), 1):
             for reader in [index for index, _ in readers[old]] or [last]:
                 if reader != writer:
                     yield _overwriting(problem, reader, writer, old, place == len(tenants))
 
 
-def _assignment(
-    problem: Problem, times: Sequence[int], readers: dict[Part, list[tuple[int, int]]]
-) -> list[list[tuple[int, Part]]]:
-    """Returns the values of each register in order, with their writers. Each takes the one longest unused."""
-    block, code = problem.block, problem.code
-    kept = Tally(part.file for part in block.live_out)
-    registers: dict[File, list[list[tuple[int, Part]]]] = {
+@dataclass(eq=False)
+class _Range:
+    """A value holds one register from one instruction of a pass to another. A running sum is changed in place."""
+
+    start: int
+    end: int
+    versions: list[tuple[int, Part]]  # with their writers
+
+
+def _assignment(problem: Problem, readers: dict[Part, list[tuple[int, int]]]) -> list[list[tuple[int, Part]]]:
+    """Returns the values of each register in order, with their writers.
+
+    The registers are handed out in rotation, first to the results that take long (AIEWawRegRewriter.cpp).
+    """
+    code, ranges = problem.code, _ranges(problem, readers)
+    kept = Tally(part.file for part in problem.block.live_out)
+    queues: dict[File, list[list[_Range]]] = {
         file: [[] for _ in range(limit - kept[file])] for file, limit in limits(problem.core).items()
     }
-    home: dict[Part, list[tuple[int, Part]]] = {}
-    ends = {part: max((times[index], index) for index, _ in each) for part, each in readers.items() if each}
+    slow = dict.fromkeys(each for each in ranges if code[each.start].timing.latency >= _SLOW_RESULT)
+    for each in dict.fromkeys([*reversed(slow), *ranges]):
+        queue = queues[each.versions[0][1].file]
+        free = [
+            tenants for tenants in queue if all(t.end <= each.start or each.end <= t.start for t in tenants)
+        ]
+        if free:
+            min(free, key=partial(_cost_of_sharing, each, slow)).append(each)
+            queue.sort(key=lambda tenants: each in tenants)
+    return [
+        [version for each in sorted(tenants, key=attrgetter("start")) for version in each.versions]
+        for queue in queues.values()
+        for tenants in queue
+        if tenants
+    ]
 
+
+def _cost_of_sharing(value: _Range, slow: Container[_Range], tenants: list[_Range]) -> tuple[bool, ...]:
+    """An unused register is best. Next comes one with no slow result, and then one that the value's source left."""
+    return (
+        bool(tenants),
+        any(each in slow for each in tenants),
+        all(each.end != value.start for each in tenants),
+    )
+
+
+def _ranges(problem: Problem, readers: dict[Part, list[tuple[int, int]]]) -> list[_Range]:
+    """Leaves out the values that go from pass to pass, which keep their registers."""
+    block, code = problem.block, problem.code
+    ends = {part: max(index for index, _ in each) for part, each in readers.items() if each}
     sums = {phi.part for phi in block.phis if phi.part.file == "accumulator"}
     sums |= {
         part for each in code if each.timing.chained for part in each.writes if part.file == "accumulator"
     }
-
-    def free_from(tenants: list[tuple[int, Part]]) -> tuple[int, int]:
-        writer, part = tenants[-1] if tenants else (-1, None)
-        return ends.get(part, (times[writer], writer)) if part else (-1, -1)
-
-    for index in sorted(range(len(code)), key=times.__getitem__):
-        instruction, now = code[index], (times[index], index)
-        # A running sum is changed in place. One that goes from pass to pass is already among those kept.
+    ranges: dict[Part, _Range] = {}
+    for now, instruction in enumerate(code):
         updated = [part for part in instruction.reads if part in sums and ends.get(part, now) == now]
         for part in instruction.writes:
             old = updated.pop(0) if updated and part.file == "accumulator" else None
-            if part in block.live_out or (old and old not in home and old not in block.live_out):
+            if part in block.live_out or (old and old not in ranges and old not in block.live_out):
                 continue
-            tenants = home.get(old) if old else None
-            tenants = tenants or min(registers[part.file], key=free_from, default=None)
-            if tenants is not None and free_from(tenants) <= now:
-                tenants.append((index, part))
-                home[part] = tenants
-    return [tenants for file in registers.values() for tenants in file if tenants]
+            own = ranges[part] = ranges[old] if old in ranges else _Range(now, now, [])
+            own.end = ends.get(part, now)
+            own.versions.append((now, part))
+    return list(dict.fromkeys(ranges.values()))

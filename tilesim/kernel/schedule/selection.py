@@ -22,7 +22,7 @@ from tilesim.kernel.ir import (
 )
 from tilesim.kernel.schedule.code import Base, Instruction, Part, Parts, Touch, timing_of
 from tilesim.machine.core import Core
-from tilesim.machine.dtypes import int32
+from tilesim.machine.dtypes import int16, int32
 from tilesim.spec.diagnostics import Location
 
 CLEARS = "clear", "clear_float"
@@ -258,6 +258,11 @@ class Selector:
         return self._compute(op, inputs[:2] if op.inputs[1].file == "accumulator" else inputs)
 
     def _widen(self, op: Op, inputs: list[Parts]) -> Parts:
+        assert op.result
+        if op.result.file == "vector":
+            is_unpack = op.inputs[0].dtype.bits < op.result.dtype.bits <= int16.bits
+            fuses = is_unpack and "load_unpack" in self.core.instructions
+            return (self._load_again(op, inputs, "load_unpack") if fuses else ()) or self._compute(op, inputs)
         result = self._load_again(op, inputs, self._kind("load_widen", op)) or self._compute(op, inputs)
         self._widened[result] = inputs[0]
         return result
@@ -274,7 +279,8 @@ class Selector:
         is_move_back = op.result.file == "accumulator" and op.instructions == ("move",)
         if is_move_back and all(part in self._moved for part in inputs[0]):
             return tuple(self._moved[part] for part in inputs[0])
-        result = self._load_again(op, inputs, "load_accumulator") or self._compute(op, inputs)
+        loaded = self._load_again(op, inputs, "load_accumulator") if op.result.file == "accumulator" else ()
+        result = loaded or self._compute(op, inputs)
         if (op.inputs[0].file, op.result.file) == ("accumulator", "vector") and len(result) == len(inputs[0]):
             self._moved.update(zip(result, inputs[0], strict=True))
         return result
@@ -291,11 +297,11 @@ class Selector:
         return joined(pieces)
 
     def _load_again(self, op: Op, inputs: list[Parts], kind: str) -> Parts:
-        """Loads straight into the accumulator, if nothing else wants the loaded vector."""
+        """Converts in the load itself, if nothing else wants the loaded vector."""
         assert op.result
-        if op.result.file != "accumulator" or len(op.instructions) != 1 or self._uses[op.inputs[0]] != 1:
+        if op.result.file == "scalar" or len(op.instructions) != 1 or self._uses[op.inputs[0]] != 1:
             return ()
-        result = self.fresh("accumulator", op.result.bits)
+        result = self.fresh(op.result.file, op.result.bits)
         if len(result) % len(inputs[0]):
             return ()
         if all(part in self._loaded for part in inputs[0]):

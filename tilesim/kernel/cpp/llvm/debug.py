@@ -37,6 +37,11 @@ class Debug:
         """Returns the names of what is said of a loop, such as `llvm.loop.unroll.disable`."""
         return {name[2:-1] for item in self.items(loop) for name in self.items(item) if name.startswith('!"')}
 
+    def number(self, loop: str | None, name: str) -> int | None:
+        """Returns the value of a loop's property, if it has that one."""
+        texts = (self._texts.get(item, "") for item in self.items(loop))
+        return next((int(text.split()[-1].rstrip("}")) for text in texts if f'"{name}"' in text), None)
+
     def lines(self, location: str | None) -> Iterator[tuple[str, int]]:
         """Yields a location's file and line, and then those of each call that it was inlined at."""
         while node := self[location]:

@@ -47,6 +47,9 @@ class Counts:
     def may_pipeline(self, loop: NaturalLoop) -> bool:
         return "llvm.loop.pipeline.disable" not in self._debug.properties(node_of(self._flow, loop))
 
+    def interval(self, loop: NaturalLoop) -> int:
+        return self._debug.number(node_of(self._flow, loop), "llvm.loop.pipeline.initiationinterval") or 0
+
     def hint(self, loop: NaturalLoop, is_counted_at_run_time: bool) -> Hint:
         """LLVM tests a loop at its end, so each makes a pass. One that it has unrolled makes fewer than hinted."""
         hints = self._hints_after(loop)

@@ -284,7 +284,12 @@ class Structure:
         passes = count and (values.register(count) if count.constant is None else count.constant)
         hint = self._counts.hint(loop, current.only_counts and isinstance(passes, Register))
         with control.loop(
-            self._rec, passes, self._counts.may_pipeline(loop), hint, cursors=cursors(flow, loop)
+            self._rec,
+            passes,
+            self._counts.may_pipeline(loop),
+            hint,
+            cursors=cursors(flow, loop),
+            interval=self._counts.interval(loop),
         ) as counter:
             self.loops[counter] = loop
             for phi in phis:
