@@ -13,20 +13,9 @@ reasons:
     - phoenix-dma.dense-store-dwell*
   a single run, and reads scatter by several hundred cycles:
     - phoenix-shim.ddr-read-1024.transfer_cycles
-  the emulated int32 product takes 6 cycles a pass here, and about 4 on silicon:
+  the model keeps a product's four passes in one accumulator until its stores, where Peano may give each its own:
     - ci-kernel-cycles.npu1.scale-i32-1024
-  NPU2's emulated int32 product is assumed to be NPU1's, and is evidently longer:
-    - ci-kernel-cycles.npu2.scale-i32-1024
-  the source that was timed may differ from the one that was run, whose loop asks for a fixed interval:
-    - ci-kernel-cycles.npu2.swiglu-1024
-  ? this first run lost a template's loop hints; with that bug fixed the errors are +27% and +35%, since the
-    table lookups of one pass wait for those of the last
-  : - ci-kernel-cycles.npu1.softmax-*
-  the short inner loop fills and drains in each outer pass, which Peano probably avoids:
-    - ci-kernel-cycles.npu2.mm-bf16-64x32x64
-  converting to bfp16 takes too many slots, and the short inner loop fills and drains in each outer pass:
-    - ci-kernel-cycles.npu2.mm-bfp16-64x64x64
-  where registers are short, the model keeps the source's order, which Peano changes:
+  the model holds `b` in registers, which leaves too few to sum one group's lanes under the next one's loads:
     - ci-kernel-cycles.npu2.mv-bf16-32x256
   silicon takes about 13 cycles a pass and the model 8, for no known reason:
     - ci-kernel-cycles.npu1.mv-bf16-1x8192
