@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -14,6 +13,7 @@ from tilesim.kernel.schedule import Schedule
 from tilesim.kernel.schedule.segments import segments
 from tilesim.machine.model import Machine
 from tilesim.spec.diagnostics import Diagnostic, Location
+from tilesim.spec.frozen import frozen
 
 ERRORS = Path(__file__).with_name(
     "measured_errors.json"
@@ -25,7 +25,7 @@ _ROUTINE_SHARE = 0.1  # of a call, above which guessed cycles are worth a warnin
 _SHORT_SHARE = 0.25  # of the words that DRAM moves, likewise for short rows
 
 
-@dataclass(frozen=True)
+@frozen
 class MeasuredError:
     """These are shares of the published figure. Without any figure, they are None."""
 

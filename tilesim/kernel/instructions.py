@@ -4,13 +4,13 @@ Each is the `detail` of an operation that computes nothing; the ordinary operati
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from math import prod
 from typing import Literal, NamedTuple
 
 from tilesim.kernel.ir import INSTRUCTION, Affine, Counter, Loop, Op, Statement
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.frozen import frozen
 
 Ram = Literal["iram", "wram", "bram"]
 Product = Literal["scalar", "elementwise", "outer"]
@@ -42,13 +42,13 @@ class View(NamedTuple):
         return run, axes[::-1]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Load:
     into: Ram
     source: View
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Accumulate:
     form: Product
     data: View
@@ -56,13 +56,13 @@ class Accumulate:
     parts: int  # partials that one sum is kept in
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Activate:
     sums: View
     bias: View
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Store:
     target: View
 

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from tilesim.machine.dtypes import DType
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.frozen import frozen
 
 MemoryRole = Literal["in", "out", "inout", "constant", "scratch", "state", "scalar"]
 Role = Literal[MemoryRole, "stream_in", "stream_out", "cascade_in", "cascade_out"]
@@ -26,7 +27,7 @@ WHOLE_RUN = 2**31 - 1  # as an operand's `calls`: its one block lasts for all of
 JUNK = -1  # in a permutation, a lane that holds nothing
 
 
-@dataclass(frozen=True)
+@frozen
 class Operand:
     """An operand is a port or a private region of memory. `size` and `nbytes` are per call."""
 
@@ -190,7 +191,7 @@ class Hint(NamedTuple):
         return f"this loop makes {made}, but its hint promises {promise}, and a compiler relies on that"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Loop:
     """A loop makes `count` passes, or else its counter's `trips`, unless a `Break` ends it sooner."""
 
@@ -199,7 +200,7 @@ class Loop:
     pipeline: bool
     location: Location
     count: Register | None = None
-    hint: Hint = Hint()  # noqa: RUF009
+    hint: Hint = Hint()
     expected: float = 1  # the passes of a loop that varies, when there is no data to tell
     cursors: int = 0  # its pointers that the source carries to it, so that none need be worked out
     interval: int = 0  # the initiation interval that the source asks its compiler to try
@@ -210,7 +211,7 @@ class Loop:
         return self.count is not None or self.counter.trips == UNBOUNDED or breaks(self.body)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Branch:
     """A branch runs `body` if `condition` is not zero, and `otherwise` if it is."""
 
@@ -221,7 +222,7 @@ class Branch:
     otherwise: tuple["Statement", ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Break:
     """A break leaves the innermost loop if `condition` is not zero."""
 
@@ -232,7 +233,7 @@ class Break:
 Statement = Op | Loop | Branch | Break
 
 
-@dataclass(frozen=True)
+@frozen
 class Axis:
     """A call does `count` like steps along an axis. It does one more if `argument` grows by `step`."""
 
@@ -256,7 +257,7 @@ class Axis:
         return dict(self.ports).get(port.name, (1, port.size // self.count))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Program:
     name: str
     operands: tuple[Operand, ...]

@@ -1,12 +1,14 @@
 """A loop over NumPy arrays can run as native code, where whole-array operations would be slow or obscure."""
 
+from array import array
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec
 
 import numpy as np
 
 from tilesim.native.primitives import address_of
+from tilesim.native.structs import Integers, Routine
 
 P = ParamSpec("P")
 
@@ -16,19 +18,23 @@ def native(function: Callable[P, int]) -> Callable[P, int]:
 
     @wraps(function)
     def call(*arguments: Any) -> int:
-        from tilesim.native.routines import routine  # LLVM is slow to load.
-
-        headers = [_header(each) if isinstance(each, np.ndarray) else None for each in arguments]
-        words = (
-            int(each) if h is None else address_of(h) for each, h in zip(arguments, headers, strict=True)
+        passed = [_header(each) if isinstance(each, np.ndarray) else int(each) for each in arguments]
+        return _routine(function)(
+            *(each if isinstance(each, int) else each.buffer_info()[0] for each in passed)
         )
-        return routine(function)(*words)
 
     return call  # type: ignore[return-value]
 
 
-def _header(array: Any) -> Any:
+@cache
+def _routine(function: Callable[..., int]) -> Routine:
+    from tilesim.native.routines import routine  # LLVM is slow to load.
+
+    return routine(function)
+
+
+def _header(values: Integers) -> "array[int]":
     """It is laid out as a list's, with the width of a row in the place of the capacity."""
-    assert array.dtype == np.int64
-    assert array.flags.c_contiguous
-    return np.array([len(array), array.shape[-1], address_of(array)], np.int64)
+    assert values.dtype == np.int64
+    assert values.flags.c_contiguous
+    return array("q", [len(values), values.shape[-1], address_of(values)])

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +14,7 @@ from tilesim.kernel.cpp import clang, hints, lacking
 from tilesim.machine.core import Core
 from tilesim.native.cache import folder, keep
 from tilesim.spec.diagnostics import Location, invalid
+from tilesim.spec.frozen import frozen
 
 # What AMD's Peano compiler defines for each generation.
 _MACROS = {
@@ -40,7 +41,7 @@ _LINE_MARKER = re.compile(rb'^# \d+ "((?:\\.|[^"\\])*)"', re.MULTILINE)
 _INCLUDE = re.compile(rb'include\w*\s*\(?\s*["<]([^">\n]+)[">]')
 
 
-@dataclass(frozen=True)
+@frozen
 class Sources:
     """The first file has the kernel. The others are linked in, if it needs what they define."""
 

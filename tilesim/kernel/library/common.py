@@ -1,7 +1,6 @@
 """The library's kernels share these helpers."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Literal, TypeVar
 
@@ -28,6 +27,7 @@ from tilesim.dsl import (
     int32,
     select,
 )
+from tilesim.spec.frozen import frozen
 
 __tracebackhide__ = True  # listings give the lines that call these helpers
 
@@ -37,7 +37,7 @@ Shapes = dict[tuple[int, ...], DType]
 _ROWS_PER_SHUFFLE = 4  # it reads two registers, and a loaded row is half of one
 
 
-@dataclass(frozen=True)
+@frozen
 class Narrowing:
     """A Narrowing turns a kernel's accumulators into its output."""
 

@@ -1,6 +1,5 @@
 """These kernels convolve a [row, col, channel] patch, with ReLU and max-pooling fused in."""
 
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -35,6 +34,7 @@ from tilesim.kernel.library.common import (
 from tilesim.kernel.library.layer import Layer, read_bias, weight_type
 from tilesim.kernel.library.quantised import Outlet, read_scales, require_activations
 from tilesim.kernel.library.slide import Slide
+from tilesim.spec.frozen import frozen
 
 _UNROLLED_TAPS = 8
 
@@ -151,7 +151,7 @@ def conv2d_binary(
         store(target, slide.target(row, col) + first, maximum(best, 0) if relu else best, count)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Known:
     """The kernel has worked out these values, which take the place of an argument."""
 
@@ -164,7 +164,7 @@ class _Known:
         return self.values.size
 
 
-@dataclass(frozen=True)
+@frozen
 class _Clipping(Narrowing):
     outlet: Outlet
 

@@ -1,7 +1,7 @@
 """The FFT has Stockham stages, decimated in time. Its butterflies are those of AMD's API."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from tilesim.dsl import (
 )
 from tilesim.kernel.library.common import Narrowing, elementwise_shapes, load, pad_to, require_positive, share
 from tilesim.kernel.library.streaming import Io, inlet, outlet
+from tilesim.spec.frozen import frozen
 
 _TWIDDLE_BITS = 15
 _SUMS_HELD = 8  # accumulators, by a butterfly that shares its products
@@ -93,13 +94,13 @@ def _transform(
             stage.run(_Signal(reads, starts[0]), _Signal(writes, starts[1]), twiddles, narrow)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Signal:
     buffer: Buffer
     start: Index
 
 
-@dataclass(frozen=True)
+@frozen
 class _Stage:
     """Butterfly (group, v) reads x[(radix * group + leg) * spacing + v], and has its group's twiddles."""
 

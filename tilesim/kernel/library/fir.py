@@ -5,7 +5,6 @@ changes the rate is polyphase: its samples are dealt out to `decimate` lines, an
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
 from math import gcd
 from typing import Any
 
@@ -42,6 +41,7 @@ from tilesim.kernel.library.common import (
 )
 from tilesim.kernel.library.streaming import Io
 from tilesim.kernel.library.taps import Mirrored, Multiplier, Run, Turns
+from tilesim.spec.frozen import frozen
 
 _UNROLLED_TAPS = 256  # the most that AMD gives one kernel; a loop over more saves program memory
 _UNROLLED_HISTORY = 4  # vectors, which a loop would take longer to start than to copy
@@ -149,7 +149,7 @@ def _outputs(k: Builder, dtype: DType, io: Io) -> int:
     return max(k.lanes(dtype), room if io == "buffer" else 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Rates:
     decimate: int
     interpolate: int

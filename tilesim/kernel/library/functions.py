@@ -3,7 +3,6 @@
 Factors are bfloat16 and sums are float32, as the multiplier has them. A result is good to about two bfloat16 steps.
 """
 
-from dataclasses import dataclass
 from math import e, log, log2, pi, sqrt
 from typing import Literal
 
@@ -21,6 +20,7 @@ from tilesim.dsl import (
     mul,
     select,
 )
+from tilesim.spec.frozen import frozen
 
 __tracebackhide__ = True  # listings give the lines that call these helpers
 
@@ -57,7 +57,7 @@ _SHORT_FRACTION_BITS = 7  # of a bfloat16
 _RECIPROCAL_GUESS, _RSQRT_GUESS = 0x7EF3, 0x5F37
 
 
-@dataclass(frozen=True)
+@frozen
 class Activation:
     """An activation computes `function(x * scale + offset)`, clips it, and rounds it to a multiple of `step`."""
 

@@ -37,6 +37,7 @@ from tilesim.kernel.library.common import (
     strips,
 )
 from tilesim.kernel.library.matrix import Matrix, Span
+from tilesim.spec.frozen import frozen
 
 _PACKED_BYTES = 8192  # the most that is set aside for a tiled copy of one operand
 _PACKED_USES = 2  # blocks that must read an operand for its copy to pay
@@ -105,7 +106,7 @@ def matmul(
     builder.count_macs(m * k * n)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Tile:
     """One multiply covers a tile: a native matrix shape, or one row on the elementwise multiplier."""
 

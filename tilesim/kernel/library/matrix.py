@@ -1,7 +1,6 @@
 """A matrix in memory is read and written in the tiles that the multiplier takes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
 
 from tilesim.dsl import Buffer, Builder, Index, Value, concat
@@ -15,11 +14,12 @@ from tilesim.kernel.library.common import (
     strips,
     tiles_of,
 )
+from tilesim.spec.frozen import frozen
 
 Span = tuple[Index, int]  # a start and a length
 
 
-@dataclass(frozen=True)
+@frozen
 class Matrix:
     """The buffer holds row-major blocks, in row-major order. A plain row counts as a block."""
 

@@ -1,16 +1,16 @@
 """Convolution and pooling both slide a window over a [row, col, channel] patch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import prod
 
 from tilesim.dsl import Buffer, Builder, DType, Index
 from tilesim.kernel.library.common import require_positive, strips
+from tilesim.spec.frozen import frozen
 
 _UNROLLED_TAPS = 9
 
 
-@dataclass(frozen=True)
+@frozen
 class Slide:
     """Each output has `filters` channels, and comes from `pool` x `pool` windows."""
 

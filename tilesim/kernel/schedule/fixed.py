@@ -1,10 +1,11 @@
 """The simulator asks any device's cost model the same things. A fixed model answers before the run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
 
 from tilesim.kernel.schedule.cost import Cost
+from tilesim.spec.frozen import frozen
 
 
 class CostModel(Protocol):
@@ -17,7 +18,7 @@ class CostModel(Protocol):
     def cost(self, layout: Mapping[str, range], region: int, counts: Sequence[int] | None = None) -> Cost: ...
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class FixedCost:
     """This serves a kernel whose operands never move, and whose time doesn't depend on its data."""
 

@@ -4,7 +4,6 @@ A pipelined loop's prologue and epilogue are straight-line code, and so share bu
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from tilesim.kernel.schedule.modulo import Placement, place_straight
 from tilesim.kernel.schedule.pipelining import place_loop
 from tilesim.kernel.schedule.problem import Bound, Problem
 from tilesim.machine.core import Core
+from tilesim.spec.frozen import frozen
 
 
 class Issue(NamedTuple):
@@ -30,7 +30,7 @@ class Phase(NamedTuple):
     events: list[tuple[int, Issue]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Segment:
     """A Segment waits `wait` cycles. Its `trips` passes then start `interval` apart, and each takes `length`.
 
@@ -71,7 +71,7 @@ class Segment:
             yield Phase(stop - first, min(interval, end - first * interval), active)
 
 
-@dataclass(frozen=True)
+@frozen
 class Nest:
     """A Nest is a compound whose body has been scheduled."""
 

@@ -1,18 +1,18 @@
 """This module finds when a call moves each word on its streams and each beat on the cascade."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from tilesim.kernel.schedule.code import Instruction
 from tilesim.kernel.schedule.segments import Phase, Piece, Segment
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
     cycles: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Move:
     """A Move is one beat. It takes no cycles of its own, but the whole core waits until it can move."""
 
@@ -20,7 +20,7 @@ class Move:
     nbytes: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Repeat:
     count: int
     steps: tuple["Step", ...]

@@ -3,7 +3,7 @@
 from collections import Counter as Tally
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from operator import mul
 
 from tilesim.kernel.counting import known_counts
@@ -17,9 +17,10 @@ from tilesim.kernel.schedule.segments import Piece, Segment, Sequencer, segments
 from tilesim.kernel.schedule.timeline import Step, timeline
 from tilesim.machine.core import Core
 from tilesim.spec.diagnostics import Diagnostic, Refused
+from tilesim.spec.frozen import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Schedule:
     program: Program
     core: Core

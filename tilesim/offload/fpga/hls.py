@@ -7,7 +7,6 @@ cycles; the loops around it, and the code between loops, run one after another.
 from bisect import bisect_left
 from collections import Counter as Tally
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from math import ceil
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from tilesim.kernel.ir import Access, Affine, Branch, Counter, Loop, Op, Program
 from tilesim.kernel.schedule.cost import Cost
 from tilesim.machine.accelerators import Fpga
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.frozen import frozen
 
 _WIRES = "constant", "copy", "index", "permute", "view", "widen"
 _FLOAT_OPERATORS = {
@@ -43,7 +43,7 @@ class Stage(NamedTuple):
         return self.runs * (self.depth + self.interval * self.trips)
 
 
-@dataclass(frozen=True)
+@frozen
 class Pipeline:
     stages: tuple[Stage, ...]
     macs: int

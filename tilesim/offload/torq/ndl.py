@@ -1,7 +1,6 @@
 """A slice's N-dimensional loops (NDLs) are derived from the loops around its instructions."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 from math import prod
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from tilesim.kernel.ir import Affine, Counter
 from tilesim.machine.accelerators import Slice
 from tilesim.machine.dtypes import int32
 from tilesim.spec.diagnostics import Location
+from tilesim.spec.frozen import frozen
 
 # The NDLs that read each memory's data from LRAM, write it to the memory, and read it from there.
 NAMES: dict[Ram, tuple[str, str, str]] = {
@@ -31,7 +31,7 @@ class Dimension(NamedTuple):
         return f"{self.tag}{self.length}" + ("" if self.stride is None else f":{self.stride}")
 
 
-@dataclass(frozen=True)
+@frozen
 class Ndl:
     name: str
     location: Location

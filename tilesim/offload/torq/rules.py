@@ -1,7 +1,7 @@
 """These rules hold a kernel to what a slice can be set up to do. Its operands were checked as it was traced."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 
 from tilesim.kernel.instructions import Accumulate, Activate, Instruction, Load, Ram, Site, Store, sites
@@ -9,6 +9,7 @@ from tilesim.kernel.ir import Program
 from tilesim.machine.accelerators import NdlLimits, Torq
 from tilesim.offload.torq.ndl import NAMES, REPEATED, STRIDED, Ndl, ndls, shared_loops
 from tilesim.spec.diagnostics import Diagnostic, Refused
+from tilesim.spec.frozen import frozen
 
 _UNITS: dict[type[Instruction], str] = {
     Accumulate: "ALU instruction",
@@ -17,7 +18,7 @@ _UNITS: dict[type[Instruction], str] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class SliceKernel:
     program: Program
     loads: Mapping[Ram, Site]
