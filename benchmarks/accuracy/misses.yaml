@@ -13,8 +13,8 @@ reasons:
     - phoenix-dma.dense-store-dwell*
   a single run, and reads scatter by several hundred cycles:
     - phoenix-shim.ddr-read-1024.transfer_cycles
-  the model keeps a product's four passes in one accumulator until its stores, where Peano may give each its own:
-    - ci-kernel-cycles.npu1.scale-i32-1024
+  silicon takes about 10 cycles a pass and the model 5, for no known reason:
+    - ci-kernel-cycles.npu2.scale-i32-1024
   the model holds `b` in registers, which leaves too few to sum one group's lanes under the next one's loads:
     - ci-kernel-cycles.npu2.mv-bf16-32x256
   silicon takes about 13 cycles a pass and the model 8, for no known reason:
@@ -26,5 +26,5 @@ reasons:
   one chip's DRAM rates say little of another's:
     - npu2-dram.krackan.*-8x2
     - npu2-dram.strix.write-8x2
-  the model issues two loads a cycle and fills the return's delay slots; the listing is probably looser:
+  the listing takes two more cycles to aim its pointers, and leaves its last delay slot empty:
     - hello-xdna.single-mac.kernel_cycles

@@ -63,6 +63,21 @@ def test_each_instance_of_a_template_keeps_its_own_hint():
     assert sorted(intervals(CppBench(source, "kernel", "npu1", **ports, count=1024))) == [2, 8]
 
 
+def test_peano_gives_each_step_of_a_sum_within_a_pass_its_own_accumulator():
+    """An int32 product is four multiplies. In one accumulator, each would hold it for two cycles."""
+    source = """#include <aie_api/aie.hpp>
+    void kernel(int32 *__restrict x, int32 *__restrict y) {
+        for (int i = 0; i < 512; i += 16) {
+            auto v = aie::load_v<16>(x + i);
+            aie::store_v(y + i, aie::mul(v, v).to_vector<int32>(0));
+        }
+    }"""
+    (interval,) = intervals(
+        CppBench(source, "kernel", "npu1", x=port("in", int32, 512), y=port("out", int32, 512))
+    )
+    assert 4 <= interval < 8
+
+
 def test_an_ideal_compiler_sees_the_arguments():
     bench = scaling("npu1", "count")
     bench.core = core("npu1", scheduling="compiler")

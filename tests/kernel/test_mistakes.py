@@ -9,7 +9,6 @@ from tests.kernel.bench import USED_AT, Bench, random
 from tilesim.dsl import (
     acc32,
     bfloat16,
-    cint16,
     concat,
     float32,
     int8,
@@ -157,15 +156,15 @@ def test_mistakes_of_control(function, code, words):
     [
         ("copy", {"dtype": int8, "size": 0}, "would have 0 elements"),
         ("copy", {"dtype": int8}, "missing a required argument: 'size'"),
-        ("fft", {"points": 1000}, "power of two from 32 to 4,096"),
+        ("fft", {"points": 1000}, "power of two from 16 to 4,096"),
         ("fft", {"points": 64, "dtype": int16}, "cint16 or cint32"),
         ("matmul", {"m": 6, "k": 8, "n": 8, "dtype": int8}, "use `layout: rows`"),
         ("matmul", {"m": 8, "k": 8, "n": 8, "dtype": int8, "block": (3, 3, 3)}, "multiple of [4, 8, 8]"),
         ("matmul", {"m": 8, "k": 8, "n": 8, "dtype": bfloat16, "shift": 2}, "shift of accfloat is 0"),
         (
             "matmul",
-            {"m": 8, "k": 8, "n": 8, "dtype": cint16, "dtype_b": int8},
-            "cannot multiply cint16 x int8",
+            {"m": 8, "k": 8, "n": 8, "dtype": bfloat16, "dtype_b": int8},
+            "cannot multiply bfloat16 x int8",
         ),
         (
             "conv2d",

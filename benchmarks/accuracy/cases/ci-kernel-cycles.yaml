@@ -29,12 +29,12 @@ cases:
     machine: npu1
     recorded: aie_kernels/eltwise/scale.cc:vector_scalar_mul_vector
     limit: compute
-    figure: {published: 275, unit: cycles, grade: high, simulated: 529}
+    figure: {published: 275, unit: cycles, grade: high, simulated: 340}
   npu2.scale-i32-1024:
     machine: npu2
     recorded: aie_kernels/eltwise/scale.cc:vector_scalar_mul_vector
     limit: compute
-    figure: {published: 338, unit: cycles, grade: high, simulated: 275}
+    figure: {published: 338, unit: cycles, grade: high, simulated: 182}
   npu1.add-1024:
     machine: npu1
     recorded: aie_kernels/eltwise/add.cc:eltwise_add_bf16_vector
@@ -194,7 +194,7 @@ cases:
     machine: npu2
     recorded: aie_kernels/linalg/mm.cc:matmul_i8_i32
     limit: compute
-    figure: {published: 733, unit: cycles, grade: high, simulated: 770}
+    figure: {published: 733, unit: cycles, grade: high, simulated: 702}
   npu2.mm-bfp16-64x64x64:
     machine: npu2
     recorded: aie_kernels/linalg/mm.cc:matmul_bf16_bf16

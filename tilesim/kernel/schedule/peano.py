@@ -173,11 +173,11 @@ def _shared_registers(problem: Problem) -> Iterator[Edge]:
 
 @dataclass(eq=False)
 class _Range:
-    """A value holds one register from one instruction of a pass to another. A running sum is changed in place."""
+    """A value holds one register from the instruction of a pass that writes it to the last that reads it."""
 
     start: int
     end: int
-    versions: list[tuple[int, Part]]  # with their writers
+    part: Part
 
 
 def _assignment(problem: Problem, readers: dict[Part, list[tuple[int, int]]]) -> list[list[tuple[int, Part]]]:
@@ -192,7 +192,7 @@ def _assignment(problem: Problem, readers: dict[Part, list[tuple[int, int]]]) ->
     }
     slow = dict.fromkeys(each for each in ranges if code[each.start].timing.latency >= _SLOW_RESULT)
     for each in dict.fromkeys([*reversed(slow), *ranges]):
-        queue = queues[each.versions[0][1].file]
+        queue = queues[each.part.file]
         free = [
             tenants for tenants in queue if all(t.end <= each.start or each.end <= t.start for t in tenants)
         ]
@@ -200,7 +200,7 @@ def _assignment(problem: Problem, readers: dict[Part, list[tuple[int, int]]]) ->
             min(free, key=partial(_cost_of_sharing, each, slow)).append(each)
             queue.sort(key=lambda tenants: each in tenants)
     return [
-        [version for each in sorted(tenants, key=attrgetter("start")) for version in each.versions]
+        [(each.start, each.part) for each in sorted(tenants, key=attrgetter("start"))]
         for queue in queues.values()
         for tenants in queue
         if tenants
@@ -217,7 +217,7 @@ def _cost_of_sharing(value: _Range, slow: Container[_Range], tenants: list[_Rang
 
 
 def _ranges(problem: Problem, readers: dict[Part, list[tuple[int, int]]]) -> list[_Range]:
-    """Leaves out the values that go from pass to pass, which keep their registers."""
+    """Leaves out the values that go from pass to pass, and the steps of their sums. Those keep their registers."""
     block, code = problem.block, problem.code
     ends = {part: max(index for index, _ in each) for part, each in readers.items() if each}
     sums = {phi.part for phi in block.phis if phi.part.file == "accumulator"}
@@ -231,7 +231,5 @@ def _ranges(problem: Problem, readers: dict[Part, list[tuple[int, int]]]) -> lis
             old = updated.pop(0) if updated and part.file == "accumulator" else None
             if part in block.live_out or (old and old not in ranges and old not in block.live_out):
                 continue
-            own = ranges[part] = ranges[old] if old in ranges else _Range(now, now, [])
-            own.end = ends.get(part, now)
-            own.versions.append((now, part))
-    return list(dict.fromkeys(ranges.values()))
+            ranges[part] = _Range(now, ends.get(part, now), part)
+    return list(ranges.values())
