@@ -4,9 +4,10 @@ python -m benchmarks.engines
 """
 
 import time
+from functools import partial
 from tempfile import TemporaryDirectory
 
-from benchmarks.processes import show, tilesim, warm
+from benchmarks.processes import in_turns, show, tilesim, warm
 from benchmarks.speed import CHAINS
 from tilesim.design.tables import Design
 from tilesim.search.candidate import prepare
@@ -38,7 +39,8 @@ def long_runs() -> None:
 
 
 def against_simpy(name: str, target: int, *arguments: object) -> None:
-    default, simpy = (warm("run", *arguments, *engine, runs=3) for engine in ((), ("--engine", "simpy")))
+    run = partial(tilesim, "run", *arguments)
+    default, simpy = in_turns(5, run, partial(run, "--engine", "simpy"))
     ratio = simpy.seconds / default.seconds
     show(f"{name}, simpy", simpy, "", True)
     show("  the default", default, f"{ratio:.1f}x; target {target}x", ratio >= target)

@@ -10,10 +10,11 @@ import argparse
 import configparser
 import subprocess
 import venv
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.processes import ROOT, Cost, measure, show, warm
+from benchmarks.processes import ROOT, Cost, in_turns, measure, show, tilesim, warm
 
 # SCALE-Sim 3 fails under NumPy 2.
 PACKAGES = "scalesim==3.0.0", "numpy<2", "pandas<3", "matplotlib<3.10", "contourpy<1.3.3"
@@ -74,12 +75,18 @@ def main() -> None:
     parser.add_argument("--environment", type=Path, default=ROOT / "build" / "scalesim", metavar="DIR")
     python = installed(parser.parse_args().environment)
 
-    theirs = scalesim(python, CONVOLUTION)
+    frame = partial(tilesim, "run", "aie", "conv_pool", "--iterations", 1)
+    theirs, default, compiled, timing = in_turns(
+        5,
+        partial(scalesim, python, CONVOLUTION),
+        frame,
+        partial(frame, "--engine", "compiled", "--values"),
+        partial(frame, "--timing-only"),
+    )
     show("580x196 convolution: SCALE-Sim", theirs, "", True)
-    frame = "run", "aie", "conv_pool", "--iterations", 1
-    compare("with values", warm(*frame), theirs, 20)
-    compare("with values, compiled engine", warm(*frame, "--engine", "compiled", "--values"), theirs, 20)
-    compare("timing only", warm(*frame, "--timing-only"), theirs, 15)
+    compare("with values", default, theirs, 20)
+    compare("with values, compiled engine", compiled, theirs, 20)
+    compare("timing only", timing, theirs, 15)
 
     theirs, ours = scalesim(python, GEMM), warm("run", "aie", "gemm")
     show("GEMM 512x512x512: SCALE-Sim", theirs, "", True)

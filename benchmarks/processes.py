@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,8 +44,13 @@ def tilesim(*arguments: object, expect: int = 0, **environment: str) -> Cost:
 
 def warm(*arguments: object, expect: int = 0, runs: int = 5) -> Cost:
     """The median, after one run that fills the kernel cache."""
-    _, *costs = (tilesim(*arguments, expect=expect) for _ in range(runs + 1))
-    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+    return in_turns(runs, lambda: tilesim(*arguments, expect=expect))[0]
+
+
+def in_turns(runs: int, *jobs: Callable[[], Cost]) -> list[Cost]:
+    """Each job's median, after one run that fills the caches. They take turns, so that a busy minute slows all."""
+    _, *rounds = ([job() for job in jobs] for _ in range(runs + 1))
+    return [Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
 
 
 def show(name: str, figure: object, target: str, met: bool) -> None:

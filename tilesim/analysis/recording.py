@@ -20,8 +20,8 @@ from tilesim.spec.diagnostics import invalid
 END, START, BUSY, DRAM, ACTIVITY, CAUSE, CAUSE_CYCLE, WAITED = range(INTERVAL_WIDTH)  # an interval's columns
 KERNEL, NUMBER = 2, 3  # A call's row has these after its end and its start.
 
-PAGES_AT_ONCE = 32  # of one table
-PAGES_IN_ALL = 1024  # of all tables together, as a waveform reads them side by side
+PAGES_AT_ONCE = 16  # of one table
+PAGES_IN_ALL = 512  # of all tables together, as a waveform reads them side by side
 _WRITE_BYTES = 2**18
 
 
