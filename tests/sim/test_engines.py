@@ -1,6 +1,7 @@
 """The compiled engine and fast-forward change no figure. The reference is SimPy, run through every cycle."""
 
 from dataclasses import fields, replace
+from pathlib import Path
 
 import pytest
 
@@ -150,6 +151,12 @@ def test_values_and_timing_only_exclude_each_other():
 def test_auto_takes_simpy_for_the_main_job_and_compiles_a_long_run():
     engines = [tilesim.run("aie", "cnn", iterations=n, timing_only=True).report["engine"] for n in (None, 40)]
     assert engines == ["simpy", "compiled"]
+
+
+def test_auto_compiles_sooner_for_a_design_with_many_actors():
+    """SimPy takes about three times as long over these 370,000 events as over the main job's 290,000."""
+    chains = Path(__file__).parents[2] / "benchmarks/workloads/chains.yaml"
+    assert tilesim.run("aie", chains, set={"CHAINS": 30}, timing_only=True).report["engine"] == "compiled"
 
 
 def test_a_count_past_64_bits_goes_to_simpy_with_a_warning():

@@ -9,12 +9,14 @@ from array import array
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from typing import Any, NamedTuple, get_origin
+from typing import Any, NamedTuple, TypeVar, get_origin
 
 import numpy as np
 
 from tilesim.native.primitives import WORD, address_of
 from tilesim.native.structs import Change, Struct, Words, fields, is_struct, item_of, per_class
+
+S = TypeVar("S", bound=Struct)
 
 LENGTH, CAPACITY, ITEMS = range(3)  # The last holds the address of the first item.
 
@@ -110,6 +112,9 @@ class Image:
 
     def struct(self, address: int) -> Struct:
         return self._structs[(address - self._base) // WORD]
+
+    def every(self, cls: type[S]) -> list[S]:
+        return [struct for struct in self._structs.values() if isinstance(struct, cls)]
 
     def index(self, struct: Struct, name: str) -> int:
         """Returns where in `words` a field is."""

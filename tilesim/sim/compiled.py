@@ -11,7 +11,7 @@ from tilesim.native.cache import uninterrupted
 from tilesim.native.image import Image
 from tilesim.native.primitives import address_of, zero_words
 from tilesim.native.routines import ARGUMENTS, CALLBACK, FAILED, routine
-from tilesim.native.structs import INTERPRETED, Other, interpreted, reachable
+from tilesim.native.structs import INTERPRETED, Other, interpreted
 from tilesim.sim.actor import Actor
 from tilesim.sim.instructions.control import Counter
 from tilesim.sim.instructions.transfers import Transfer
@@ -96,7 +96,6 @@ class CompiledEngine:
         self._context = zero_words(ARGUMENTS + _MOST_ARGUMENTS)
         self._context[CALLBACK] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self._failure: BaseException | None = None
-        self._counters = [record for record in reachable(world) if isinstance(record, Counter)]
         self.restart()
 
     def restart(self) -> None:
@@ -108,7 +107,7 @@ class CompiledEngine:
         ):
             raise OverflowError
         self._image = image = Image(heap)
-        self._marks = [(counter, image.index(counter, "mark")) for counter in self._counters]
+        self._marks = [(counter, image.index(counter, "mark")) for counter in image.every(Counter)]
 
     def due(self) -> int:
         return self._heap.keys[0] >> self._heap.rank_bits if self._heap.keys else NEVER

@@ -30,6 +30,7 @@ AUTO = "auto"
 _FIRST_CHECK = 4096  # the cycle in which endless loops are first looked at; it doubles from there
 _EVENTS_WORTH_COMPILING = 400_000  # SimPy takes as long for these as the compiled engine for its first start.
 _TRACED_EVENT = 2  # An event that is traced takes SimPy as long as so many others.
+_ACTORS_THAT_DOUBLE = 400  # the time of each event, as their state outgrows the host's caches
 
 
 class Engine(Protocol):
@@ -65,8 +66,8 @@ def simulate(
     world = assemble(design, values or bool(notes), sink, folder)
     work = estimate(world)
     if engine == AUTO:
-        worthwhile = work.events * (_TRACED_EVENT if sink else 1) > _EVENTS_WORTH_COMPILING
-        chosen = "compiled" if worthwhile else "simpy"
+        weight = (_TRACED_EVENT if sink else 1) * (1 + len(world.actors) / _ACTORS_THAT_DOUBLE)
+        chosen = "compiled" if work.events * weight > _EVENTS_WORTH_COMPILING else "simpy"
     else:
         chosen = engine
     forward = FastForward(world, work) if fast_forward and not (world.values or sink) else None
