@@ -81,9 +81,8 @@ def _pinned(blocks: Blocks, layout: Layout, faults: Faults) -> Tile | None:
 def _homes(blocks: Blocks, layout: Layout) -> tuple[list[Tile], list[Tile]]:
     """Returns the tiles that all its cores reach: those cores' own, and any others that it may borrow."""
     cores = [layout.tiles[kernel] for kernel, _ in blocks.handles]
-    common = [
-        t for t in layout.machine.reach(cores[0]) if all(t in layout.machine.reach(core) for core in cores)
-    ]
+    first, *rest = map(layout.machine.reach, cores)
+    common = [tile for tile in first if all(tile in reach for reach in rest)]
     others = [tile for tile in common if tile not in cores]
     return [tile for tile in common if tile in cores], others if layout.graph.borrow_neighbours else []
 
