@@ -35,8 +35,8 @@ def merged(tables: Sequence[Rows]) -> Rows:
 
 
 def _interleaved(parts: dict[int, Integers]) -> Integers:
-    rows = np.ascontiguousarray(np.concatenate([*parts.values()]))
-    tables = np.repeat([*parts], [len(part) for part in parts.values()])
+    rows = np.ascontiguousarray(np.concatenate([*parts.values()]), np.int64)
+    tables = np.repeat(np.array([*parts], np.int64), [len(part) for part in parts.values()])
     out = np.empty((len(rows), rows.shape[1] + 1), np.int64)
     _gather(out, rows, rows.shape[1], tables, np.argsort(rows[:, 0], kind="stable"))
     return out
@@ -60,7 +60,7 @@ def stretches(changes: Iterable[Integers], initial: int, start: int, end: int) -
     for rows in changes:
         found = np.empty((len(held) + len(rows), 3), np.int64)
         found[: len(held)] = held
-        count = _extend(found, len(held), np.ascontiguousarray(rows), start, end)
+        count = _extend(found, len(held), np.ascontiguousarray(rows, np.int64), start, end)
         if count > 2:
             yield found[: count - 2]
         held = found[max(0, count - 2) : count]

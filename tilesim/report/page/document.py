@@ -44,7 +44,7 @@ def write_page(
     facts["schedules"] = list(schedules.describe(timelines.run.design, listings))
     facts["roofline"] = roofline.describe(findings)
     # The `json` module takes several times as long over so many numbers.
-    data = to_json(facts, ensure_ascii=True).decode()
+    data = to_json(facts, ensure_ascii=True, inf_nan_mode="null").decode()
     page = Template((_ASSETS / "page.html").read_text("utf-8")).substitute(
         style=(_ASSETS / "page.css").read_text("utf-8"),
         data=data.replace("<", "\\u003c"),  # so that no name can close the element
