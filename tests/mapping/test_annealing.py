@@ -181,3 +181,12 @@ def test_a_shuffled_ladder_is_ordered_along_its_length():
             neighbours[b].append(a)
     rungs = [next(n for n, rung in enumerate(names) if name in rung) for name in along_length(neighbours)]
     assert rungs in (sorted(rungs), sorted(rungs, reverse=True))
+
+
+@pytest.mark.parametrize(("machine", "points", "kernels"), [("aie", 4096, 2), ("aie1", 2048, 3)])
+def test_kernels_that_borrow_memory_still_share_their_blocks(machine, points, kernels):
+    """The input takes a cycle for each cint16. A DMA channel between two parts would take two for each cint32."""
+    settings = {"POINTS": points, "KERNELS": kernels}
+    pipeline = ROOT / "benchmarks/accuracy/workloads/fft.yaml"
+    report = succeeded(tilesim.run(machine, pipeline, set=settings, timing_only=True)).report
+    assert points <= report["period_cycles"] < 1.1 * points

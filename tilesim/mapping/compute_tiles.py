@@ -176,9 +176,9 @@ class _Placer:
         compute = self._machine.compute
         ends = [(link, end) for link, end in self._layout.graph.attached[kernel] if end.role in ("in", "out")]
         sizes = [operand.nbytes for operand in private_operands(kernel, self._layout.taken)]
-        sizes += [
-            end.operand.nbytes * self._depths.get(end.name, end.depth) for _, end in ends if end.operand
-        ]
+        for link, end in ends:
+            nbytes = end.operand.nbytes * self._depths.get(end.name, end.depth) if end.operand else 0
+            sizes.append(nbytes // 2 if can_share(link) else nbytes)  # Its partner finds room for the rest.
         room = [compute.memory - compute.stack]
         for nbytes in sorted(sizes, reverse=True):
             if max(room) < nbytes:

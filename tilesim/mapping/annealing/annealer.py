@@ -26,6 +26,8 @@ from tilesim.mapping.annealing.cells import (
 from tilesim.native.structs import Other, Struct
 
 _AWAY = 3 * WIRE  # An item on a neighbour's tile costs more than the wires that it could save.
+_UNSHARED = 2 * _AWAY  # for each end of a link that neighbours could share, as a DMA channel may slow it
+_ROOMY = 4  # tiles for each kernel. With fewer, that cost makes a layout that fits harder to find.
 _PULL = 8 * WIRE  # for each column between a cell and its guide
 _RISE = WIRE // 2  # of a resource's price, each time that it is found overdrawn
 
@@ -49,6 +51,7 @@ class Annealer(Struct):
     items: list[Item]
     nets: list[Net]
     thresholds: list[int]  # A move is kept if it costs less than the temperature times a random one of these.
+    unshared: int  # `_UNSHARED`, or 0 on a crowded array
     seed: Other
     move: Other
     overdrawn: Other  # supplies
@@ -82,6 +85,7 @@ class Annealer(Struct):
         self.sites, self.supplies, self.cells, self.nets = sites, supplies, cells, nets
         self.items = [item for cell in cells for item in cell.items]
         self.thresholds = [round(-WIRE * log((n + 0.5) / _DRAWS)) for n in range(_DRAWS)]
+        self.unshared = _UNSHARED if len(sites) >= _ROOMY * sum(cell.kind == CORE for cell in cells) else 0
         self.seed = self.move = self.overdrawn = self.tried = self.kept = self.temperature = 0
         self.urgent, self.moved_items = list(self.items), list(self.items)
         self.moved_cells, self.moved_nets = list(cells), list(nets)
@@ -321,15 +325,16 @@ class Annealer(Struct):
 
     def _lay(self, sign: int) -> int:
         """Puts down all that a move touches or, with a `sign` of -1, takes it up. Returns the items' own cost."""
-        away = 0
+        cost = 0
         for n in range(self.item_count):
             item = self.moved_items[n]
-            away += item.place == AWAY
+            cost += _AWAY if item.place == AWAY else 0
+            cost += self.unshared if item.partner and item.place != SHARED else 0
             for demand in item.demands[item.place]:
                 self._charge(self.supplies[demand.resource][item.tile], sign * demand.amount)
         for n in range(self.net_count):
             self._lay_net(self.moved_nets[n], sign)
-        return sign * away * _AWAY
+        return sign * cost
 
     def _lay_net(self, net: Net, sign: int) -> None:
         if net.pins[0].place == SHARED:
