@@ -28,9 +28,8 @@ class Figure:
     less: float = 0  # a part of the published value that the source doesn't describe
     bound: Literal["less_than", "greater_than"] | None = None
     sets: str = ""  # the machine value that was taken from this figure, which is then no test of it
-    blind_to: tuple[
-        str, ...
-    ] = ()  # values that its machine has from figures set aside, and the case replaces
+    # The machine has these values from figures that are set aside, so the case replaces them.
+    blind_to: tuple[str, ...] = ()
     machine: str = ""
     is_cpp: bool = False
 

@@ -43,9 +43,7 @@ def offset(cls: type, name: str) -> int:
 class _Layout(NamedTuple):
     tag: int
     size: int  # words
-    read: Callable[
-        [Struct], tuple[Any, ...]
-    ]  # gives a value for each word, but not yet the tag or an address
+    read: Callable[[Struct], tuple[Any, ...]]  # gives the class, and then each field
     pointers: list[tuple[int, "_Placer"]]  # the offset of each field that is no integer, and what places it
     changing: list[tuple[str, int]]  # the name and offset of each integer that changes
     totals: list[int]  # the offsets of those that keep growing
@@ -87,9 +85,7 @@ class Image:
 
     def __init__(self, root: Struct) -> None:
         self._draft: list[Any] = []  # the words, until they are all known
-        self._pointers: list[
-            int
-        ] = []  # the places of those that hold a place, until the block has an address
+        self._pointers: list[int] = []  # the words that hold a place, until the block has an address
         self._places: dict[int, int] = {}  # of each struct, by its `id`
         self._structs: dict[int, Struct] = {}  # by place
         self._unwritten: list[Struct] = []

@@ -19,7 +19,7 @@ def native(function: Callable[P, int]) -> Callable[P, int]:
     @wraps(function)
     def call(*arguments: Any) -> int:
         passed = [_header(each) if isinstance(each, np.ndarray) else int(each) for each in arguments]
-        return _routine(function)(
+        return routine_of(function)(
             *(each if isinstance(each, int) else each.buffer_info()[0] for each in passed)
         )
 
@@ -27,8 +27,9 @@ def native(function: Callable[P, int]) -> Callable[P, int]:
 
 
 @cache
-def _routine(function: Callable[..., int]) -> Routine:
-    from tilesim.native.routines import routine  # LLVM is slow to load.
+def routine_of(function: Callable[..., Any]) -> Routine:
+    """LLVM is slow to load, so this imports it only when a routine is first wanted."""
+    from tilesim.native.routines import routine
 
     return routine(function)
 

@@ -1,10 +1,10 @@
 """A window copies between a memory, in a descriptor's order, and the consecutive bytes of a stream."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 from tilesim.design.ops import Transfer
+from tilesim.native.loops import routine_of
 from tilesim.native.primitives import WORD, address_of, memmove, peek, words
 from tilesim.native.structs import Routine
 from tilesim.sim.state import Record
@@ -37,13 +37,6 @@ def strided_copy(target: int, source: int, axes: int) -> None:
             strided_copy(target + index * target_step, source + index * source_step, inner)
 
 
-@cache
-def _native_copy() -> Routine:
-    from tilesim.native.routines import routine  # Only values need LLVM.
-
-    return routine(strided_copy)
-
-
 class Window(Record):
     copy: Routine
     nbytes: int  # on the stream
@@ -57,7 +50,7 @@ class Window(Record):
     def __init__(self, op: Transfer, word: int, memory_bytes: int) -> None:
         if op.access.end * word > memory_bytes or min(d.step for d in op.access.dimensions) < 0:
             raise ValueError(f"a transfer on `{op.stream}` runs outside `{op.memory}`")
-        self.copy, self.word, self.nbytes = _native_copy(), word, op.words * word
+        self.copy, self.word, self.nbytes = routine_of(strided_copy), word, op.words * word
         self.offset, self.place = op.access.offset * word, word * (op.header is not None)
         axes, step = [], word
         for dimension in op.access.dimensions:

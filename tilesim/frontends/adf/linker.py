@@ -16,13 +16,9 @@ LIBRARY = Path(__file__).parent / "library"
 UNOPTIMISED = "-O0", "-g0", "-fno-sanitize=all"
 
 
+@shown("Linking the graph; the first time, this also builds a C++ library")
 def link(module: Path, program: Path, where: Location) -> None:
     """Objects go beside the program."""
-    with shown("Linking the graph; the first time, this also builds a C++ library"):
-        _link(module, program, where)
-
-
-def _link(module: Path, program: Path, where: Location) -> None:
     zig, sources = clang.package(where) / "zig", clang.package(where) / "lib"
 
     def built(unit: Path) -> Path:

@@ -25,9 +25,8 @@ _MOST_UNROLLED = 1000  # of LLVM's instructions that a loop may grow to, unless 
 class Translation(NamedTuple):
     program: Program
     faults: list[Diagnostic]
-    worth_unrolling: list[
-        str
-    ]  # the latches of loops that keep arrays or lanes out of registers, or that Peano unrolls
+    # These are the latches of loops that keep arrays or lanes out of registers, or that Peano unrolls.
+    worth_unrolling: list[str]
 
 
 def translated(
